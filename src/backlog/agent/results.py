@@ -1,0 +1,68 @@
+"""Results as JSON-ready dicts (T1, T2, T4). This is the one place that spells their keys."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from backlog.values import Backgrounded, Ended, Finished, Output, Settled, Signalled, Standing, Verdict
+
+Fields = dict[str, Any]
+
+CARRY_ON = (
+    "The command is still running. Carry on and do not wait for it: "
+    "its result will follow a later one, under `background`."
+)
+
+
+def verdict_fields(verdict: Verdict, background: Sequence[Finished] = ()) -> Fields:
+    if isinstance(verdict, Backgrounded):
+        fields: Fields = {"outcome": "backgrounded", **_name_fields(verdict), "detail": CARRY_ON}
+    else:
+        fields = _ending_fields(verdict)
+    if background:
+        fields["background"] = [finished_fields(row) for row in background]
+    return fields
+
+
+def finished_fields(row: Finished) -> Fields:
+    return _name_fields(row) | _ending_fields(row)
+
+
+def standing_fields(member: Standing) -> Fields:
+    return _name_fields(member) | {"scope": member.scope, "kind": member.kind}
+
+
+def output_fields(output: Output | Settled | Finished) -> Fields:
+    fields: Fields = {"stdout": output.stdout, "stderr": output.stderr}
+    if output.lost:
+        fields["lost"] = output.lost
+    return fields
+
+
+def status_line(members: Sequence[Standing]) -> str:
+    listed = "; ".join(f"{member.id} {_one_line(member.what)} ({member.kind})" for member in members)
+    return f"backlog: {listed or 'none'}"
+
+
+def _name_fields(member: Backgrounded | Finished | Standing) -> Fields:
+    return {"handle": str(member.id), "what": member.what}
+
+
+def _ending_fields(result: Settled | Finished) -> Fields:
+    fields: Fields
+    match result.exit:
+        case Ended(code):
+            fields = {"exit_code": code}
+        case Signalled():
+            fields = {"outcome": "signalled", "detail": Signalled.detail}
+        case unknown:
+            fields = {"outcome": "unknown", "why": unknown.why, "detail": unknown.detail}
+    fields |= output_fields(result)
+    if result.stdout_path:
+        fields["stdout_path"] = result.stdout_path
+    if result.stderr_path:
+        fields["stderr_path"] = result.stderr_path
+    return fields
+
+
+def _one_line(text: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())

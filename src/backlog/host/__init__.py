@@ -1,0 +1,1 @@
+"""The seams on a real operating system."""

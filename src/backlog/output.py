@@ -1,0 +1,65 @@
+"""Reading a command's files: for its result (S4 to S6) and for the sink (L2, L3)."""
+
+import logging
+from typing import NamedTuple
+
+from backlog.seams import Reader, Sink
+from backlog.table import Cursor, Member
+from backlog.values import STREAMS, Chunk, Lost, Stream
+
+log = logging.getLogger("backlog")
+
+LIVE_BYTES_PER_MS = 32
+"""For each stream: half of L2's 64."""
+MIN_RESULT_LIMIT = 128
+_MARKER = "\n[... {} bytes left out ...]\n"
+_CONTINUATION = bytes(range(0x80, 0xC0))
+
+
+class Text(NamedTuple):
+    text: str
+    cut: bool = False
+    lost: Lost | None = None
+
+
+def read_text(reader: Reader, directory: str, stream: Stream, limit: int) -> Text:
+    """One stream in at most `limit` bytes: all of it, or its head and tail around a marker."""
+    try:
+        head, size, rewritten = reader.read(directory, stream, 0, limit)
+        cut = size > limit
+        if cut:
+            half = (limit - len(_MARKER.format(size))) // 2
+            tail = reader.read(directory, stream, size - half, half).data
+            tail = tail[_split_bytes(tail[:3]) :]
+            head = head[: half - _split_bytes(head[max(half - 2, 0) : half + 1][::-1])]
+            head += _MARKER.format(size - len(head) - len(tail)).encode() + tail
+    except OSError as error:
+        log.warning("cannot read %s in %s: %s", stream, directory, error)
+        return Text("", lost="unreadable")
+    return Text(head.decode(errors="replace"), cut, "rewritten" if rewritten else None)
+
+
+def _split_bytes(edge: bytes) -> int:
+    """How many bytes at a cut belong to a character that it would split."""
+    return len(edge) - len(edge.lstrip(_CONTINUATION))
+
+
+def preview(reader: Reader, sink: Sink, member: Member, cursors: list[Cursor], interval_ms: int) -> None:
+    """Sends the sink one poll's share of each stream, moving `cursors` as it goes."""
+    assert member.owner is not None
+    for index, stream in enumerate(STREAMS):
+        offset, was_rewritten = cursors[index]
+        try:
+            data, size, rewritten = reader.read(
+                member.directory, stream, offset, interval_ms * LIVE_BYTES_PER_MS
+            )
+        except OSError:
+            continue
+        if offset and (size < offset or rewritten != was_rewritten):
+            cursors[index] = Cursor(0, rewritten)  # the offset was into text that is gone
+        elif data:
+            cursors[index] = Cursor(offset + len(data), rewritten)
+            try:
+                sink(Chunk(member.owner, member.id, stream, data))
+            except Exception:
+                log.exception("the sink failed on output of %s", member.id)

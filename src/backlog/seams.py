@@ -1,0 +1,111 @@
+"""All that the table asks of the world. `backlog.host` has the real ones.
+
+Every seam is called with the table unlocked, from any thread, and perhaps from a finalizer or a signal
+handler that interrupted another seam call. A seam says that the system refused by raising `OSError`.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from backlog.values import Chunk, Command, Ended, Signalled, Stream, Unknown
+
+
+class Exit(NamedTuple):
+    """What a look finds once the command's own process has ended."""
+
+    ending: Ended | Signalled | Unknown
+    survivors: bool = False
+    """Whether something that the command started still lives (H6). Once false, it stays false."""
+    over_disk_limit: bool = False
+
+
+class Process(Protocol):
+    """A command's process tree. It stands for the tree until it is disposed, however early the root ends."""
+
+    def look(self) -> Exit | None:
+        """None while the root runs. Never blocks, and never frees a pid for reuse while a kill could use it.
+
+        Another thread may have disposed the process: the look then gives the ending that was known, if any.
+        """
+
+    def dispose(self) -> None:
+        """Gives up the handle. Never blocks or raises, and is safe to repeat. A dying tree is still reaped."""
+
+
+class Spawner(Protocol):
+    def spawn(self, command: Command, directory: str, disk_limit: int) -> Process:
+        """Starts the command with no input, writing to `out` and `err` in its scratch directory.
+
+        Whatever it raises, it leaves no process. It may raise a `BacklogError` of its own.
+        """
+
+    def kill(self, processes: Sequence[Process], *, gently: bool = False) -> Mapping[Process, OSError]:
+        """Sends each whole tree SIGKILL, or SIGTERM if `gently`, and returns those that were refused.
+
+        It waits for no death, and does nothing to a tree that is gone or disposed. It takes many at once
+        because finding strays costs as much for one tree as for a thousand.
+        """
+
+    def pids(self, processes: Sequence[Process]) -> Sequence[Sequence[int]]:
+        """The live pids of each tree."""
+
+
+class Poller(Protocol):
+    def wait(self, process: Process | None, interval_ms: int) -> None:
+        """Waits one interval, or less if the process ends or has ended (W4). Only an interruption raises."""
+
+
+class Piece(NamedTuple):
+    """Part of a stream. Sizes and offsets count only the bytes that the command wrote."""
+
+    data: bytes
+    size: int
+    """How long the whole stream is now."""
+    rewritten: bool = False
+    """Whether the command has ever truncated the file (S6)."""
+
+
+class Reader(Protocol):
+    def read(self, directory: str, stream: Stream, offset: int, limit: int) -> Piece:
+        """At most `limit` bytes from `offset` on."""
+
+
+class Sink(Protocol):
+    def __call__(self, chunk: Chunk, /) -> object:
+        """Takes live output. It runs inside a poll, so it should not be slow."""
+
+
+class Identity(NamedTuple):
+    """What keeps one table's scratch names apart from all others (S2, S3)."""
+
+    pid: int
+    table: int
+    """The table's number in its process."""
+    nonce: str
+    """Differs between processes whose pids are equal."""
+
+
+class ScratchStore(Protocol):
+    def identify(self) -> Identity:
+        """Called once by each table."""
+
+    def create(self, name: str) -> str:
+        """Makes a new, private directory whose name holds `name`, with both streams empty; returns its path.
+
+        It never takes over a directory that exists, and leaves nothing when it raises.
+        """
+
+    def keep(self, directory: str, stream: Stream) -> str:
+        """The path of a file in the directory that holds just what the command wrote (S5)."""
+
+    def remove(self, directory: str) -> None:
+        """Removes the directory. One that is already gone is no error."""
+
+
+class Lock(Protocol):
+    def __enter__(self) -> object: ...
+
+    def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
+
+    def held_by_caller(self) -> bool:
+        """Whether the calling thread holds it, as when a finalizer interrupts a transition (R4)."""

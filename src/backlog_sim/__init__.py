@@ -1,0 +1,1 @@
+"""Runs the real `backlog` through every interleaving."""

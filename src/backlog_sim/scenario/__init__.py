@@ -1,0 +1,1 @@
+"""YAML files, and the scenarios that they describe."""

@@ -1,0 +1,82 @@
+"""A scenario once it is read and checked: plain data, with every default and `$name` filled in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from backlog import PollBudget
+from backlog_sim.script import Fault, Op, Turn
+
+
+class Place(NamedTuple):
+    """A position in the scenario's file, counted from 1."""
+
+    line: int
+    column: int
+
+
+class Pattern(NamedTuple):
+    """What a result must match: JSON values, with each `{text, times}` written out."""
+
+    value: Any
+    place: Place
+
+
+@dataclass(frozen=True)
+class Step:
+    verb: str
+    """As in the file, except that `until` is `until_spawned` or `until_ended`."""
+    arg: Any
+    """The verb's value. None for a bare word, and for the scope `/`."""
+    place: Place
+    owner: str
+    scope: str
+    what: str
+    backlog: str
+    owner_given: bool = False
+    name: str | None = None
+    """The file's `as`."""
+    expect: Pattern | None = None
+    budget: PollBudget | None = None
+    """The `grace` of a halt or a stop, or the `window` of a wait."""
+
+
+class Host(NamedTuple):
+    name: str
+    pid: int
+
+
+@dataclass(frozen=True)
+class Search:
+    max_executions: int = 100_000
+    sample: bool = False
+    ties: Literal["all", "processes_first"] = "all"
+    strategy: Literal["exhaustive", "pct", "random"] = "exhaustive"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One case of one file."""
+
+    file: str
+    source: str
+    """The file's text, for reports and traces."""
+    name: str
+    actors: Mapping[str, tuple[Step, ...]]
+    case: int | None = None
+    """Its number among the file's `cases`, from 1."""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    rules: tuple[str, ...] = ()
+    profile: Literal["core", "strict"] = "strict"
+    search: Search = Search()
+    window: PollBudget = PollBudget.DEFAULT
+    sink: bool = False
+    result_limit: int = 1 << 20
+    disk_limit: int = 1 << 30
+    backlogs: Mapping[str, Host] = field(default_factory=lambda: {"main": Host("host", 100)})
+    programs: Mapping[str, tuple[Op, ...]] = field(default_factory=dict)
+    faults: tuple[tuple[Fault, Place], ...] = ()
+    schedule: tuple[tuple[Turn, Place], ...] = ()
+    final: tuple[Step, ...] = ()
+    """The file's `finally`."""
+    outcomes: tuple[Pattern, ...] = ()

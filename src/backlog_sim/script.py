@@ -1,0 +1,48 @@
+"""What a world is told to play: programs, faults and a fixed opening order."""
+
+from typing import Literal, NamedTuple
+
+Seam = Literal["scratch", "spawn", "poll", "kill", "read", "sink", "remove", "lock", "wait"]
+
+
+class Op(NamedTuple):
+    """One step of a fake program.
+
+    | name          | value                        |
+    |---------------|------------------------------|
+    | `out`, `err`  | bytes                        |
+    | `reopen`      | `out` or `err`, to truncate  |
+    | `sleep`       | milliseconds                 |
+    | `exit`        | the code                     |
+    | `child`       | the program to start         |
+    | `on_term`     | `ignore`, or an exit code    |
+    | `hang`        | none                         |
+    """
+
+    name: Literal["out", "err", "reopen", "sleep", "exit", "child", "on_term", "hang"]
+    value: bytes | int | str | None = None
+
+
+class Fault(NamedTuple):
+    """A seam call that is refused or, with `stall_ms` or `interrupt`, held up or interrupted."""
+
+    at: Seam
+    program: str | None = None
+    stream: str | None = None
+    actor: str | None = None
+    nth: int | None = None
+    stall_ms: int = 0
+    interrupt: bool = False
+
+
+class Turn(NamedTuple):
+    """One entry of a schedule. An actor runs to its end, `until` its `nth` such call, or for `steps` steps.
+
+    A `process` entry is that process's next event, and a `kill` entry is the landing of its signal.
+    """
+
+    kind: Literal["actor", "process", "kill"]
+    name: str
+    until: Seam | None = None
+    nth: int = 1
+    steps: int | None = None
