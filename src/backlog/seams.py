@@ -29,7 +29,7 @@ class Process(Protocol):
         """
 
     def dispose(self) -> None:
-        """Gives up the handle. Never blocks or raises, and is safe to repeat. A dying tree is still reaped."""
+        """Gives up the handle. Never blocks or raises, and may be repeated. A dying tree is still reaped."""
 
 
 class Spawner(Protocol):
