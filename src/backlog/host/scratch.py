@@ -1,0 +1,124 @@
+"""Scratch directories, and reading the files in them.
+
+Each file begins with a marker. A command that reopens its file wipes the marker, which is the only sign
+that output was lost (S6). Nothing outside this module sees it.
+"""
+
+import itertools
+import os
+import shutil
+import tempfile
+from contextlib import suppress
+
+from backlog.host.link import this_host
+from backlog.seams import Identity, Piece
+from backlog.values import STREAMS, Stream
+
+_MARKER = b"\xfebacklog:\xf9\xfc\xf8\xfd\xfa\xfb\xf7"
+_LEAST_REMNANT = 4
+"""A shorter match with the marker's end could be the command's own bytes."""
+_WHOLE = ".whole"
+_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # a command could have put a link or a FIFO there
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+_COPY_BYTES = 1 << 18
+_tables = itertools.count(1)
+
+
+class TempScratch:
+    """A private directory for each command, straight in `root`: by default the temporary directory."""
+
+    def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
+        self._root = None if root is None else os.path.abspath(root)
+
+    def identify(self) -> Identity:
+        return Identity(os.getpid(), next(_tables), os.urandom(4).hex())
+
+    def create(self, name: str) -> str:
+        # TMPDIR comes first because `gettempdir` passes over one that cannot be written, and says nothing.
+        root = self._root or os.path.abspath(os.environ.get("TMPDIR") or tempfile.gettempdir())
+        host = this_host()
+        host.guard(root)
+        directory = f"{root.rstrip('/')}/backlog-{name}-{host.token}{os.urandom(6).hex()}"
+        try:
+            try:
+                os.mkdir(directory, 0o700)
+            except FileNotFoundError:  # a cleaner took the root
+                os.makedirs(root, 0o700, exist_ok=True)
+                os.mkdir(directory, 0o700)
+            for stream in STREAMS:
+                fd = os.open(f"{directory}/{stream}", _CREATE, 0o600)
+                try:
+                    os.write(fd, _MARKER)
+                finally:
+                    os.close(fd)
+            return directory
+        except BaseException as error:
+            if not isinstance(error, FileExistsError):
+                shutil.rmtree(directory, ignore_errors=True)
+            if isinstance(error, OSError):
+                error.filename = root
+            raise
+
+    def keep(self, directory: str, stream: Stream) -> str:
+        path = f"{directory}/{stream}"
+        whole = path + _WHOLE
+        if os.path.exists(whole):
+            return whole
+        with open(os.open(path, _READ), "rb", buffering=0) as source:
+            left = os.fstat(source.fileno()).st_size  # what a command left behind may go on writing
+            start, end = _marker_in(source.fileno())
+            if start == end:
+                return path
+            try:
+                with open(os.open(whole, _CREATE, 0o600), "wb") as copy:
+                    copy.write(source.read(end)[:start])
+                    left -= end
+                    while left > 0 and (block := source.read(min(left, _COPY_BYTES))):
+                        left -= copy.write(block)
+            except BaseException:
+                with suppress(OSError):
+                    os.unlink(whole)
+                raise
+        return whole
+
+    def remove(self, directory: str) -> None:
+        try:
+            for stream in STREAMS:
+                os.unlink(f"{directory}/{stream}")
+            os.rmdir(directory)
+        except OSError:  # it holds more, or less
+            with suppress(FileNotFoundError):
+                shutil.rmtree(directory)
+        except BaseException:  # after Ctrl-C nobody would try again
+            shutil.rmtree(directory, ignore_errors=True)
+            raise
+
+
+class FileReader:
+    """Reads the files that `TempScratch` made."""
+
+    def read(self, directory: str, stream: Stream, offset: int, limit: int) -> Piece:
+        fd = os.open(f"{directory}/{stream}", _READ)
+        try:
+            while True:
+                start, end = marker = _marker_in(fd)
+                size = max(os.lseek(fd, 0, os.SEEK_END) - (end - start), 0)
+                stop = min(offset + limit, size)
+                data = os.pread(fd, min(stop, start) - offset, offset) if offset < min(stop, start) else b""
+                if (after := max(offset, start)) < stop:
+                    data += os.pread(fd, stop - after, after + end - start)
+                if start == end or _marker_in(fd) == marker:  # else it was truncated under this read
+                    return Piece(data, size, marker != (0, len(_MARKER)))
+        finally:
+            os.close(fd)
+
+
+def _marker_in(fd: int) -> tuple[int, int]:
+    """Where the marker is, or what is left of it after a write over its start or a cut through it."""
+    head = os.pread(fd, len(_MARKER), 0)
+    if head == _MARKER:
+        return 0, len(head)
+    for start in range(len(head) - _LEAST_REMNANT + 1):
+        if head[start:] == _MARKER[start : len(head)]:
+            return start, len(head)
+    return 0, 0

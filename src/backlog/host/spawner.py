@@ -1,0 +1,148 @@
+"""Starting and killing real commands."""
+
+import functools
+import logging
+import os
+import signal
+import socket
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import ClassVar
+
+from backlog.errors import BacklogError, invalid
+from backlog.host import heritage, strays, wire
+from backlog.host.link import Link, failure, readable, this_host
+from backlog.host.process import HostProcess
+from backlog.seams import Process
+from backlog.values import Command
+
+log = logging.getLogger("backlog")
+
+_RECALL_MS = 1000
+_DIRECTORY = getattr(os, "O_PATH", os.O_RDONLY)
+
+
+class FileSpawner:
+    """Commands write straight to their scratch files. One that reopens a file truncates it (S6)."""
+
+    _piped: ClassVar[bool] = False
+
+    def spawn(self, command: Command, directory: str, disk_limit: int) -> Process:
+        try:
+            now = heritage.current()
+        except OSError as error:
+            raise failure("reach", error) from error
+        what = (os.fsencode(directory), disk_limit, self._piped, (*_encode(command), now.umask))
+        process = HostProcess(this_host().link(now))
+        try:
+            outcome, number = _request(process, command, what)
+            if outcome in (wire.STARTED, wire.STARTED_UNMARKED):
+                if outcome == wire.STARTED_UNMARKED and wire.LINUX:
+                    _warn_unmarked()
+                process.pid = number
+                return process
+        except BaseException:
+            _recall(process)
+            raise
+        process.dispose()
+        if outcome == wire.BAD_STORAGE:
+            raise BacklogError(
+                "E_STORAGE_FATAL",
+                "open the command's output files",
+                f"{directory} ({os.strerror(number)})",
+                "Check that nothing clears the temporary directory, and the hard limit on open files.",
+            )
+        subject = command.argv[0] if outcome == wire.BAD_COMMAND else command.cwd or os.curdir
+        raise OSError(number, os.strerror(number), subject)
+
+    def kill(self, processes: Sequence[Process], *, gently: bool = False) -> Mapping[Process, OSError]:
+        trees = _living(processes)
+        refused: dict[Process, OSError] = {}
+        unsearched = None
+        try:
+            refused.update(strays.signal_all(trees, signal.SIGTERM if gently else signal.SIGKILL).items())
+        except OSError as error:  # as when the host is out of descriptors
+            unsearched = error
+        by_link: dict[Link, list[HostProcess]] = {}
+        for tree in trees:
+            by_link.setdefault(tree.link, []).append(tree)
+        for link, some in by_link.items():
+            # The watcher takes whatever the search missed, or could not be made for.
+            doomed = not gently and link.doom([tree.mark for tree in some])
+            if unsearched and not doomed:
+                refused.update(dict.fromkeys(some, unsearched))
+        return refused
+
+    def pids(self, processes: Sequence[Process]) -> Sequence[Sequence[int]]:
+        found: dict[Process, list[int]] = {}
+        for entry, tree in strays.find(_living(processes)):
+            found.setdefault(tree, []).append(entry.pid)
+        return [found.get(process, []) for process in processes]
+
+
+class PipeSpawner(FileSpawner):
+    """Commands write to pipes that the watcher always drains into the same files, so nothing is lost."""
+
+    _piped = True
+
+
+def _living(processes: Sequence[Process]) -> list[HostProcess]:
+    ours = [p for p in processes if isinstance(p, HostProcess) and not p.link.inherited]
+    return [p for p in ours if not p.disposed and not p.state() & wire.GONE]
+
+
+def _encode(command: Command) -> tuple[list[bytes], bytes | None, dict[bytes, bytes]]:
+    try:
+        return (
+            [os.fsencode(word) for word in command.argv],
+            None if command.cwd is None else os.fsencode(command.cwd),
+            heritage.environment() if command.env is None else heritage.encode(dict(command.env)),
+        )
+    except UnicodeEncodeError as error:
+        raise invalid(
+            "pass to a command",
+            error.object[error.start : error.end],
+            f"Give text that {error.encoding} can hold.",
+        ) from None
+
+
+def _request(process: HostProcess, command: Command, what: tuple[object, ...]) -> tuple[int, int]:
+    link = process.link
+    # A descriptor and not a path, since the host's directory may have been renamed or deleted.
+    cwd = [] if command.cwd and os.path.isabs(command.cwd) else [os.open(os.curdir, _DIRECTORY)]
+    line: socket.socket | None = None
+    try:
+        line = link.ask((wire.SPAWN, process.mark, process.slot, *what), cwd)
+        reply = line.recv(wire.REPLY.size) if line.fileno() in readable([line, link.control], None) else b""
+    except OSError as error:
+        raise failure("reach", error) from error
+    finally:
+        for fd in cwd:
+            os.close(fd)
+        if line is not None:
+            process.return_line(line)
+    if not reply:
+        raise failure("reach", link.last_words())
+    return wire.REPLY.unpack(reply)
+
+
+def _recall(process: HostProcess) -> None:
+    """Kills a command that may or may not have started. Requests are served in order, so none is missed."""
+    try:
+        try:
+            wire.send(process.link.control, (wire.DOOM, [process.mark]))
+            with process.link.ask((wire.NOTIFY, process.mark)) as line:
+                readable([line], _RECALL_MS)
+        except OSError:
+            pass
+        with suppress(OSError):
+            strays.signal_all([process], signal.SIGKILL)
+    finally:
+        process.dispose()
+
+
+@functools.cache
+def _warn_unmarked() -> None:
+    log.warning(
+        "RLIMIT_LOCKS cannot be set here, so a daemon that leaves its session lives until the host ends"
+    )

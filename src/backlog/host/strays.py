@@ -1,0 +1,112 @@
+"""Finding every process of a tree, and signalling it and no other (H5).
+
+This is done in the host, so that a halt waits for nothing that the watcher is doing and works without it.
+"""
+
+import errno
+import os
+import signal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from backlog.host import procfs, wire
+from backlog.host.procfs import Entry
+
+if TYPE_CHECKING:
+    from backlog.host.process import HostProcess
+
+_MOST_PASSES = 8
+"""A tree that still forks after so many is left to the watcher, which kills whatever surfaces."""
+
+
+def find(trees: "Sequence[HostProcess]") -> "list[tuple[Entry, HostProcess]]":
+    """The trees' live processes: roots first, and parents before their children.
+
+    A process belongs to a tree if it has its mark, or has lost its mark but not its session, or descends
+    from one that belongs. The last takes in the commands of a nested host, which have marks of their own.
+    """
+    if not trees:
+        return []
+    watchers = {tree.link.pid for tree in trees}
+    since = min([tree.link.born for tree in trees])
+    entries = {e.pid: e for e in procfs.everyone() if e.born >= since and not e.dead}
+    by_mark = {tree.mark: tree for tree in trees}
+    # Asked after the scan: only a watcher that lives can vouch that a session's id has not been reused.
+    trusted = {link for link in {tree.link for tree in trees} if not link.is_lost()}
+    by_session = {t.pid: t for t in trees if t.link in trusted and not t.state() & wire.GONE}
+
+    known: dict[int, HostProcess] = {}
+    children: dict[int, list[Entry]] = {}
+    for entry in entries.values():
+        children.setdefault(entry.parent, []).append(entry)
+        if entry.is_watcher and entry.pid in watchers:  # it wears a mark while it spawns
+            continue
+        if mark := procfs.mark_of(entry.pid):
+            tree = by_mark.get(mark)
+        else:
+            tree = by_session.get(entry.session)
+            if tree and wire.LINUX and entry.parent != tree.link.pid:
+                tree = None
+        if tree:
+            known[entry.pid] = tree
+
+    found = [(entries[pid], tree) for pid, tree in known.items() if entries[pid].parent not in known]
+    found.sort(key=lambda pair: pair[0].pid != pair[1].pid)
+    seen = {entry.pid for entry, _ in found}
+    for parent, tree in found:  # grows as it is read
+        for child in children.get(parent.pid, ()):
+            if child.pid not in seen and child.born >= parent.born:
+                seen.add(child.pid)
+                found.append((child, tree))
+    return found
+
+
+def signal_all(trees: "Sequence[HostProcess]", number: signal.Signals) -> "dict[HostProcess, OSError]":
+    """Signals parents first, so that no shell sees its child die and goes on to its next line."""
+    refused: dict[HostProcess, OSError] = {}
+    done: set[tuple[int, int]] = set()
+    # A killed process cannot fork, so a pass that finds nothing new has found all. SIGTERM gets one pass:
+    # what is started after it is the command's own cleaning up.
+    for _ in range(_MOST_PASSES if number == signal.SIGKILL else 1):
+        # A nested host's watcher is spared: it ends by itself once it has cleaned up after that host.
+        fresh = [(e, tree) for e, tree in find(trees) if (e.pid, e.born) not in done and not e.is_watcher]
+        if not fresh:
+            break
+        for entry, tree in fresh:
+            done.add((entry.pid, entry.born))
+            try:
+                _send(entry, number)
+                if entry.stopped and number != signal.SIGKILL:
+                    _send(entry, signal.SIGCONT)
+            except (ProcessLookupError, FileNotFoundError):
+                pass
+            except PermissionError as error:
+                refused[tree] = error
+    return refused
+
+
+def _send(entry: Entry, number: int) -> None:
+    """Pins the process, checks that it is still the one that was found, and only then signals it."""
+    pidfd = _pin(entry.pid)
+    try:
+        if Entry(entry.pid).born != entry.born:
+            return
+        if pidfd is None:
+            os.kill(entry.pid, number)
+        else:
+            signal.pidfd_send_signal(pidfd, number)
+    finally:
+        if pidfd is not None:
+            os.close(pidfd)
+
+
+def _pin(pid: int) -> int | None:
+    """None where there are no pidfds: macOS, Linux before 5.3, and old container profiles."""
+    try:
+        return os.pidfd_open(pid) if hasattr(os, "pidfd_open") else None
+    except OSError as error:
+        if error.errno in (errno.ENOSYS, errno.EPERM):
+            return None
+        if error.errno == errno.EINVAL:  # it is being reaped, or the id is now a thread's
+            raise ProcessLookupError(pid) from error
+        raise
