@@ -1,0 +1,213 @@
+"""YAML text as a tree of values that know where they stand.
+
+The tree is built from the parser's events. The parser keeps its own stack, so nesting and aliases are
+refused as they pass a limit, before anything has recursed over them or written them out.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import ScalarNode
+from ruamel.yaml.reader import ReaderError
+
+from backlog_sim.scenario import limits
+from backlog_sim.scenario.errors import LINE_BREAK, START, Mistakes, quote
+from backlog_sim.scenario.types import Place
+
+_TOO_LARGE = f"the file is larger than the limit of {limits.FILE_BYTES >> 20} MiB"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_JSON_SCALARS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
+_HINTS = {
+    "'\\t'": "indent with spaces, not tabs",
+    "mapping values are not allowed": "check the indentation, and put text that holds ': ' in quotes",
+    "block end": "check the indentation",
+    "unknown escape": "write a backslash as \\\\, or use single quotes",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    value: "dict[str, Node] | list[Node] | str | int | float | bool | None"
+    place: Place
+    span: tuple[int, int]
+    """Where it starts and ends in the text. A block mapping or list ends where its last value does."""
+    text: str = ""
+    """A scalar as it was spelt, without quotes."""
+    key_place: Place = START
+    """Where its key stands, if it is a value in a mapping."""
+
+    def plain(self) -> Any:
+        """As JSON values."""
+        if isinstance(self.value, dict):
+            return {key: node.plain() for key, node in self.value.items()}
+        return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
+
+    @property
+    def is_scalar(self) -> bool:
+        return not (self.value is None or isinstance(self.value, dict | list))
+
+    @property
+    def weight(self) -> int:
+        """What it counts for against `limits.VALUES`, without its children."""
+        return 1 + len(self.text) // 100
+
+    def describe(self) -> str:
+        if isinstance(self.value, dict | list):
+            return "a mapping" if isinstance(self.value, dict) else "a list"
+        if isinstance(self.value, str):
+            return f"the text {quote(self.value)}"
+        return "nothing" if self.value is None else self.text[:60]
+
+
+def read_source(path: Path) -> str:
+    """A file's text, with its line endings as they are."""
+    mistakes = Mistakes(str(path))
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.FILE_BYTES + 1)
+        if len(data) > limits.FILE_BYTES:
+            raise mistakes.fatal(START, _TOO_LARGE)
+        return data.decode(json.detect_encoding(data))  # YAML and JSON allow the same encodings
+    except OSError as error:
+        raise mistakes.fatal(START, f"cannot read the file: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        place = _place_after(error.object[: error.start].decode(error.encoding, "replace"))
+        raise mistakes.fatal(place, f"this is not {error.encoding} text; save the file as UTF-8") from None
+
+
+def parse(mistakes: Mistakes) -> Node:
+    """The one document in `mistakes.source`. Mistakes that can be read past are only collected."""
+    text = mistakes.source
+    if len(text[: limits.FILE_BYTES + 1].encode(errors="replace")) > limits.FILE_BYTES:
+        raise Mistakes(mistakes.file).fatal(START, _TOO_LARGE)
+    tree = _Tree(mistakes)
+    try:
+        return tree.document()
+    except ReaderError as error:
+        cause = f"YAML does not allow the character U+{error.character:04X}; write it as an escape in quotes"
+        raise mistakes.fatal(_place_after(text[: error.position]), cause) from None
+    except MarkedYAMLError as error:
+        cause = f"not valid YAML: {str(error.problem)[:200]}"
+        if error.context and error.context_mark:
+            cause += f" ({error.context} on line {error.context_mark.line + 1})"
+        cause += "".join(f"; {hint}" for sign, hint in _HINTS.items() if sign in cause)
+        raise mistakes.fatal(_place(error.problem_mark or error.context_mark), cause) from None
+    except (AssertionError, ValueError, OverflowError, NotImplementedError) as error:
+        # How the parser meets an unknown %YAML version, an escape past Unicode, and some misplaced comments.
+        raise mistakes.fatal(tree.reached, f"not valid YAML after this point: {str(error)[:200]}") from None
+
+
+class _Tree:
+    def __init__(self, mistakes: Mistakes) -> None:
+        self.mistakes = mistakes
+        self.yaml = YAML(typ="rt")
+        self.events: Iterator[Any] = self.yaml.parse(mistakes.source)
+        self.anchors: dict[str, tuple[Node, int, int]] = {}
+        """Each anchor's node, weight and height."""
+        self.weight = 0
+        self.reached = START
+
+    def document(self) -> Node:
+        root = None
+        for event in self.events:
+            if isinstance(event, events.DocumentStartEvent):
+                node, _ = self.node(next(self.events), 1)
+                if node.value is None:  # a stray `---` holds nothing that could be missed
+                    continue
+                if root is not None:
+                    raise self.mistakes.fatal(
+                        _place(event.start_mark), "a second YAML document; use one file each, or `cases`"
+                    )
+                root = node
+        if root is None:
+            raise self.mistakes.fatal(START, "the file is empty; a scenario needs at least `actors`")
+        return root
+
+    def node(self, event: Any, depth: int) -> tuple[Node, int]:
+        """The node that starts with this event, and how many levels it has."""
+        place = self.reached = _place(event.start_mark)
+        span = event.start_mark.index, event.end_mark.index
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self.anchors:
+                cause = f"no anchor {quote(event.anchor)} ends before this alias; put text with * in quotes"
+                raise self.mistakes.fatal(place, cause)
+            node, weight, height = self.anchors[event.anchor]
+            self.count(weight, depth + height - 1)
+            return replace(node, place=place, span=span), height
+        if event.ctag is not None:
+            self.mistakes.add(place, "YAML tags are not supported; put text that starts with ! in quotes")
+        before = self.weight
+        if isinstance(event, events.ScalarEvent):
+            node, height = self.scalar(event, place, span), 0
+            self.count(node.weight, 0)
+        else:
+            self.count(1, depth)
+            node, height = self.collection(event, place, depth)
+        if event.anchor is not None:
+            self.anchors[event.anchor] = node, self.weight - before, height
+        return node, height
+
+    def count(self, weight: int, depth: int) -> None:
+        self.weight += weight
+        if depth > limits.DEPTH:
+            raise self.mistakes.fatal(self.reached, f"nested deeper than the limit of {limits.DEPTH} levels")
+        if self.weight > limits.VALUES:
+            cause = f"more than the limit of {limits.VALUES:,} values, with aliases written out"
+            raise self.mistakes.fatal(self.reached, cause)
+
+    def scalar(self, event: Any, place: Place, span: tuple[int, int]) -> Node:
+        text = event.value.replace("\a", "") if event.style == ">" else event.value  # the parser's fold marks
+        if _SURROGATE.search(text):
+            raise self.mistakes.fatal(
+                place, "half of a surrogate pair; write the character, or use {hex: ...}"
+            )
+        value = text
+        if event.style is None and len(text) <= 100:
+            tag = self.yaml.resolver.resolve(ScalarNode, text, (True, False))
+            if str(tag) in _JSON_SCALARS:
+                value = _SCALARS.construct_non_recursive_object(ScalarNode(tag, text))
+        return Node(value, place, span, text)
+
+    def collection(self, start: Any, place: Place, depth: int) -> tuple[Node, int]:
+        children, height = [], 0
+        while not isinstance(event := next(self.events), events.CollectionEndEvent):
+            child, child_height = self.node(event, depth + 1)
+            children.append(child)
+            height = max(height, child_height)
+        end = event.end_mark.index if start.flow_style or not children else children[-1].span[1]
+        value = self.mapping(children) if isinstance(start, events.MappingStartEvent) else children
+        return Node(value, place, (start.start_mark.index, end)), height + 1
+
+    def mapping(self, children: list[Node]) -> dict[str, Node]:
+        entries: dict[str, Node] = {}
+        for key, node in zip(children[::2], children[1::2], strict=True):
+            if isinstance(key.value, dict | list):
+                self.mistakes.add(key.place, f"a key must be a word, not {key.describe()}")
+            elif key.text == "<<":
+                self.mistakes.add(key.place, "merge keys (<<) are not supported; alias a whole value instead")
+            elif key.text in entries:
+                first = entries[key.text].key_place.line
+                self.mistakes.add(key.place, f"duplicate key {quote(key.text)}: it is also on line {first}")
+            else:
+                # The parser puts a missing value at the next token, which may be lines away.
+                place = key.place if node.value is None and not node.text else node.place
+                entries[key.text] = Node(node.value, place, node.span, node.text, key.place)
+        return entries
+
+
+_SCALARS = YAML(typ="safe", pure=True).constructor
+
+
+def _place(mark: Any) -> Place:
+    return START if mark is None else Place(mark.line + 1, mark.column + 1)
+
+
+def _place_after(text: str) -> Place:
+    lines = LINE_BREAK.split(text)
+    return Place(len(lines), len(lines[-1]) + 1)

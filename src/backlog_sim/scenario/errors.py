@@ -1,0 +1,107 @@
+"""Mistakes in a scenario file, and how they are shown."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from backlog_sim.scenario.types import Place
+
+__all__ = ["Mistake", "ScenarioError"]
+
+MAX_MISTAKES = 200
+START = Place(1, 1)
+LINE_BREAK = re.compile(r"\r\n|\r|\n")
+_EXCERPT = 100
+
+
+class Mistake(NamedTuple):
+    file: str
+    place: Place
+    cause: str
+    line: str = ""
+    """The source line that it is on."""
+    suggestion: str | None = None
+
+    def __str__(self) -> str:
+        lines = [printable(f"{self.file}:{self.place.line}:{self.place.column}: {self.cause}")]
+        if self.line.strip():
+            at = self.place.column - 1
+            start = max(0, at - _EXCERPT)
+            before = ("..." if start else "") + printable(self.line[start:at])
+            after = printable(self.line[at : at + _EXCERPT]) + ("..." if self.line[at + _EXCERPT :] else "")
+            lines += [f"    {before}{after}", f"    {' ' * len(before)}^"]
+        if self.suggestion is not None:
+            lines.append(f"    did you mean {quote(self.suggestion)}?")
+        return "\n".join(lines)
+
+
+class ScenarioError(Exception):
+    """Bad input. `mistakes` holds all that were found, in file order."""
+
+    def __init__(self, mistakes: Sequence[Mistake]) -> None:
+        super().__init__(tuple(mistakes))
+        self.mistakes = tuple(mistakes)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.mistakes))
+
+
+class Mistakes:
+    """Collects one file's mistakes. One that several cases share is kept once."""
+
+    def __init__(self, file: str, source: str = "") -> None:
+        self.file = file
+        self.source = source
+        self._found: dict[tuple[Place, str], str | None] = {}
+        self.muted: set[Place] = set()
+        """Places of which anything more that could be said follows from a mistake that is already noted."""
+
+    def add(self, place: Place, cause: str, word: str = "", among: Iterable[str] = ()) -> None:
+        """With `word`, suggests the closest of `among`."""
+        if (place, cause) in self._found or place in self.muted:
+            return
+        if len(self._found) == MAX_MISTAKES:
+            raise self.fatal(place, f"more than {MAX_MISTAKES} mistakes; the rest are not shown")
+        self._found[place, cause] = closest(word, among)
+
+    def fatal(self, place: Place, cause: str) -> ScenarioError:
+        """The error to raise for a mistake that nothing can be read past."""
+        self._found[place, cause] = None
+        return self._error()
+
+    def raise_any(self) -> None:
+        if self._found:
+            raise self._error()
+
+    def _error(self) -> ScenarioError:
+        lines = dict(enumerate(LINE_BREAK.split(self.source), 1))
+        return ScenarioError(
+            [
+                Mistake(self.file, place, cause, lines.get(place.line, ""), self._found[place, cause])
+                for place, cause in sorted(self._found, key=lambda found: found[0])
+            ]
+        )
+
+
+def closest(word: str, among: Iterable[str]) -> str | None:
+    if not 0 < len(word) <= 60:
+        return None
+    known = {name.lower(): name for name in islice(among, 100)}  # bounded: comparing is slow
+    found = difflib.get_close_matches(word.lower(), known, n=1, cutoff=0.65)
+    return known[found[0]] if found else None
+
+
+def printable(text: str) -> str:
+    """The text with everything that a terminal would act on, or hide, written as an escape."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def quote(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(names: Iterable[str], most: int = 16) -> str:
+    shown = [name[:60] for name in islice(names, most + 1)]
+    return ", ".join([*shown[:most], "..."] if shown[most:] else shown) or "none"

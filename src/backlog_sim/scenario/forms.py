@@ -1,0 +1,169 @@
+"""The keys of a scenario file, with their types and descriptions. Actors' steps are in `verbs`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation, WithJsonSchema
+
+from backlog import PollBudget
+from backlog.output import MIN_RESULT_LIMIT
+from backlog.values import Stream
+from backlog_sim.scenario import limits
+from backlog_sim.scenario.types import Scenario, Search
+from backlog_sim.script import Seam
+
+VERSION = 1
+FINALLY = "finally"
+"""The actor that runs the `finally` steps."""
+
+ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+Count = Annotated[int, Field(ge=0, le=limits.NUMBER)]
+Positive = Annotated[int, Field(ge=1, le=limits.NUMBER)]
+ExitCode = Annotated[int, Field(ge=0, le=255)]
+Word = Annotated[str, Field(min_length=1)]
+SeamName = Annotated[Seam, ANY_CASE]
+StreamName = Annotated[Stream, ANY_CASE]
+
+
+def defined(name: str) -> WithJsonSchema:
+    """For a value that is read by hand, and whose schema `schema` supplies under this name."""
+    return WithJsonSchema({"x-defined": name})
+
+
+Text = Annotated[Any, defined("Text")]
+Steps = list[Annotated[Any, defined("Step")]]
+
+
+class Form(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class BudgetForm(Form):
+    """A wait that is counted in polls."""
+
+    polls: Count = Field(PollBudget.DEFAULT.polls, description="How many times to wait and then look.")
+    interval_ms: Positive = Field(PollBudget.DEFAULT.interval_ms, description="The wait before each look.")
+
+    def budget(self) -> PollBudget:
+        return PollBudget(self.polls, self.interval_ms)
+
+
+class SearchForm(Form):
+    """How the schedules are explored."""
+
+    max_executions: Positive = Field(Search.max_executions, description="The most executions to start.")
+    sample: bool = Field(False, description="Accept a random sample if the search cannot be finished.")
+    ties: Annotated[Literal["all", "processes_first"], ANY_CASE] = Field(
+        "all", description="`processes_first` fixes the order of a process and a poll that are due together."
+    )
+    strategy: Annotated[Literal["exhaustive", "pct", "random"], ANY_CASE] = Field(
+        "exhaustive", description="`pct` and `random` only sample, so they imply `sample: true`."
+    )
+
+
+class HostForm(Form):
+    """Where a table lives."""
+
+    host: Word = Field("host", description="Tables of one host share an OS process.")
+    pid: Positive | None = Field(None, description="That process's id. Different hosts may have the same.")
+
+
+class TextForm(Form):
+    """Repeated text, or raw bytes."""
+
+    text: str | None = Field(None, description="Text, written as UTF-8.")
+    hex: str | None = Field(None, description="Bytes as pairs of hex digits, such as `ff00`.")
+    times: Count = Field(1, description="How many times it is repeated.")
+
+
+class OpForm(Form):
+    """One step of a program: exactly one of these keys."""
+
+    out: Text = Field(None, description="Writes to stdout.")
+    err: Text = Field(None, description="Writes to stderr.")
+    sleep: Count | None = Field(None, description="Sleeps for this many milliseconds.")
+    exit: ExitCode | None = Field(None, description="Exits with this code.")
+    hang: None = Field(None, description="Runs until it is killed.")
+    child: Word | None = Field(
+        None, description="Starts a program that shares the output files and may outlive this one."
+    )
+    on_term: Annotated[Literal["ignore"] | ExitCode | None, ANY_CASE] = Field(
+        None, description="From now on, SIGTERM is ignored (`ignore`) or makes it exit with this code."
+    )
+    reopen: StreamName | None = Field(None, description="Truncates that stream's file.")
+
+
+class UntilForm(Form):
+    """What to wait for: exactly one of these keys."""
+
+    spawned: Word | None = Field(None, description="A process of this program has started.")
+    ended: Word | None = Field(None, description="A process of this program has ended.")
+
+
+class FaultForm(Form):
+    """A seam call that is refused, held up or interrupted."""
+
+    at: SeamName = Field(description="The seam call. `poll` is the look, and `wait` the interval before it.")
+    program: Word | None = Field(None, description="Only calls about a command that runs this program.")
+    stream: StreamName | None = Field(None, description="Only this stream, for `read` and `sink`.")
+    actor: Word | None = Field(None, description="Only calls that this actor makes.")
+    nth: Positive | None = Field(None, description="Only this one of the matching calls, counted from 1.")
+    stall: Positive | None = Field(None, description="Do not refuse: hold the actor this many milliseconds.")
+    interrupt: bool = Field(False, description="Ctrl-C strikes the actor. Only with `at: wait`.")
+
+
+class TurnForm(Form):
+    """One entry of a schedule: an actor, a process or a kill."""
+
+    actor: Word | None = Field(None, description="Runs this actor alone, by default to its end.")
+    until: SeamName | None = Field(None, description="Stops the actor once it has made this seam call.")
+    nth: Positive = Field(1, description="Which such call, counted from the start of this entry.")
+    steps: Positive | None = Field(None, description="Stops the actor after this many scheduling steps.")
+    process: Word | None = Field(None, description="This process's next event, named as in the timeline.")
+    kill: Word | None = Field(None, description="The signal that was sent to this process lands.")
+
+
+class FileForm(Form):
+    """A backlog-sim scenario."""
+
+    # Collections are read entry by entry, so that one bad entry hides no mistake in the others.
+    version: Positive = Field(VERSION, description="The version of the format.")
+    name: Word | None = Field(
+        None, description="A sentence saying what it shows. By default the file's stem."
+    )
+    rules: SkipValidation[list[Annotated[str, defined("Rule")]]] = Field(
+        [], description="The ids of the rules that it shows."
+    )
+    profile: Annotated[Literal["core", "strict"], ANY_CASE] = Field(
+        "strict", description="`core` if every core implementation must pass it."
+    )
+    search: SearchForm | None = Field(None, description="How the schedules are explored.")
+    window: BudgetForm | None = Field(None, description="How long a call waits for its command.")
+    sink: bool = Field(False, description="Whether a live sink is attached.")
+    result_limit: int = Field(
+        Scenario.result_limit,
+        ge=MIN_RESULT_LIMIT,
+        le=limits.NUMBER,
+        description="The most bytes of each stream that a result carries.",
+    )
+    disk_limit: Positive = Field(Scenario.disk_limit, description="The most bytes that a command may write.")
+    backlogs: SkipValidation[dict[str, HostForm]] = Field({}, description="The tables. By default, one.")
+    programs: SkipValidation[dict[str, list[Literal["hang"] | OpForm]]] = Field(
+        {}, description="What each fake program does. Running off the end exits 0."
+    )
+    actors: SkipValidation[dict[str, Steps]] = Field(description="Each thread's steps.")
+    faults: SkipValidation[list[FaultForm]] = Field([], description="Seam calls that fail or stall.")
+    schedule: SkipValidation[list[TurnForm]] = Field(
+        [], description="A fixed opening order. What follows it is explored."
+    )
+    final: SkipValidation[Steps] = Field(
+        [],
+        alias="finally",
+        description="Steps that run after all actors have finished, each after a `settle`.",
+    )
+    outcomes: SkipValidation[list[dict[str, Any]]] = Field(
+        [], description="The allowed combinations of the results named with `as`. Each must be reached."
+    )
+    cases: SkipValidation[list[dict[str, Any]]] = Field(
+        [],
+        description="Parameter sets, each run as its own test. A value that is exactly `$name` is replaced.",
+    )

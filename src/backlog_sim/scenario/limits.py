@@ -1,0 +1,14 @@
+"""How large a scenario file may be, and what it may expand to."""
+
+FILE_BYTES = 1 << 20
+DEPTH = 32
+VALUES = 50_000
+"""In one case, with aliases and `$name` written out. A hundred characters of text count as one more."""
+CASES = 1_000
+VALUES_IN_ALL_CASES = 500_000
+TEXT_BYTES = 64 << 20
+"""All that a file writes or expects, over all its cases, with `times` written out."""
+TREE = 32
+"""The processes in one command's tree."""
+NAME = 200
+NUMBER = 10**12

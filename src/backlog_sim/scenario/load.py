@@ -1,0 +1,146 @@
+"""Files and text in, checked scenarios out."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from backlog_sim.rules import RULES
+from backlog_sim.scenario import cases, document, limits, shapes, staging
+from backlog_sim.scenario.document import Node
+from backlog_sim.scenario.errors import START, Mistake, Mistakes, ScenarioError, quote
+from backlog_sim.scenario.forms import FINALLY, VERSION, BudgetForm, FileForm
+from backlog_sim.scenario.programs import read_programs
+from backlog_sim.scenario.reader import Entries, Reader
+from backlog_sim.scenario.steps import StepReader
+from backlog_sim.scenario.types import Scenario
+
+__all__ = ["find_files", "load_file", "load_text"]
+
+StrPath = str | os.PathLike[str]
+_RESERVED = re.compile(r"[\s#!>,]")
+"""The simulator builds the names of processes and signals with these."""
+
+
+def find_files(paths: Iterable[StrPath]) -> list[Path]:
+    """The given files, and the YAML files at any depth of the given folders: sorted, and each once."""
+    problems: list[OSError] = []
+    found: dict[str, Path] = {}
+    for path in map(Path, paths):
+        try:
+            path.stat()
+        except OSError as error:
+            problems.append(error)
+            continue
+        for file in _walk(path, problems) if path.is_dir() else [path]:
+            found.setdefault(os.path.realpath(file), file)
+    if problems:
+        raise ScenarioError(
+            [Mistake(str(e.filename), START, f"cannot read it: {e.strerror}") for e in problems]
+        )
+    return sorted(found.values())
+
+
+def load_file(path: StrPath) -> list[Scenario]:
+    """One scenario for each case. Raises `ScenarioError` with every mistake in the file."""
+    return load_text(document.read_source(Path(path)), os.fspath(path))
+
+
+def load_text(text: str, file: str) -> list[Scenario]:
+    """As `load_file`. `file` names the text in messages, and gives the default name."""
+    mistakes = Mistakes(file, text.removeprefix("\ufeff"))
+    root = document.parse(mistakes)
+    if not isinstance(root.value, dict):
+        raise mistakes.fatal(root.place, f"a scenario must be a mapping with `actors`, not {root.describe()}")
+    reader, scenarios = Reader(mistakes), []
+    for number, parameters, body in cases.expand(root, mistakes):
+        scenarios.append(_read(reader, body, number, parameters))
+    mistakes.raise_any()
+    return scenarios
+
+
+def _walk(folder: Path, problems: list[OSError]) -> Iterator[Path]:
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=problems.append, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders.sort()
+        yield from (Path(parent, name) for name in sorted(names) if name.lower().endswith((".yaml", ".yml")))
+
+
+def _read(reader: Reader, body: Node, case: int | None, parameters: cases.Parameters) -> Scenario:
+    file, source = reader.mistakes.file, reader.mistakes.source
+    form, entries = reader.form(FileForm, body, "a scenario")
+    form = form or FileForm.model_construct(actors={})
+    if form.version > VERSION:  # alone, as the other mistakes may be none in that version
+        cause = f"format version {form.version} is newer than version {VERSION}, which this backlog-sim reads"
+        raise Mistakes(file, source).fatal(entries["version"].place, cause + "; upgrade backlog-sim")
+    programs = read_programs(reader, _named(reader, entries.get("programs"), "program"))
+    backlogs = staging.read_backlogs(reader, entries.get("backlogs"))
+    step_nodes = {
+        name: reader.items(node, f"the steps of {quote(name)}", may_be_empty=False)
+        for name, node in _named(reader, entries.get("actors"), "actor").items()
+    }
+    step_nodes[FINALLY] = reader.items(entries.get(FINALLY), "`finally`")
+    steps = StepReader(reader, programs, backlogs, form.sink, has_cases=case is not None)
+    actors = steps.read(step_nodes)
+    final = actors.pop(FINALLY)
+    return Scenario(
+        file=file,
+        source=source,
+        name=form.name or Path(file).stem,
+        actors=actors,
+        case=case,
+        parameters={name: node.plain() for name, node in parameters.items()},
+        rules=_read_rules(reader, entries.get("rules")),
+        profile=form.profile,
+        search=staging.read_search(reader, form.search, entries.get("search")),
+        window=(form.window or BudgetForm.model_construct()).budget(),
+        sink=form.sink,
+        result_limit=form.result_limit,
+        disk_limit=form.disk_limit,
+        backlogs=backlogs,
+        programs=programs,
+        faults=tuple(
+            (fault, node.place)
+            for node in reader.items(entries.get("faults"), "`faults`")
+            if (fault := staging.read_fault(reader, node, programs, step_nodes, form.sink))
+        ),
+        schedule=tuple(
+            (turn, node.place)
+            for node in reader.items(entries.get("schedule"), "`schedule`")
+            if (turn := staging.read_turn(reader, node, programs, step_nodes))
+        ),
+        final=final,
+        outcomes=tuple(map(steps.outcome, reader.items(entries.get("outcomes"), "`outcomes`", False))),
+    )
+
+
+def _named(reader: Reader, node: Node | None, kind: str) -> Entries:
+    entries = reader.entries(node, f"`{kind}s`", may_be_empty=kind == "program")
+    for name, child in entries.items():
+        if not 0 < len(name) <= limits.NAME or _RESERVED.search(name) or not name.isprintable():
+            cause = (
+                f"must be 1 to {limits.NAME} characters, with no space, control character, #, !, > or comma"
+            )
+        elif kind == "actor" and name == FINALLY:
+            cause = "is taken by the `finally` steps, which belong at the top of the file"
+        elif kind == "program" and shapes.HANDLE.fullmatch(name):
+            cause = "must not look like a handle"
+        else:
+            continue
+        reader.add(child.key_place, f"the {kind} name {quote(name)} {cause}")
+    return entries
+
+
+def _read_rules(reader: Reader, node: Node | None) -> tuple[str, ...]:
+    ids = []
+    for item in reader.items(node, "`rules`"):
+        if item.text.upper() in RULES:
+            ids.append(item.text.upper())
+        else:
+            found = quote(item.text) if item.is_scalar else item.describe()
+            reader.add(item.place, f"unknown rule {found}; an id looks like H3", item.text, RULES)
+    return tuple(dict.fromkeys(ids))

@@ -1,0 +1,171 @@
+"""Reads nodes as forms, lists, names and text, noting each mistake and carrying on."""
+
+import re
+from collections.abc import Collection, Mapping
+from functools import cache
+from types import NoneType
+from typing import Any, TypeVar, get_args
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails
+
+from backlog_sim.scenario import limits
+from backlog_sim.scenario.document import Node
+from backlog_sim.scenario.errors import Mistakes, closest, listed, quote
+from backlog_sim.scenario.forms import Form, TextForm
+from backlog_sim.scenario.types import Place
+
+F = TypeVar("F", bound=Form)
+Entries = Mapping[str, Node]
+
+_WANTED = {
+    "int_parsing": "a whole number",
+    "int_parsing_size": "a smaller number",
+    "int_type": "a whole number",
+    "bool_parsing": "true or false",
+    "bool_type": "true or false",
+    "string_type": "text",
+    "string_too_short": "text that is not empty",
+    "none_required": "left with no value",
+    "literal_error": "{expected}",
+    "greater_than_equal": "at least {ge:,}",
+    "less_than_equal": "at most {le:,}",
+}
+
+
+class Reader:
+    """One for each file, as the cases share a limit on text."""
+
+    def __init__(self, mistakes: Mistakes) -> None:
+        self.mistakes = mistakes
+        self.add = mistakes.add
+        self._text_bytes = 0
+
+    def items(self, node: Node | None, what: str, may_be_empty: bool = True) -> list[Node]:
+        if node is None:
+            return []
+        if not isinstance(node.value, list):
+            self.add(node.place, f"{what} must be a list, not {node.describe()}")
+            return []
+        if not node.value and not may_be_empty:
+            self.add(node.place, f"{what} must not be empty")
+        return node.value
+
+    def entries(self, node: Node | None, what: str, may_be_empty: bool = True) -> Entries:
+        if node is None:
+            return {}
+        if not isinstance(node.value, dict):
+            self.add(node.place, f"{what} must be a mapping, not {node.describe()}")
+            return {}
+        if not node.value and not may_be_empty:
+            self.add(node.place, f"{what} must not be empty")
+        return node.value
+
+    def keys(self, entries: Entries, allowed: Collection[str], what: str) -> dict[str, Node]:
+        """The allowed entries. A misspelt key is read as the one meant, to spare follow-on mistakes."""
+        known = {key: node for key, node in entries.items() if key in allowed}
+        for key, node in entries.items():
+            if key not in allowed:
+                meant = closest(key, allowed)
+                cause = f"unknown key {quote(key)} in {what}"
+                self.add(
+                    node.key_place, cause + ("" if meant else f"; it takes {listed(allowed)}"), key, allowed
+                )
+                if meant:
+                    known.setdefault(meant, node)
+        return known
+
+    def known(self, name: str, place: Place, kind: str, among: Collection[str]) -> bool:
+        if name not in among:
+            self.add(place, f"unknown {kind} {quote(name)}; known: {listed(among)}", name, among)
+        return name in among
+
+    def one_of(self, node: Node, entries: Entries, keys: Collection[str], what: str) -> str | None:
+        found = [key for key in entries if key in keys]
+        if not found:
+            self.add(node.place, f"{what} needs one of {listed(keys, 30)}")
+        for extra in found[1:]:
+            self.add(entries[extra].key_place, f"{what} cannot have both `{found[0]}` and `{extra}`")
+        return found[0] if len(found) == 1 else None
+
+    def form(self, model: type[F], node: Node, what: str) -> tuple[F | None, dict[str, Node]]:
+        """The form, with defaults for its bad values, and the nodes of the good ones."""
+        fields = fields_of(model)
+        entries = self.keys(self.entries(node, what), fields, what)
+        if not isinstance(node.value, dict):
+            return None, {}
+        data: dict[str, Any] = {}
+        for key, field in fields.items():
+            child = entries.get(key)
+            if child is None:
+                if field.is_required():
+                    self.add(node.place, f"{what} needs `{key}`")
+            elif child.value is None:
+                if field.annotation is NoneType:
+                    data[key] = None
+                else:
+                    self.add(child.place, f"`{key}` has no value. {field.description}")
+            elif inner := _inner_form(model, key):
+                if (value := self.form(inner, child, f"`{key}`")[0]) is not None:
+                    data[key] = value
+            else:
+                # As spelt, so the field's type decides: `sleep: "30"` is a number, `run: true` a name.
+                data[key] = child.text if child.is_scalar else child.value
+        form = self._validate(model, data, entries)
+        return form, {key: child for key, child in entries.items() if key in data}
+
+    def _validate(self, model: type[F], data: dict[str, Any], entries: Entries) -> F | None:
+        try:
+            return model.model_validate(data)
+        except ValidationError as error:
+            problems: dict[str, list[ErrorDetails]] = {}
+            for problem in error.errors():
+                problems.setdefault(str(problem["loc"][0]), []).append(problem)
+        bad = [key for key in problems if key in data]
+        for key in bad:
+            del data[key]
+            wanted = " or ".join(_wanted(problem) for problem in problems[key])
+            node = entries[key]
+            cause = f"`{key}` must be {wanted}, not {node.describe()}"
+            self.add(node.place, cause, node.text, re.findall(r"'(\w+)'", wanted))
+        return self._validate(model, data, entries) if bad else None
+
+    def text(self, node: Node) -> bytes:
+        """Plain text, `{text, times}` or `{hex, times}`, written out."""
+        data, times = node.text.encode(), 1
+        if not node.is_scalar:
+            if not isinstance(node.value, dict):
+                self.add(node.place, f"expected text or {{text, times}}, not {node.describe()}")
+                return b""
+            form, entries = self.form(TextForm, node, "repeated text")
+            if form is None or not self.one_of(node, entries, ("text", "hex"), "repeated text"):
+                return b""
+            try:
+                data = bytes.fromhex(form.hex or "") if form.text is None else form.text.encode()
+            except ValueError:
+                self.add(entries["hex"].place, '`hex` must be pairs of hex digits, such as "ff00"')
+            times = form.times
+        self._text_bytes += len(data) * times
+        if self._text_bytes > limits.TEXT_BYTES:
+            cause = f"the file's text expands past the limit of {limits.TEXT_BYTES >> 20} MiB"
+            raise self.mistakes.fatal(node.place, cause)
+        return data * times
+
+
+@cache
+def fields_of(model: type[Form]) -> Mapping[str, FieldInfo]:
+    """By the key that the file uses."""
+    return {field.alias or name: field for name, field in model.model_fields.items()}
+
+
+@cache
+def _inner_form(model: type[Form], key: str) -> type[Form] | None:
+    annotation = fields_of(model)[key].annotation
+    kinds = get_args(annotation) if NoneType in get_args(annotation) else (annotation,)
+    return next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Form)), None)
+
+
+def _wanted(problem: ErrorDetails) -> str:
+    template = _WANTED.get(problem["type"])
+    return problem["msg"] if template is None else template.format(**problem.get("ctx", {}))

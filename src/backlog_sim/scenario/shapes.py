@@ -1,0 +1,283 @@
+"""What each kind of result can be, so that an expectation which could never hold is refused."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+from backlog import Backgrounded, Ended, Finished, Output, Settled, Signalled, Standing, Unknown
+from backlog.agent import results
+from backlog.errors import Code
+from backlog.names import MemberId
+from backlog.values import STREAMS, Kind, Lost
+from backlog_sim.scenario.document import Node
+from backlog_sim.scenario.errors import listed
+from backlog_sim.scenario.reader import Reader
+
+HANDLE = re.compile(r"bg-[1-9][0-9]{0,17}")
+Schema = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Context:
+    reader: Reader
+    owners: Collection[str]
+
+    def refuse(self, node: Node, wanted: str, among: Collection[str] = ()) -> None:
+        self.reader.add(
+            node.place, f"this can never match: it is {wanted}, not {node.describe()}", node.text, among
+        )
+
+
+class Shape(ABC):
+    @abstractmethod
+    def read(self, node: Node, context: Context) -> Any:
+        """The pattern that the node stands for."""
+
+    @abstractmethod
+    def schema(self) -> Schema: ...
+
+
+@dataclass(frozen=True)
+class Number(Shape):
+    least: int = 0
+    most: int | None = None
+    hint: str = ""
+
+    def read(self, node: Node, context: Context) -> Any:
+        if type(node.value) is not int:
+            context.refuse(node, "a whole number" + (" with no quotes" if node.text.isdigit() else ""))
+        elif node.value < self.least or (self.most is not None and node.value > self.most):
+            bounds = f"{self.least} or more" if self.most is None else f"from {self.least} to {self.most}"
+            context.refuse(node, bounds + self.hint)
+        return node.value
+
+    def schema(self) -> Schema:
+        return {"type": "integer", "minimum": self.least} | ({"maximum": self.most} if self.most else {})
+
+
+class Flag(Shape):
+    def read(self, node: Node, context: Context) -> Any:
+        if not isinstance(node.value, bool):
+            context.refuse(node, "true or false, with no quotes")
+        return node.value
+
+    def schema(self) -> Schema:
+        return {"type": "boolean"}
+
+
+class Text(Shape):
+    def read(self, node: Node, context: Context) -> Any:
+        if isinstance(node.value, str | dict):
+            return context.reader.text(node).decode(errors="replace")
+        return context.refuse(node, "text in quotes" if node.is_scalar else "text")
+
+    def schema(self) -> Schema:
+        return {"x-defined": "Text"}
+
+
+class Handle(Shape):
+    def read(self, node: Node, context: Context) -> Any:
+        if not HANDLE.fullmatch(node.text):
+            context.refuse(node, "a handle such as bg-1")
+        return node.text
+
+    def schema(self) -> Schema:
+        return {"type": "string", "pattern": f"^{HANDLE.pattern}$"}
+
+
+@dataclass(frozen=True)
+class Choice(Shape):
+    values: tuple[str, ...]
+
+    def read(self, node: Node, context: Context) -> Any:
+        if node.text not in self.values:
+            context.refuse(node, f"one of {listed(self.values)}", self.values)
+        return node.text
+
+    def schema(self) -> Schema:
+        return {"enum": list(self.values)}
+
+
+@dataclass(frozen=True)
+class Rows(Shape):
+    row: Shape
+    absent_if_empty: bool = False
+
+    def read(self, node: Node, context: Context) -> Any:
+        if not isinstance(node.value, list):
+            return context.refuse(node, "a list")
+        if self.absent_if_empty and not node.value:
+            context.reader.add(
+                node.place, "this can never match: with no rows the key is absent, so write null"
+            )
+        return [self.row.read(item, context) for item in node.value]
+
+    def schema(self) -> Schema:
+        return {"type": "array", "items": self.row.schema()}
+
+
+@dataclass(frozen=True)
+class Record(Shape):
+    """A mapping, known by samples of every combination of keys that it can have."""
+
+    name: str
+    samples: Sequence[results.Fields]
+
+    def fields(self) -> Mapping[str, Shape]:
+        keys = dict.fromkeys(key for sample in self.samples for key in sample)
+        return {key: Choice(self._values(key)) if key in _TAGS else _FIELDS.get(key, TEXT) for key in keys}
+
+    def _values(self, key: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(sample[key] for sample in self.samples if key in sample))
+
+    def read(self, node: Node, context: Context) -> Any:
+        if not isinstance(node.value, dict):
+            return context.refuse(node, f"{self.name}, which is a mapping")
+        fields, possible = self.fields(), self.samples
+        pattern: dict[str, Any] = {}
+        for key, child in context.reader.keys(node.value, fields, self.name).items():
+            if child.value is None and not child.text:
+                # `{stdout}` and a forgotten value both read as null, and would then check something else.
+                context.reader.add(child.place, f"`{key}` has no value; write null if it must be absent")
+                continue
+            value = None if child.value is None else fields[key].read(child, context)
+            if child.value is not None and (
+                value is None or (key in _TAGS and value not in self._values(key))
+            ):
+                continue
+            fitting = [sample for sample in possible if _fits(sample, key, value)]
+            if not fitting:
+                claim = f"lacks `{key}`" if value is None else f"has this `{key}`"
+                others = (
+                    f" together with {listed(f'`{other}`' for other in pattern)} as given" if pattern else ""
+                )
+                context.reader.add(
+                    child.key_place, f"this can never match: {self.name} never {claim}{others}"
+                )
+            pattern[key], possible = value, fitting or possible
+        return pattern
+
+    def schema(self) -> Schema:
+        properties = {
+            key: {"description": _DESCRIPTIONS[key], "anyOf": [shape.schema(), {"type": "null"}]}
+            for key, shape in self.fields().items()
+        }
+        return {"type": "object", "properties": properties, "additionalProperties": False}
+
+
+class Census(Shape):
+    """Owners, and how many processes each has."""
+
+    _COUNT = Number(1, hint=" (an owner with none is absent, so write null)")
+
+    def read(self, node: Node, context: Context) -> Any:
+        if not isinstance(node.value, dict):
+            return context.refuse(node, "a mapping of owners to counts")
+        for owner, child in node.value.items():
+            context.reader.known(owner, child.key_place, "owner", context.owners)
+        return {
+            owner: None if child.value is None else self._COUNT.read(child, context)
+            for owner, child in node.value.items()
+        }
+
+    def schema(self) -> Schema:
+        return {"type": "object", "additionalProperties": {"anyOf": [self._COUNT.schema(), {"type": "null"}]}}
+
+
+class Nothing(Shape):
+    def read(self, node: Node, context: Context) -> Any:
+        if node.value is not None:
+            context.reader.add(node.place, "this step has no result, unless it is `{error: CODE}`")
+
+    def schema(self) -> Schema:
+        return {"type": "null"}
+
+
+@dataclass(frozen=True)
+class OrError(Shape):
+    """The result of a call on the table."""
+
+    shape: Shape
+
+    def read(self, node: Node, context: Context) -> Any:
+        if isinstance(self.shape, Record):
+            return self._record().read(node, context)
+        if isinstance(node.value, dict) and any(key.lower() in ("error", "errors") for key in node.value):
+            return _FAILURE.read(node, context)
+        return self.shape.read(node, context)
+
+    def schema(self) -> Schema:
+        if isinstance(self.shape, Record):
+            return self._record().schema()
+        return {"anyOf": [self.shape.schema(), _FAILURE.schema()]}
+
+    def _record(self) -> Record:
+        assert isinstance(self.shape, Record)
+        return replace(self.shape, samples=[*self.shape.samples, *_FAILURE.samples])
+
+
+def _fits(sample: results.Fields, key: str, value: object) -> bool:
+    if value is None:
+        return key not in sample
+    return key in sample and (key not in _TAGS or sample[key] == value)
+
+
+# The samples go through the library's own spelling of results, so the keys cannot drift from it.
+_ID = MemberId(1)
+_CAVEATS: list[dict[str, Any]] = [
+    {"lost": lost, "stdout_path": out, "stderr_path": err}
+    for lost in (None, "rewritten")
+    for out in (None, "path")
+    for err in (None, "path")
+]
+_ENDINGS = (Ended(0), Signalled(), Unknown("wait_refused"))
+_ROWS = [Finished(_ID, "", ending, "", "", **caveats) for ending in _ENDINGS for caveats in _CAVEATS]
+_VERDICTS: list[Settled | Backgrounded] = [
+    *(Settled(ending, "", "", **caveats) for ending in _ENDINGS for caveats in _CAVEATS),
+    Settled(Unknown("left_the_table"), "", ""),
+    Backgrounded(_ID, ""),
+]
+_FAILURE = Record("an error", [{"error": code} for code in (*get_args(Code), "interrupted")])
+_ROW = Record("a row", [results.finished_fields(row) for row in _ROWS])
+
+COUNT, FLAG, TEXT, ID, CENSUS, NOTHING = Number(), Flag(), Text(), Handle(), Census(), Nothing()
+VERDICT = Record("a verdict", [results.verdict_fields(verdict) for verdict in _VERDICTS])
+TOOL_RESULT = Record(
+    "a tool result", [results.verdict_fields(v, rows) for v in _VERDICTS for rows in ((), _ROWS[:1])]
+)
+HARVEST = Rows(_ROW)
+MEMBERS = Rows(
+    Record("a member", [results.standing_fields(Standing(_ID, "", "", k)) for k in get_args(Kind)])
+)
+OUTPUT = Record("the output", [results.output_fields(Output("", "", lost)) for lost in (None, "rewritten")])
+STREAMED = Record("the streamed text", [dict.fromkeys(STREAMS, "")])
+
+_TAGS = ("outcome", "why", "kind", "error")
+"""Keys whose value tells the samples apart."""
+_FIELDS: dict[str, Shape] = {
+    "exit_code": Number(0, 255, hint=" (a kill gives `outcome: signalled`)"),
+    "handle": ID,
+    "lost": Choice(get_args(Lost)),
+    "background": Rows(_ROW, absent_if_empty=True),
+}
+_DESCRIPTIONS = {
+    "exit_code": "The code, if the command exited by itself.",
+    "outcome": "What happened, if there is no exit code.",
+    "why": "Why the ending is unknown.",
+    "detail": "A sentence that explains the outcome.",
+    "stdout": "What the command wrote to stdout.",
+    "stderr": "What the command wrote to stderr.",
+    "lost": "Why the output is incomplete.",
+    "stdout_path": "The file with the whole of a stdout that was cut.",
+    "stderr_path": "The file with the whole of a stderr that was cut.",
+    "handle": "The member's id.",
+    "what": "The member's description.",
+    "scope": "The member's scope.",
+    "kind": "Whether the member is a command or a delegated run.",
+    "background": "The owner's commands that have finished since its last result.",
+    "out": "What the sink has had of stdout.",
+    "err": "What the sink has had of stderr.",
+    "error": "The code of the error that the call raised.",
+}

@@ -1,0 +1,91 @@
+"""Reads what sets the stage for the actors: `search`, `backlogs`, `faults` and `schedule`."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from backlog_sim.scenario.document import Node
+from backlog_sim.scenario.errors import quote
+from backlog_sim.scenario.forms import FaultForm, HostForm, SearchForm, TurnForm
+from backlog_sim.scenario.reader import Reader
+from backlog_sim.scenario.types import Host, Search
+from backlog_sim.script import Fault, Turn
+
+_FIRST_PID = 100
+_NUMBERED = re.compile(r"#[1-9][0-9]*$")
+
+
+def read_search(reader: Reader, form: SearchForm | None, node: Node | None) -> Search:
+    if form is None or node is None:
+        return Search()
+    samples = form.strategy != "exhaustive"
+    if samples and not form.sample and "sample" in form.model_fields_set:
+        reader.add(node.place, f"`strategy: {form.strategy}` only samples, so `sample` cannot be false")
+    return Search(form.max_executions, form.sample or samples, form.ties, form.strategy)
+
+
+def read_backlogs(reader: Reader, node: Node | None) -> dict[str, Host]:
+    hosts: dict[str, str] = {}
+    pids: dict[str, int] = {}
+    for name, child in reader.entries(node, "`backlogs`", may_be_empty=False).items():
+        form, entries = reader.form(HostForm, child, f"the backlog {quote(name)}")
+        form = form or HostForm.model_construct()
+        hosts[name] = form.host
+        if form.pid is not None and pids.setdefault(form.host, form.pid) != form.pid:
+            cause = f"the host {quote(form.host)} is one process, and already has the pid {pids[form.host]}"
+            reader.add(entries["pid"].place, cause)
+    hosts = hosts or {"main": HostForm.model_construct().host}
+    for host in hosts.values():
+        pids.setdefault(host, _FIRST_PID + len(pids))
+    return {name: Host(host, pids[host]) for name, host in hosts.items()}
+
+
+def read_fault(
+    reader: Reader, node: Node, programs: Collection[str], actors: Collection[str], sink: bool
+) -> Fault | None:
+    form, entries = reader.form(FaultForm, node, "a fault")
+    for kind, among in (("program", programs), ("actor", actors)):
+        if kind in entries:
+            reader.known(entries[kind].text, entries[kind].place, kind, among)
+    if form is None:
+        return None
+    at, stall, interrupt = form.at, form.stall, form.interrupt
+    for wrong, key, cause in (
+        (form.stream and at not in ("read", "sink"), "stream", "only `read` and `sink` have a `stream`"),
+        (form.program and at == "lock", "program", "a `lock` call is about no program"),
+        (at == "sink" and not sink, "at", "a `sink` fault needs `sink: true` at the top of the file"),
+        (at == "lock" and not stall, "at", "a `lock` cannot be refused; give `stall`"),
+        (
+            at == "wait" and not (stall or interrupt),
+            "at",
+            "a `wait` cannot be refused; give `stall` or `interrupt`",
+        ),
+        (interrupt and at != "wait", "interrupt", "`interrupt` goes only with `at: wait`"),
+        (interrupt and stall, "interrupt", "a fault cannot have both `stall` and `interrupt`"),
+    ):
+        if wrong:
+            reader.add(entries[key].place, cause)
+    return Fault(at, form.program, form.stream, form.actor, form.nth, stall or 0, interrupt)
+
+
+def read_turn(reader: Reader, node: Node, programs: Collection[str], actors: Collection[str]) -> Turn | None:
+    form, entries = reader.form(TurnForm, node, "a schedule entry")
+    if form is None:
+        return None
+    kind: Any = reader.one_of(node, entries, ("actor", "process", "kill"), "a schedule entry")
+    if kind is None:
+        return None
+    name = entries[kind]
+    if kind == "actor":
+        reader.known(name.text, name.place, "actor", actors)
+        if form.until and form.steps:
+            reader.add(entries["steps"].key_place, "a schedule entry cannot have both `until` and `steps`")
+        if "nth" in entries and not form.until:
+            reader.add(entries["nth"].key_place, "`nth` needs `until`")
+    else:
+        for part in name.text.split(">"):
+            reader.known(_NUMBERED.sub("", part), name.place, "program", programs)
+        for key in entries:
+            if key != kind:
+                reader.add(entries[key].key_place, f"`{key}` goes only with `actor`")
+    return Turn(kind, name.text, form.until, form.nth, form.steps)

@@ -1,0 +1,178 @@
+"""Reads the actors' steps and `outcomes`, and checks every name that they use."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from backlog_sim.scenario import shapes
+from backlog_sim.scenario.document import Node
+from backlog_sim.scenario.errors import closest, listed, quote
+from backlog_sim.scenario.forms import FINALLY
+from backlog_sim.scenario.programs import Programs, as_mapping, started_by
+from backlog_sim.scenario.reader import Entries, Reader
+from backlog_sim.scenario.types import Pattern, Step
+from backlog_sim.scenario.verbs import OPTIONS, VERBS, form_of
+
+
+class _Draft(NamedTuple):
+    """A step whose values are read, but whose names are not yet checked."""
+
+    actor: str
+    verb: str
+    node: Node
+    entries: Entries
+    values: Mapping[str, Any]
+
+
+@dataclass
+class StepReader:
+    reader: Reader
+    programs: Programs
+    backlogs: Collection[str]
+    sink: bool
+    has_cases: bool
+    owners: dict[str, None] = field(default_factory=dict)
+    enrolled: dict[str, set[str]] = field(default_factory=dict)
+    """The actors that enrol each name."""
+    started: set[str] = field(default_factory=set)
+    named: dict[str, _Draft] = field(default_factory=dict)
+
+    def read(self, actors: Mapping[str, list[Node]]) -> dict[str, tuple[Step, ...]]:
+        """Two passes, as a step may use a name that a later one brings in."""
+        self.owners = dict.fromkeys(actor for actor in actors if actor != FINALLY)
+        drafts = [draft for actor, nodes in actors.items() for n in nodes if (draft := self._draft(actor, n))]
+        for draft in drafts:
+            self._declare(draft)
+        self.started = started_by(self.started, self.programs)
+        steps: dict[str, list[Step]] = {actor: [] for actor in actors}
+        for draft in drafts:
+            steps[draft.actor].append(self._step(draft))
+        return {actor: tuple(some) for actor, some in steps.items()}
+
+    def outcome(self, node: Node) -> Pattern:
+        pattern = {}
+        for name, child in self.reader.entries(node, "an outcome", may_be_empty=False).items():
+            if self.reader.known(name, child.key_place, "`as` name", self.named):
+                pattern[name] = self._pattern(self.named[name].verb, child)
+        return Pattern(pattern, node.place)
+
+    def _draft(self, actor: str, node: Node) -> _Draft | None:
+        entries = dict(self.reader.entries(as_mapping(node), "a step"))
+        if not (node.is_scalar or isinstance(node.value, dict)):
+            return None
+        strangers = [key for key in entries if key not in OPTIONS]
+        if strangers and not any(key in VERBS for key in strangers):
+            word, meant = strangers[0], closest(strangers[0], VERBS)
+            cause = f"unknown step {quote(word)}" + ("" if meant else f"; the steps are {listed(VERBS, 40)}")
+            self.reader.add(entries[word].key_place, cause, word, VERBS)
+            if meant is None:
+                return None
+            entries[meant] = entries.pop(word)
+        verb = self.reader.one_of(node, entries, VERBS, "a step")
+        if verb is None:
+            return None
+        takes = VERBS[verb].keys
+        for key in [key for key in entries if key in OPTIONS and key not in takes]:
+            reason = "it has no result" if key in ("as", "expect") else f"its options are: {listed(takes)}"
+            self.reader.add(entries.pop(key).key_place, f"`{verb}` does not take `{key}`; {reason}")
+        form, good = self.reader.form(form_of(verb), replace(node, value=entries), f"a `{verb}` step")
+        return _Draft(actor, verb, node, good, {} if form is None else dict(form))
+
+    def _declare(self, draft: _Draft) -> None:
+        actor, verb, _, entries, _ = draft
+        if "owner" in entries and VERBS[verb].table:
+            self.owners[entries["owner"].text] = None
+        if verb in entries and VERBS[verb].argument == "name":
+            self.enrolled.setdefault(entries[verb].text, set()).add(actor)
+        if verb in entries and VERBS[verb].argument == "program" and VERBS[verb].table:
+            self.started.add(entries[verb].text)
+        if name := entries.get("as"):
+            first = self.named.setdefault(name.text, draft)
+            if first is not draft:
+                line = first.entries["as"].key_place.line
+                self.reader.add(
+                    name.place, f"repeated `as` name {quote(name.text)}: it is also on line {line}"
+                )
+
+    def _step(self, draft: _Draft) -> Step:
+        actor, name, node, entries, values = draft
+        verb = VERBS[name]
+        if "owner" in entries:
+            self._owner(entries["owner"])
+        elif actor == FINALLY and verb.table and "owner" in verb.options:
+            self.reader.add(node.place, f"a `{name}` step under `finally` needs an `owner`")
+        if name == "streamed" and not self.sink:
+            self.reader.add(node.place, "`streamed` needs `sink: true` at the top of the file")
+        step_verb, argument = self._argument(draft) if values else (name, None)
+        budget = values.get("grace") or values.get("window")
+        expect = entries.get("expect")
+        default_what = str(argument) if "what" in verb.options else ""
+        return Step(
+            verb=step_verb,
+            arg=argument,
+            place=node.place,
+            owner=values.get("owner") or actor,
+            scope=entries["scope"].text if "scope" in entries else "main",
+            what=entries["what"].text if "what" in entries else default_what,
+            backlog=self._backlog(draft),
+            owner_given="owner" in entries,
+            name=values.get("as"),
+            expect=Pattern(self._pattern(name, expect), expect.place) if expect else None,
+            budget=budget and budget.budget(),
+        )
+
+    def _argument(self, draft: _Draft) -> tuple[str, Any]:
+        node, value = draft.entries[draft.verb], draft.values["argument"]
+        is_id = shapes.HANDLE.fullmatch(node.text)
+        match VERBS[draft.verb].argument:
+            case "scope" if value == "/":
+                value = None
+            case "owner":
+                self._owner(node)
+            case "program":
+                self._program(node)
+            case "handle" if not is_id:
+                self._program(node)
+            case "name" if is_id:
+                self.reader.add(node.place, "a run's name must not look like a handle")
+            case "run" if not is_id:
+                if self.reader.known(value, node.place, "enrolled run", self.enrolled) and (
+                    len(self.enrolled[value]) > 1
+                ):
+                    self.reader.add(
+                        node.place, f"several actors enrol {quote(value)}; give each its own name"
+                    )
+            case "event":
+                assert isinstance(node.value, dict)
+                if event := self.reader.one_of(node, node.value, ("spawned", "ended"), "`until`"):
+                    if node.value[event].is_scalar:
+                        self._program(node.value[event])
+                    return f"until_{event}", node.value[event].text
+        return draft.verb, value
+
+    def _owner(self, node: Node) -> None:
+        if node.text not in self.owners:
+            cause = f"unknown owner {quote(node.text)}: it is neither an actor nor the `owner` of a call"
+            self.reader.add(node.place, cause, node.text, self.owners)
+
+    def _program(self, node: Node) -> None:
+        known = self.reader.known(node.text, node.place, "program", self.programs)
+        if known and node.text not in self.started and not self.has_cases:  # another case may start it
+            self.reader.add(node.place, f"no step starts the program {quote(node.text)}")
+
+    def _backlog(self, draft: _Draft) -> str:
+        if given := draft.entries.get("backlog"):
+            self.reader.known(given.text, given.place, "backlog", self.backlogs)
+            return given.text
+        if VERBS[draft.verb].table and len(self.backlogs) > 1:
+            cause = f"with several tables, `{draft.verb}` needs a `backlog`: one of {listed(self.backlogs)}"
+            self.reader.add(draft.node.place, cause)
+        return next(iter(self.backlogs))
+
+    def _pattern(self, verb: str, node: Node) -> Any:
+        if node.value == {}:
+            self.reader.add(
+                node.place, "`{}` matches any mapping; list a key, with null if it must be absent"
+            )
+            return {}
+        return VERBS[verb].shape.read(node, shapes.Context(self.reader, self.owners))

@@ -1,0 +1,94 @@
+"""The steps that an actor can take. Reading, checking and the JSON Schema all follow from `VERBS`."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, create_model
+
+from backlog_sim.scenario import shapes
+from backlog_sim.scenario.forms import BudgetForm, Count, Form, SeamName, UntilForm, Word, defined
+
+Argument = Literal["none", "program", "owner", "scope", "handle", "name", "run", "ms", "event", "seam"]
+"""`handle` is a program or a `bg-N`; `name` is a new delegated run; `run` is an enrolled one or a `bg-N`."""
+
+
+@dataclass(frozen=True)
+class Verb:
+    argument: Argument
+    description: str
+    result: shapes.Shape = shapes.NOTHING
+    options: tuple[str, ...] = ()
+    table: bool = True
+    """Whether it is a call on a table, which takes `backlog` and may give `{error: CODE}`."""
+
+    @property
+    def shape(self) -> shapes.Shape:
+        return shapes.OrError(self.result) if self.table else self.result
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """Every option that it takes."""
+        if self.table:
+            return (*self.options, "backlog", "as", "expect")
+        return self.options if self.result is shapes.NOTHING else (*self.options, "as", "expect")
+
+
+_STARTING = ("owner", "scope", "what")
+
+VERBS = {
+    "run": Verb("program", "Starts a command and waits one window for it.", shapes.VERDICT, _STARTING),
+    "exec": Verb("program", "Runs a command through the owner's ExecTool.", shapes.TOOL_RESULT, _STARTING),
+    "harvest": Verb("owner", "Takes this owner's finished commands.", shapes.HARVEST),
+    "halt": Verb("scope", "Halts this scope; `/` is the whole table.", shapes.COUNT, ("grace",)),
+    "release": Verb("owner", "Releases this owner's commands.", shapes.COUNT),
+    "stop": Verb("handle", "Kills one backgrounded command.", shapes.FLAG, ("owner", "grace")),
+    "wait": Verb("handle", "Waits again for a backgrounded command.", shapes.VERDICT, ("owner", "window")),
+    "peek": Verb("handle", "Reads a backgrounded command's output so far.", shapes.OUTPUT, ("owner",)),
+    "standing": Verb("scope", "Lists the members under this scope.", shapes.MEMBERS),
+    "status": Verb("scope", "Gives the status line of this scope.", shapes.TEXT),
+    "processes": Verb("none", "Asks the table how many live processes each owner has.", shapes.CENSUS),
+    "enrol": Verb("name", "Enters a delegated run under this name.", shapes.ID, ("scope", "what")),
+    "stopping": Verb("run", "Asks whether a halt has reached this delegated run.", shapes.FLAG),
+    "leave": Verb("run", "Takes this delegated run out of the table."),
+    "drop": Verb("owner", "Closes this owner's ExecTool."),
+    "poison": Verb("none", "Crashes while holding the table."),
+    "close": Verb("none", "Closes the table."),
+    "sleep": Verb("ms", "Sleeps for this many milliseconds.", table=False),
+    "until": Verb("event", "Waits until a program has been spawned, or has ended.", table=False),
+    "settle": Verb("none", "Waits until all that is due now has happened.", table=False),
+    "now": Verb("none", "Gives the virtual time in milliseconds.", shapes.COUNT, table=False),
+    "scratch": Verb("none", "Counts the scratch directories that exist.", shapes.COUNT, table=False),
+    "calls": Verb("seam", "Counts the calls made so far of this seam.", shapes.COUNT, table=False),
+    "alive": Verb("program", "Counts this program's live processes.", shapes.COUNT, table=False),
+    "streamed": Verb(
+        "program", "Gives what the sink has had from this program.", shapes.STREAMED, ("owner",), table=False
+    ),
+}
+
+OPTIONS: dict[str, tuple[Any, str]] = {
+    "owner": (Word, "The run that the step acts for. By default the actor's name."),
+    "scope": (str, "The member's address. By default `main`."),
+    "what": (str, "The member's description. By default the program's or the run's name."),
+    "grace": (BudgetForm, "Send SIGTERM first, and wait this long before killing."),
+    "window": (BudgetForm, "How long to wait. By default the table's window."),
+    "backlog": (Word, "The table, if there are several."),
+    "as": (Word, "Names the result, for `outcomes`."),
+    "expect": (Any, "What the result must match on every schedule."),
+}
+
+_TYPES: dict[Argument, Any] = {"none": None, "scope": str, "ms": Count, "event": UntilForm, "seam": SeamName}
+
+
+@cache
+def form_of(name: str) -> type[Form]:
+    verb = VERBS[name]
+    fields: dict[str, Any] = {
+        "argument": (_TYPES.get(verb.argument, Word), Field(alias=name, description=verb.description))
+    }
+    for key in verb.keys:
+        kind, description = OPTIONS[key]
+        if key == "expect":
+            kind = Annotated[kind, defined(f"{name}_result")]
+        fields[key] = kind, Field(None, description=description)
+    return create_model(f"{name}_step", __base__=Form, __doc__=verb.description, **fields)
