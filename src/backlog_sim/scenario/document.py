@@ -22,11 +22,13 @@ from backlog_sim.scenario.types import Place
 
 _TOO_LARGE = f"the file is larger than the limit of {limits.FILE_BYTES >> 20} MiB"
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_FALSE_SPACE = re.compile(r"(?:^ *-?|:)\xa0", re.MULTILINE)
 _JSON_SCALARS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _HINTS = {
     "'\\t'": "indent with spaces, not tabs",
     "mapping values are not allowed": "check the indentation, and put text that holds ': ' in quotes",
     "block end": "check the indentation",
+    "'`'": "leave out the Markdown fence",
     "unknown escape": "write a backslash as \\\\, or use single quotes",
 }
 
@@ -93,6 +95,8 @@ def parse(mistakes: Mistakes) -> Node:
         cause = f"YAML does not allow the character U+{error.character:04X}; write it as an escape in quotes"
         raise mistakes.fatal(_place_after(text[: error.position]), cause) from None
     except MarkedYAMLError as error:
+        if found := _FALSE_SPACE.search(text):  # invisible, and the parser trips only on a later line
+            mistakes.add(_place_after(text[: found.end() - 1]), "a no-break space; type a plain space")
         cause = f"not valid YAML: {str(error.problem)[:200]}"
         if error.context and error.context_mark:
             cause += f" ({error.context} on line {error.context_mark.line + 1})"

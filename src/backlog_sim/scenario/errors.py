@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -89,7 +90,7 @@ def closest(word: str, among: Iterable[str]) -> str | None:
     if not 0 < len(word) <= 60:
         return None
     known = {name.lower(): name for name in islice(among, 100)}  # bounded: comparing is slow
-    found = difflib.get_close_matches(word.lower(), known, n=1, cutoff=0.65)
+    found = difflib.get_close_matches(unicodedata.normalize("NFKC", word).lower(), known, n=1, cutoff=0.65)
     return known[found[0]] if found else None
 
 

@@ -6,7 +6,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from backlog_sim.rules import RULES
 from backlog_sim.scenario.cases import PLACEHOLDER
-from backlog_sim.scenario.forms import FileForm, OpForm, TextForm, TurnForm, UntilForm
+from backlog_sim.scenario.forms import FileForm, Form, OpForm, TextForm, TurnForm, UntilForm
 from backlog_sim.scenario.shapes import Schema
 from backlog_sim.scenario.verbs import VERBS, form_of
 
@@ -16,7 +16,7 @@ _NOTES = ("description", "default")
 
 
 def json_schema() -> Schema:
-    forms = [FileForm, TextForm, *map(form_of, VERBS)]
+    forms: list[type[Form]] = [FileForm, TextForm, *map(form_of, VERBS)]
     _, generated = models_json_schema([(form, "validation") for form in forms])
     defs: dict[str, Schema] = generated["$defs"]
     for schema in defs.values():

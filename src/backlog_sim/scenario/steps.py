@@ -35,6 +35,7 @@ class StepReader:
     enrolled: dict[str, set[str]] = field(default_factory=dict)
     """The actors that enrol each name."""
     started: set[str] = field(default_factory=set)
+    unstarted: set[str] = field(default_factory=set)
     named: dict[str, _Draft] = field(default_factory=dict)
 
     def read(self, actors: Mapping[str, list[Node]]) -> dict[str, tuple[Step, ...]]:
@@ -43,7 +44,9 @@ class StepReader:
         drafts = [draft for actor, nodes in actors.items() for n in nodes if (draft := self._draft(actor, n))]
         for draft in drafts:
             self._declare(draft)
-        self.started = started_by(self.started, self.programs)
+        # Another case may start a program, and a misspelt start is mistake enough.
+        if not self.has_cases and self.started <= self.programs.keys():
+            self.unstarted = self.programs.keys() - started_by(self.started, self.programs)
         steps: dict[str, list[Step]] = {actor: [] for actor in actors}
         for draft in drafts:
             steps[draft.actor].append(self._step(draft))
@@ -157,7 +160,7 @@ class StepReader:
 
     def _program(self, node: Node) -> None:
         known = self.reader.known(node.text, node.place, "program", self.programs)
-        if known and node.text not in self.started and not self.has_cases:  # another case may start it
+        if known and node.text in self.unstarted:
             self.reader.add(node.place, f"no step starts the program {quote(node.text)}")
 
     def _backlog(self, draft: _Draft) -> str:
