@@ -120,7 +120,8 @@ def test_each_case_is_a_scenario_whose_patterns_point_at_the_case():
 def test_scalars_are_read_as_their_key_needs():
     scenario = load(
         "rules: [h1]\nprofile: Core\nsink: yes\nwindow: {polls: '3'}\n"
-        "programs: {true: [{out: 1.10}, {out: 2024-01-01}, {out: costs $x}]}\nactors: {no: [{run: true}]}\n---\n"
+        "programs: {true: [{out: 1.10}, {out: 2024-01-01}, {out: costs $x}]}\n"
+        "actors: {no: [{run: true}]}\n---\n"
     )
     assert (scenario.rules, scenario.profile, scenario.sink, scenario.window.polls) == (
         ("H1",),
