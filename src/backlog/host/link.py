@@ -196,7 +196,7 @@ class Host:
                 link = Link(now.confines)
             except OSError as error:
                 raise failure("start", error) from error
-            if old is not None:
+            if old := self._current.get(now.user):  # asked again: a signal handler may have started one too
                 old.board[wire.RETIRED] = 1
             self._current[now.user] = link
             self._entrust(link)

@@ -85,6 +85,13 @@ def mark_of(pid: int) -> int | None:
     return limit if limit in MARKS else None
 
 
+def is_watcher(pid: int) -> bool:
+    try:
+        return Entry(pid).is_watcher
+    except UNSEEN:
+        return False
+
+
 def own_children() -> list[int]:
     """The children of this single-threaded process, dead ones included."""
     me = os.getpid()

@@ -4,6 +4,7 @@ Each file begins with a marker. A command that reopens its file wipes the marker
 that output was lost (S6). Nothing outside this module sees it.
 """
 
+import errno
 import itertools
 import os
 import shutil
@@ -14,7 +15,8 @@ from backlog.host.link import this_host
 from backlog.seams import Identity, Piece
 from backlog.values import STREAMS, Stream
 
-_MARKER = b"\xfebacklog:\xf9\xfc\xf8\xfd\xfa\xfb\xf7"
+_MARKER = b"\xfebacklog:\xf9\xfc\xf8\xfd\xfa\xfb\xf7" * 256
+"""A whole page, so that a command's writes and the copy in `keep` stay aligned."""
 _LEAST_REMNANT = 4
 """A shorter match with the marker's end could be the command's own bytes."""
 _WHOLE = ".whole"
@@ -48,7 +50,8 @@ class TempScratch:
             for stream in STREAMS:
                 fd = os.open(f"{directory}/{stream}", _CREATE, 0o600)
                 try:
-                    os.write(fd, _MARKER)
+                    if os.write(fd, _MARKER) < len(_MARKER):
+                        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
                 finally:
                     os.close(fd)
             return directory
@@ -65,16 +68,15 @@ class TempScratch:
         if os.path.exists(whole):
             return whole
         with open(os.open(path, _READ), "rb", buffering=0) as source:
-            left = os.fstat(source.fileno()).st_size  # what a command left behind may go on writing
+            size = os.fstat(source.fileno()).st_size  # what a command left behind may go on writing
             start, end = _marker_in(source.fileno())
             if start == end:
                 return path
             try:
                 with open(os.open(whole, _CREATE, 0o600), "wb") as copy:
-                    copy.write(source.read(end)[:start])
-                    left -= end
-                    while left > 0 and (block := source.read(min(left, _COPY_BYTES))):
-                        left -= copy.write(block)
+                    copy.write(source.read(start))
+                    copy.flush()
+                    _copy(source.fileno(), copy.fileno(), end, size)
             except BaseException:
                 with suppress(OSError):
                     os.unlink(whole)
@@ -118,7 +120,18 @@ def _marker_in(fd: int) -> tuple[int, int]:
     head = os.pread(fd, len(_MARKER), 0)
     if head == _MARKER:
         return 0, len(head)
-    for start in range(len(head) - _LEAST_REMNANT + 1):
-        if head[start:] == _MARKER[start : len(head)]:
-            return start, len(head)
-    return 0, 0
+    remnant = len(os.path.commonprefix([head[::-1], _MARKER[: len(head)][::-1]]))  # noqa: RUF071
+    return (len(head) - remnant, len(head)) if remnant >= _LEAST_REMNANT else (0, 0)
+
+
+def _copy(source: int, target: int, start: int, end: int) -> None:
+    """Appends a range of one file to another."""
+    with suppress(OSError, AttributeError):  # in the kernel where it can be, which takes half the time
+        os.posix_fallocate(target, 0, end - start)
+        while start < end and (copied := os.copy_file_range(source, target, end - start, start)):
+            start += copied
+    while start < end:
+        block = os.pread(source, min(end - start, _COPY_BYTES), start)
+        if not block:
+            raise OSError(errno.EIO, "the file was truncated while it was copied")
+        start += os.write(target, block)

@@ -63,15 +63,10 @@ class FileSpawner:
             refused.update(strays.signal_all(trees, signal.SIGTERM if gently else signal.SIGKILL).items())
         except OSError as error:  # as when the host is out of descriptors
             unsearched = error
-        by_link: dict[Link, list[HostProcess]] = {}
-        for tree in trees:
-            by_link.setdefault(tree.link, []).append(tree)
-        for link, some in by_link.items():
-            # The watcher takes whatever the search missed, or could not be made for.
-            doomed = not gently and link.doom([tree.mark for tree in some])
-            if unsearched and not doomed:
-                refused.update(dict.fromkeys(some, unsearched))
-        return refused
+        finally:
+            # The watcher takes whatever the search missed, or was kept from.
+            left = trees if gently else _doom(trees)
+        return dict.fromkeys(left, unsearched) if unsearched else refused
 
     def pids(self, processes: Sequence[Process]) -> Sequence[Sequence[int]]:
         found: dict[Process, list[int]] = {}
@@ -89,6 +84,14 @@ class PipeSpawner(FileSpawner):
 def _living(processes: Sequence[Process]) -> list[HostProcess]:
     ours = [p for p in processes if isinstance(p, HostProcess) and not p.link.inherited]
     return [p for p in ours if not p.disposed and not p.state() & wire.GONE]
+
+
+def _doom(trees: Sequence[HostProcess]) -> list[HostProcess]:
+    """Returns those whose watcher could not be told."""
+    by_link: dict[Link, list[HostProcess]] = {}
+    for tree in trees:
+        by_link.setdefault(tree.link, []).append(tree)
+    return [tree for link, some in by_link.items() if not link.doom([t.mark for t in some]) for tree in some]
 
 
 def _encode(command: Command) -> tuple[list[bytes], bytes | None, dict[bytes, bytes]]:
@@ -129,12 +132,10 @@ def _request(process: HostProcess, command: Command, what: tuple[object, ...]) -
 def _recall(process: HostProcess) -> None:
     """Kills a command that may or may not have started. Requests are served in order, so none is missed."""
     try:
-        try:
+        with suppress(OSError):
             wire.send(process.link.control, (wire.DOOM, [process.mark]))
             with process.link.ask((wire.NOTIFY, process.mark)) as line:
                 readable([line], _RECALL_MS)
-        except OSError:
-            pass
         with suppress(OSError):
             strays.signal_all([process], signal.SIGKILL)
     finally:

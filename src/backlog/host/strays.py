@@ -33,7 +33,7 @@ def find(trees: "Sequence[HostProcess]") -> "list[tuple[Entry, HostProcess]]":
     by_mark = {tree.mark: tree for tree in trees}
     # Asked after the scan: only a watcher that lives can vouch that a session's id has not been reused.
     trusted = {link for link in {tree.link for tree in trees} if not link.is_lost()}
-    by_session = {t.pid: t for t in trees if t.link in trusted and not t.state() & wire.GONE}
+    by_session = {t.pid: t for t in trees if t.pid and t.link in trusted and not t.state() & wire.GONE}
 
     known: dict[int, HostProcess] = {}
     children: dict[int, list[Entry]] = {}

@@ -16,7 +16,7 @@ class Launcher:
         self._files = resource.getrlimit(resource.RLIMIT_NOFILE)
         with suppress(ValueError):  # the watcher holds files for every tree; commands get the host's limit
             resource.setrlimit(resource.RLIMIT_NOFILE, (self._files[1], self._files[1]))
-        self._own_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self.most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
     def launch(
         self,
@@ -53,7 +53,7 @@ class Launcher:
         finally:
             if marked and self._locks:
                 resource.setrlimit(RLIMIT_LOCKS, self._locks)
-            resource.setrlimit(resource.RLIMIT_NOFILE, self._own_files)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (self.most_files, self._files[1]))
             os.dup2(self._null, 1)
             os.dup2(self._null, 2)
             os.chdir("/")  # or it would keep a file system from being unmounted

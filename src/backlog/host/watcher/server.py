@@ -5,6 +5,7 @@ lives exactly as long as the watcher has a child of it, and killing such childre
 the whole tree, with no search and no pid that could have been reused.
 """
 
+import errno
 import os
 import selectors
 import signal
@@ -19,6 +20,8 @@ from backlog.host.watcher.tree import Tree, kill_child, ring, tell
 
 _TICK_S = 0.05
 """How often sizes are checked while any tree lives."""
+_SPARE_FDS = 96
+"""Kept back from new commands, so that the watcher can always look after those that it has."""
 _LAST_WAIT_S = 1.0
 """How long a dead host's trees get to die before its files are removed anyway."""
 
@@ -35,6 +38,7 @@ class Server:
         self._rootless: set[Tree] = set()
         self._orphans: dict[int, Tree] = {}
         self._sweeps: set[tuple[bytes, bytes]] = set()
+        self._pinned: list[int] = []
         self._host_lives = True
         self._requests: dict[object, Callable[..., None]] = {
             wire.SPAWN: self._spawn,
@@ -53,7 +57,7 @@ class Server:
         """Returns when the host is dead, or has let go."""
         next_tick = 0.0
         while self._host_lives:
-            for key, _ in self._selector.select(_TICK_S if self._trees else None):
+            for key, _ in self._selector.select(_TICK_S if self._trees or self._pinned else None):
                 key.data()
             if (now := time.monotonic()) >= next_tick:
                 next_tick = now + _TICK_S
@@ -66,7 +70,7 @@ class Server:
             self._doom(tree)
         while self._reap() and time.monotonic() < deadline:
             for pid in procfs.own_children() if wire.LINUX else ():
-                if not procfs.Entry(pid).is_watcher:
+                if not procfs.is_watcher(pid):
                     kill_child(pid)
             time.sleep(0.002)
         if not self._board[wire.RETIRED]:
@@ -98,11 +102,13 @@ class Server:
         piped: bool,
         command: tuple[list[bytes], bytes | None, dict[bytes, bytes], int],
     ) -> None:
-        tree = Tree(mark, slot, disk_limit)
+        tree = Tree(mark, slot, directory, disk_limit)
         line, host_cwd = fds[0], fds[1] if fds[1:] else None
         ends: list[int] = []
         try:
-            outputs = tree.open(directory, piped, ends)
+            outputs = tree.open(piped, ends)
+            if self._is_last(max(outputs)):
+                raise OSError(errno.EMFILE, "no room")
         except OSError as error:
             outcome, number = wire.BAD_STORAGE, error.errno or 0
         else:
@@ -123,8 +129,12 @@ class Server:
         tree = self._trees.get(mark)
         if tree is None or tree.state & wire.ENDED:
             ring(fds.pop())
-        else:
+        elif not self._is_last(fds[0]):
             tree.add_line(fds.pop())
+
+    def _is_last(self, fd: int) -> bool:
+        """Whether descriptors are running out. The lowest free one is always taken, so its number tells."""
+        return 0 < self._launcher.most_files <= fd + _SPARE_FDS
 
     def _doom_marks(self, _: list[int], marks: list[int]) -> None:
         for mark in marks:
@@ -148,7 +158,15 @@ class Server:
         del tree.pipes[source]
         os.close(source)
 
+    def _pin(self, directory: bytes) -> None:
+        """Holds a directory until the next tick, so that the host's `rmdir` need not wait for the disk."""
+        if len(self._pinned) < _SPARE_FDS // 2:
+            with suppress(OSError):
+                self._pinned.append(os.open(directory, os.O_RDONLY | os.O_DIRECTORY))
+
     def _tick(self) -> None:
+        while self._pinned:
+            os.close(self._pinned.pop())
         if self._rootless and not wire.LINUX:
             self._take_stock()
         for tree in self._trees.values():
@@ -186,6 +204,7 @@ class Server:
             if gone or not tree.state & wire.ENDED:
                 for source in list(tree.pipes):
                     self._drain(tree, source)
+                self._pin(tree.directory)
                 tree.state |= wire.ENDED | (wire.GONE if gone else 0)
                 self._publish(tree)
                 while tree.lines:
@@ -211,15 +230,11 @@ class Server:
     def _adopt(self) -> None:
         """Gives each new child to its tree. A dead one counts until it is reaped: it may have left others."""
         for pid in set(procfs.own_children()).difference(self._roots, self._orphans):
-            try:
-                entry = procfs.Entry(pid)
-            except procfs.UNSEEN:
-                continue
-            tree = self._trees.get(procfs.mark_of(pid) or 0) or self._by_session(entry.session)
+            tree = self._trees.get(procfs.mark_of(pid) or 0) or self._by_session(os.getsid(pid))
             if tree is not None:
                 self._orphans[pid] = tree
-                tree.orphans[pid] = entry.is_watcher
-                if tree.doomed and not entry.is_watcher:
+                tree.orphans[pid] = is_watcher = procfs.is_watcher(pid)
+                if tree.doomed and not is_watcher:
                     kill_child(pid)
 
     def _by_session(self, session: int) -> Tree | None:

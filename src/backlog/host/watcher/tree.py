@@ -10,9 +10,10 @@ _PIPE_BYTES = 1 << 20
 
 
 class Tree:
-    def __init__(self, mark: int, slot: int, disk_limit: int) -> None:
+    def __init__(self, mark: int, slot: int, directory: bytes, disk_limit: int) -> None:
         self.mark = mark
         self.slot = slot
+        self.directory = directory
         self.pid = 0
         self.state = 0
         self.doomed = False
@@ -25,10 +26,10 @@ class Tree:
         """The file that each pipe is drained into."""
         self._most_bytes = disk_limit
 
-    def open(self, directory: bytes, piped: bool, ends: list[int]) -> list[int]:
+    def open(self, piped: bool, ends: list[int]) -> list[int]:
         """Returns the command's stdout and stderr. The caller closes those that are added to `ends`."""
         for name in (b"/out", b"/err"):
-            self.files.append(os.open(directory + name, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW))
+            self.files.append(os.open(self.directory + name, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW))
             self._most_bytes += os.lseek(self.files[-1], 0, os.SEEK_END)  # a marker is not output
             if piped:
                 source, end = os.pipe()
