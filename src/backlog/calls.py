@@ -21,7 +21,7 @@ from backlog.values import (
     Unknown,
     Verdict,
 )
-from backlog.waits import Waits
+from backlog.waits import ENTERED, Waits
 
 log = logging.getLogger("backlog")
 
@@ -64,6 +64,7 @@ class Calls:
         try:
             if not self.guard.apply(enter):
                 raise closed()
+            yield ENTERED
             directory = self.make_scratch(id)
             process = self.spawn(command, directory)
             member, too_late = self.guard.apply(self.table.attach, id, process, directory)

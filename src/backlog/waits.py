@@ -10,12 +10,15 @@ Wait = tuple[Process | None, int]
 """The arguments of one `Poller.wait`."""
 Waits = Generator[Wait, None, T]
 """Closing one before its end is an interruption (W7)."""
+ENTERED: Wait = (None, 0)
+"""No wait: a command is now a member, and nothing has blocked. An event loop goes this far itself (H3)."""
 
 
 def drive(waits: Waits[T], poller: Poller) -> T:
     try:
         while True:
-            poller.wait(*next(waits))
+            if (wait := next(waits)) is not ENTERED:
+                poller.wait(*wait)
     except StopIteration as done:
         result: T = done.value
         return result
