@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from backlog.errors import BacklogError
+from backlog.names import MemberId
 from backlog.values import Backgrounded, Ended, Finished, Output, Settled, Signalled, Standing, Verdict
 
 Fields = dict[str, Any]
@@ -11,6 +13,8 @@ CARRY_ON = (
     "The command is still running. Carry on and do not wait for it: "
     "its result will follow a later one, under `background`."
 )
+STOPPED = "The command was killed. Its result comes under `background`, here or after a later call."
+NOT_STOPPED = "The system refused to kill the command, so it may still be running."
 
 
 def verdict_fields(verdict: Verdict, background: Sequence[Finished] = ()) -> Fields:
@@ -18,9 +22,7 @@ def verdict_fields(verdict: Verdict, background: Sequence[Finished] = ()) -> Fie
         fields: Fields = {"outcome": "backgrounded", **_name_fields(verdict), "detail": CARRY_ON}
     else:
         fields = _ending_fields(verdict)
-    if background:
-        fields["background"] = [finished_fields(row) for row in background]
-    return fields
+    return with_background(fields, background)
 
 
 def finished_fields(row: Finished) -> Fields:
@@ -36,6 +38,29 @@ def output_fields(output: Output | Settled | Finished) -> Fields:
     if output.lost:
         fields["lost"] = output.lost
     return fields
+
+
+def with_background(fields: Fields, background: Sequence[Finished]) -> Fields:
+    return fields | {"background": [finished_fields(row) for row in background]} if background else fields
+
+
+def peek_fields(id: MemberId, output: Output) -> Fields:
+    return {"handle": str(id)} | output_fields(output)
+
+
+def stop_fields(id: MemberId, stopped: bool) -> Fields:
+    return {"handle": str(id), "stopped": stopped, "detail": STOPPED if stopped else NOT_STOPPED}
+
+
+def status_fields(members: Sequence[Standing]) -> Fields:
+    return {"status": status_line(members)}
+
+
+def error_fields(error: BaseException) -> Fields:
+    """A tool's failure as its result."""
+    if isinstance(error, BacklogError):
+        return {"error": error.code, "detail": f"Cannot {error.action}: {error.subject}. {error.recovery}"}
+    return {"error": type(error).__name__, "detail": str(error)}
 
 
 def status_line(members: Sequence[Standing]) -> str:

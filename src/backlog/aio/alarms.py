@@ -1,0 +1,46 @@
+"""Timers on a clock that freezegun leaves alone. The loop's own never fire while time is frozen."""
+
+import heapq
+import itertools
+import threading
+import time
+from collections.abc import Callable
+
+IDLE_S = 0.25
+
+
+def _now_s() -> float:
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
+
+
+class Alarms:
+    """One thread rings them all, and ends soon after the last."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._due: list[tuple[float, int, Callable[[], object]]] = []
+        self._order = itertools.count()
+        self._ringing = False
+
+    def set(self, delay_ms: int, ring: Callable[[], object]) -> None:
+        with self._changed:
+            if not self._ringing:
+                threading.Thread(target=self._ring_all, name="backlog-alarms", daemon=True).start()
+                self._ringing = True
+            heapq.heappush(self._due, (_now_s() + delay_ms / 1000, next(self._order), ring))
+            if self._due[0][2] is ring:
+                self._changed.notify()
+
+    def _ring_all(self) -> None:
+        while ring := self._await_next():
+            ring()
+
+    def _await_next(self) -> Callable[[], object] | None:
+        with self._changed:
+            while self._due or self._changed.wait(IDLE_S) or self._due:
+                left_s = self._due[0][0] - _now_s()
+                if left_s <= 0:
+                    return heapq.heappop(self._due)[2]
+                self._changed.wait(left_s)
+            self._ringing = False
+            return None

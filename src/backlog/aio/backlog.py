@@ -1,0 +1,185 @@
+"""The table's calls, awaited, and what cancelling each of them means."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self, TypeVar
+
+from backlog.aio.driver import Driver, Loop, at_once
+from backlog.aio.loop import AsyncioLoop
+from backlog.aio.undelivered import Undelivered
+from backlog.backlog import Backlog
+from backlog.calls import LEFT
+from backlog.errors import invalid
+from backlog.names import MemberId, check_id, check_owner
+from backlog.seams import Sink
+from backlog.values import Backgrounded, Command, Finished, Output, PollBudget, Settled, Standing, Verdict
+from backlog.waits import Waits
+
+T = TypeVar("T")
+Harvest = Callable[[Any], list[Finished]]
+"""Given a call's answer, takes the results that go with it."""
+
+
+def _no_harvest(_: object) -> list[Finished]:
+    return []
+
+
+class AsyncBacklog:
+    """`Backlog` for one event loop. It takes the same arguments, and `blocking` is the table underneath."""
+
+    def __init__(self, window: PollBudget = PollBudget.DEFAULT, sink: Sink | None = None, **options: Any):
+        self._adopt(Backlog(window, sink, **options), None)
+
+    @classmethod
+    def over(cls, table: Backlog, *, loop: Loop | None = None) -> Self:
+        """The async form of a table that threads use too. Closing either closes both. `loop` is a seam."""
+        if not isinstance(table, Backlog):
+            raise invalid("use the table", table, "Give a Backlog.")
+        self = cls.__new__(cls)
+        self._adopt(table, loop)
+        return self
+
+    def _adopt(self, table: Backlog, loop: Loop | None) -> None:
+        self.blocking = table
+        self._loop = AsyncioLoop(table._poller) if loop is None else loop
+        self._undelivered = Undelivered()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    # Cancelling `run` takes its command down (W7). Cancelling the next three loses nothing.
+
+    async def run(self, owner: str, scope: str, what: str, command: Command) -> Verdict:
+        return (await self._run(owner, scope, what, command))[0]
+
+    async def harvest(self, owner: str, *, skip: MemberId | str | None = None) -> list[Finished]:
+        return await self._harvest(owner, lambda _: self.blocking.harvest(owner, skip=skip), skip)
+
+    async def wait(self, owner: str, id: MemberId | str, window: PollBudget | None = None) -> Verdict:
+        return (await self._wait(owner, id, window))[0]
+
+    async def peek(self, owner: str, id: MemberId | str) -> Output:
+        if row := self._waiting(owner, id):
+            return Output(row.stdout, row.stderr, row.lost)
+        return await Driver(self._loop, at_once(partial(self.blocking.peek, owner, id))).drive()
+
+    # Once begun, these four kill even if they are cancelled. A cancellation only cuts their waiting short.
+
+    async def stop(self, owner: str, id: MemberId | str, *, grace: PollBudget | None = None) -> bool:
+        waits = self.blocking._stop(owner, id, grace)
+        return bool(self._waiting(owner, id)) or await self._urgently(waits)
+
+    async def halt(self, scope: str | None = None, *, grace: PollBudget | None = None) -> int:
+        return await self._urgently(self.blocking._halt(scope, grace))
+
+    async def release(self, owner: str) -> int:
+        if isinstance(owner, str):
+            self._undelivered.release(owner)
+        return await self._urgently(at_once(partial(self.blocking.release, owner)))
+
+    async def close(self) -> None:
+        self._undelivered.clear()
+        try:
+            if not self.blocking._calls.guard.inherited:
+                await self._urgently(self.blocking._calls.close())
+        finally:
+            self._loop.close()
+
+    async def processes(self) -> dict[str, list[int]]:
+        return await Driver(self._loop, at_once(self.blocking.processes)).drive()
+
+    # These only take the table, which is never held across I/O, so they finish without suspending.
+
+    async def standing(self, scope: str | None = None) -> list[Standing]:
+        return self.blocking.standing(scope)
+
+    async def enrol_run(self, scope: str, what: str) -> MemberId:
+        return self.blocking.enrol_run(scope, what)
+
+    async def stopping(self, id: MemberId | str) -> bool:
+        return self.blocking.stopping(id)
+
+    async def leave(self, id: MemberId | str) -> None:
+        self.blocking.leave(id)
+
+    async def _run(
+        self, owner: str, scope: str, what: str, command: Command, harvest: Harvest = _no_harvest
+    ) -> tuple[Verdict, list[Finished]]:
+        def take_down(verdict: Verdict) -> list[Finished]:
+            calls = self.blocking._calls
+            if isinstance(verdict, Backgrounded):  # the window closed just as the task was cancelled
+                member = calls.guard.apply(calls.table.find, owner, verdict.id, even_poisoned=True)
+                if member is not None:
+                    calls.abandon(member.id, member.process, member.directory)
+            return []
+
+        waits = self.blocking._run(owner, scope, what, command)
+        return await self._collect(owner, waits, harvest, undo=take_down, enters=True)
+
+    async def _harvest(
+        self, owner: str, harvest: Harvest, skip: MemberId | str | None = None
+    ) -> list[Finished]:
+        return (await self._collect(owner, at_once(lambda: None), harvest, skip=skip))[1]
+
+    async def _wait(
+        self, owner: str, id: MemberId | str, window: PollBudget | None = None, harvest: Harvest = _no_harvest
+    ) -> tuple[Verdict, list[Finished]]:
+        def as_rows(got: Verdict) -> list[Finished]:
+            if isinstance(got, Backgrounded) or got is LEFT:
+                return []
+            return [Finished(check_id(id), what, got.exit, got.stdout, got.stderr, **_caveats(got))]
+
+        waits = self.blocking._wait(owner, id, window)
+        if row := self._waiting(owner, id):
+            self._undelivered.take(self._undelivered.shelf(owner), [row.id])
+            return Settled(row.exit, row.stdout, row.stderr, **_caveats(row)), []
+        what = self.blocking._calls.find("wait for", owner, check_id(id)).what
+        return await self._collect(owner, waits, harvest, undo=as_rows)
+
+    async def _collect(
+        self,
+        owner: str,
+        waits: Waits[T],
+        harvest: Harvest,
+        *,
+        undo: Callable[[T], list[Finished]] = _no_harvest,
+        skip: MemberId | str | None = None,
+        enters: bool = False,
+    ) -> tuple[T, list[Finished]]:
+        """Makes a call and then a harvest, with no moment between them at which it can be cancelled."""
+
+        def both() -> Waits[tuple[T, list[Finished]]]:
+            answer = yield from waits
+            return answer, harvest(answer)
+
+        check_owner(owner)
+        shelf = self._undelivered.shelf(owner)
+        orphans: list[Finished] = []
+        driver = Driver(self._loop, both(), lambda got: orphans.extend(got[1] + undo(got[0])))
+        try:
+            answer, rows = await driver.drive(enters=enters)
+        finally:
+            self._undelivered.put(shelf, orphans)
+        if harvest is not _no_harvest:
+            skipped = None if skip is None else check_id(skip)
+            rows += self._undelivered.take(shelf, [id for id in shelf.rows if id != skipped])
+        return answer, sorted(rows, key=lambda row: row.id)
+
+    async def _urgently(self, waits: Waits[T]) -> T:
+        return await Driver(self._loop, waits).drive(urgent=True)
+
+    def _waiting(self, owner: str, id: MemberId | str) -> Finished | None:
+        check_owner(owner)
+        return self._undelivered.shelf(owner).rows.get(check_id(id))
+
+    def _release_now(self, owner: str) -> None:
+        """For a finalizer, which cannot await."""
+        self._undelivered.release(owner)
+        self.blocking.release(owner)
+
+
+def _caveats(result: Settled | Finished) -> dict[str, Any]:
+    return {"lost": result.lost, "stdout_path": result.stdout_path, "stderr_path": result.stderr_path}
