@@ -1,0 +1,1 @@
+"""The invariants and the model check. They read events, never a table's insides."""

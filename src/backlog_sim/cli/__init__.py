@@ -1,0 +1,26 @@
+"""The `backlog-sim` command. Each subcommand is imported only when it is used."""
+
+from importlib import import_module
+
+import click
+
+COMMANDS: dict[str, str] = {
+    # name: the module of this package that defines it, as a function of that name
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="backlog-sim")
+def main() -> None:
+    """Runs the real `backlog` table through every interleaving of a scenario."""

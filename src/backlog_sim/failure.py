@@ -1,0 +1,49 @@
+"""Why an execution or a search failed."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Kind = Literal[
+    "invariant",  # a rule was broken
+    "model",  # the reference model cannot explain an event
+    "expect",  # a result is not what the step expects
+    "outcome",  # the results match no entry of `outcomes`, or several
+    "deadlock",
+    "livelock",
+    "crash",  # an exception escaped from an actor
+    "schedule",  # an entry cannot be followed
+    "budget",
+    "unreached",  # an outcome was never reached, or a fault never fired
+    "diverged",  # one schedule gave two different executions
+]
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: Kind
+    message: str
+    rule: str | None = None
+    place: tuple[int, int] | None = None
+    """Line and column in the scenario."""
+    compared: tuple[Any, Any] | None = None
+    """Expected and actual, as JSON values."""
+    details: tuple[str, ...] = ()
+    exception: BaseException | None = field(default=None, compare=False)
+
+    @property
+    def signature(self) -> tuple[object, ...]:
+        """What two executions share when they fail in the same way."""
+        if self.exception is None:
+            return self.kind, self.rule, None if self.rule else self.place
+        frame = self.exception.__traceback__
+        while frame is not None and frame.tb_next is not None:
+            frame = frame.tb_next
+        return self.kind, type(self.exception).__name__, frame and frame.tb_lineno
+
+
+class Failed(Exception):
+    """Carries a failure out of a check or a chooser."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure

@@ -1,0 +1,1 @@
+"""Plays a scenario: the one runner behind every backend and every front end."""

@@ -1,0 +1,251 @@
+"""Turns a scenario into the actors of an execution."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from backlog_sim.answers import answer_of, id_of
+from backlog_sim.events import Event, Request
+from backlog_sim.play.expectations import check_result, match_outcome
+from backlog_sim.play.subject import Backend
+from backlog_sim.registry import OBSERVES, WRITES
+from backlog_sim.scenario.types import Scenario, Step
+from backlog_sim.world.kernel import Kernel
+from backlog_sim.world.machine import Machine
+from backlog_sim.world.opening import Opening
+from backlog_sim.world.tables import TableSpec
+from backlog_sim.world.tasks import Actor
+
+FINALLY = "finally"
+NO_SUCH_ID = 999_999
+
+
+class Cue(NamedTuple):
+    """A step, with all that is the same in every execution worked out once."""
+
+    step: Step
+    event: Event
+    request: Request | None
+    job: str
+
+
+def request_of(step: Step, scenario: Scenario) -> Request | None:
+    """The call that the step makes, but for an id that only the execution knows."""
+    request = Request(step.verb, step.backlog)
+    budget = step.budget or (scenario.window if step.verb in ("run", "exec", "wait") else None)
+    if budget is not None:
+        request = request._replace(polls=budget.polls, interval_ms=budget.interval_ms)
+    match step.verb:
+        case "run" | "exec":
+            return request._replace(owner=step.owner, scope=step.scope, what=step.what)
+        case "harvest" | "release" | "drop":
+            return request._replace(owner=step.arg)
+        case "halt" | "standing" | "status":
+            return request._replace(scope=step.arg)
+        case "enrol":
+            return request._replace(scope=step.scope, what=step.what)
+        case "stop" | "wait" | "peek":
+            return request._replace(owner=step.owner)
+        case "stopping" | "leave" | "close" | "poison" | "processes":
+            return request
+    return None
+
+
+def cues_of(scenario: Scenario) -> dict[str, list[Cue]]:
+    """By actor, with `finally` last. Jobs are numbered in the file's order: `server`, `server#2`."""
+    runs: dict[str, int] = {}
+    cues: dict[str, list[Cue]] = {}
+    for actor, steps in {**scenario.actors, FINALLY: scenario.final}.items():
+        cues[actor] = []
+        for step in steps:
+            job = ""
+            if step.verb in ("run", "exec"):
+                runs[step.arg] = runs.get(step.arg, 0) + 1
+                job = step.arg if runs[step.arg] == 1 else f"{step.arg}#{runs[step.arg]}"
+            cues[actor].append(
+                Cue(step, Event("step", actor, "", step.place.line), request_of(step, scenario), job)
+            )
+    return cues
+
+
+class Cast:
+    """A `Program`: calling it sets up one execution."""
+
+    def __init__(self, scenario: Scenario, backend: Backend) -> None:
+        self.scenario = scenario
+        self.backend = backend
+        self.cues = cues_of(scenario)
+        steps = [cue.step for cues in self.cues.values() for cue in cues]
+        self.counted = [step.arg for step in steps if step.verb == "calls"]
+        self.named = {
+            _id_key(step) for step in steps if step.verb in ("stop", "wait", "peek", "stopping", "leave")
+        }
+        """The ids that some step asks for by name."""
+        self.faults = [fault for fault, _ in scenario.faults]
+        self.specs = [
+            TableSpec(name, scenario.window, scenario.sink, scenario.result_limit, scenario.disk_limit)
+            for name in scenario.backlogs
+        ]
+        self.matched: dict[str, int | None] = {}
+        """The entry of `outcomes` for each outcome seen."""
+
+    def __call__(self, kernel: Kernel) -> None:
+        Performance(self, kernel)
+
+
+class Performance:
+    def __init__(self, cast: Cast, kernel: Kernel) -> None:
+        scenario, backend = cast.scenario, cast.backend
+        self.cast = cast
+        self.kernel = kernel
+        self.machine = machine = Machine(
+            kernel, scenario.programs, cast.faults, scenario.search.ties == "processes_first", cast.counted
+        )
+        self.subjects = {
+            spec.name: backend.subject(backend.seams(machine, *scenario.backlogs[spec.name]), spec)
+            for spec in cast.specs
+        }
+        self.results: dict[str, Any] = {}
+        self.ids: dict[tuple[str, str, str], int] = {}
+        self.acting = len(scenario.actors)
+        for name in scenario.actors:
+            kernel.add_actor(name, self._act)
+        self.last = kernel.add_actor(FINALLY, self._conclude, ready=False)
+        self.last.waits_for = "the actors to finish"
+        self.last.background = True
+        if scenario.schedule:
+            kernel.opening = Opening(kernel, scenario.schedule)
+
+    def _act(self) -> None:
+        actor = self.kernel.actor
+        actor.fresh = True
+        self._play(actor, settling=False)
+        self.acting -= 1
+        if not self.acting:
+            self.kernel.wake_at_lull(self.last)
+
+    def _conclude(self) -> None:
+        kernel, actor = self.kernel, self.last
+        actor.fresh = True
+        self._play(actor, settling=True)
+        outcome = json.dumps(self.results, sort_keys=True)
+        if outcome not in self.cast.matched:
+            self.cast.matched[outcome] = match_outcome(self.cast.scenario, self.results)
+        kernel.outcome = outcome
+        kernel.marks.append(("outcome", self.cast.matched[outcome]))
+        actor.place = None
+        for name in self.subjects:
+            self.call(Request("close", name))
+
+    def _play(self, actor: Actor, settling: bool) -> None:
+        kernel = self.kernel
+        kept = actor.seen
+        for index, cue in enumerate(self.cast.cues[actor.name]):
+            step = cue.step
+            if settling and index:
+                kernel.settle()
+                actor.fresh = True
+            actor.place = step.place
+            if cue.request is not None:
+                result = self._call(cue, cue.request)
+            elif (wait := _WAITS.get(step.verb)) is not None:
+                kernel.log.append(cue.event)
+                wait(self, step)
+                result = None
+            else:
+                kernel.point()
+                kernel.log.append(cue.event)
+                result = _QUESTIONS[step.verb](self, step)
+                kernel.note(f"{step.verb}{'' if step.arg is None else f' {step.arg}'}: {_brief(result)}")
+            if step.expect is not None or type(result) is dict:
+                check_result(step, result, bool(self.cast.scenario.outcomes))
+            if step.name is not None:
+                self.results[step.name] = result
+            if kernel.tracking:  # between steps, an actor remembers only its place and its named results
+                named = None if step.name is None else json.dumps(result, sort_keys=True)
+                kept = actor.seen = kernel.registry.codes[kept, named]
+
+    # Calls on a table
+
+    def call(self, request: Request, job: str = "", program: str = "") -> Any:
+        self.machine.begin(request, job, program)
+        result = self.subjects[request.table].perform(request, program)
+        self.machine.end(answer_of(request.verb, result))
+        return result
+
+    def _call(self, cue: Cue, request: Request) -> Any:
+        step, kernel = cue.step, self.kernel
+        kernel.point().fresh = True
+        kernel.log.append(cue.event)
+        if step.verb in ("stop", "wait", "peek", "stopping", "leave"):
+            request = request._replace(id=self._id(step))
+        result = self.call(request, cue.job, step.arg if cue.job else "")
+        if step.verb == "enrol" and isinstance(result, str):
+            self._learn(("run", step.backlog, step.arg), result)
+        elif cue.job and result.get("outcome") == "backgrounded":
+            self._learn(("command", step.backlog, step.arg), result["handle"])
+        return None if step.verb == "poison" else result
+
+    def _id(self, step: Step) -> int:
+        key = _id_key(step)
+        self.kernel.touched |= self.kernel.resources[key] * OBSERVES
+        return self.ids.get(key) or literal_id(step.arg)
+
+    def _learn(self, key: tuple[str, str, str], handle: str) -> None:
+        if key in self.cast.named:
+            self.ids[key] = id_of(handle)
+            self.kernel.touched |= self.kernel.resources[key] * WRITES
+            self.kernel.store(key, handle)
+
+
+def literal_id(name: str) -> int:
+    number = name.removeprefix("bg-")
+    return int(number) if number != name and number.isascii() and number.isdigit() else NO_SUCH_ID
+
+
+def _id_key(step: Step) -> tuple[str, str, str]:
+    return "run" if step.verb in ("stopping", "leave") else "command", step.backlog, step.arg
+
+
+def _sleep(play: Performance, step: Step) -> None:
+    play.kernel.note(f"sleeps {step.arg} ms")
+    play.kernel.sleep(step.arg)
+    play.kernel.actor.fresh = True
+
+
+def _settle(play: Performance, step: Step) -> None:
+    play.kernel.note("lets things settle")
+    play.kernel.settle()
+    play.kernel.actor.fresh = True
+
+
+def _until(what: str, play: Performance, step: Step) -> None:
+    play.kernel.note(f"waits until {step.arg} has {what}")
+    play.machine.processes.until(what, step.arg)
+
+
+def _streamed(play: Performance, step: Step) -> dict[str, str]:
+    owner = step.owner if step.owner_given else None
+    return {s: play.machine.streamed(step.arg, s, owner).decode(errors="replace") for s in ("out", "err")}
+
+
+def _brief(result: object) -> str:
+    if isinstance(result, dict):
+        return ", ".join(f"{key} {len(text):,} characters" for key, text in result.items())
+    return str(result)
+
+
+_WAITS: dict[str, Callable[[Performance, Step], None]] = {
+    "sleep": _sleep,
+    "settle": _settle,
+    "until_spawned": partial(_until, "spawned"),
+    "until_ended": partial(_until, "ended"),
+}
+_QUESTIONS: dict[str, Callable[[Performance, Step], object]] = {
+    "now": lambda play, step: play.kernel.now_ms,
+    "scratch": lambda play, step: play.machine.temp.count(),
+    "calls": lambda play, step: play.machine.calls(step.arg),
+    "alive": lambda play, step: play.machine.processes.alive(step.arg),
+    "streamed": _streamed,
+}

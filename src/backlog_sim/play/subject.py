@@ -1,0 +1,125 @@
+"""The table under test, as a scenario sees it: requests go in, and JSON results come out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Protocol
+
+from backlog import Backlog, BacklogError, Command, ExecTool, MemberId, PollBudget
+from backlog.agent import results
+from backlog_sim.events import Profile, Request
+from backlog_sim.world.machine import Machine
+from backlog_sim.world.seams import FakeSeams
+from backlog_sim.world.tables import TableSpec, open_table, poison
+from backlog_sim.world.tasks import Interrupted
+
+
+class Subject(Protocol):
+    def perform(self, request: Request, program: str) -> Any:
+        """Makes the call on the running actor. `program` is what a `run` or an `exec` starts."""
+
+
+@lru_cache(maxsize=1024)
+def command_of(program: str) -> Command:
+    return Command([program])
+
+
+def budget_of(request: Request) -> PollBudget | None:
+    return None if request.polls is None else PollBudget(request.polls, request.interval_ms)
+
+
+class LocalTable:
+    """`backlog` itself, or a subclass of it."""
+
+    def __init__(
+        self,
+        seams: FakeSeams,
+        spec: TableSpec,
+        table: Callable[..., Backlog] = Backlog,
+        tool: Callable[[Backlog, str, str], ExecTool] = ExecTool,
+    ) -> None:
+        self.table = open_table(table, seams, spec)
+        self._new_tool = tool
+        self._tools: dict[tuple[str, str], ExecTool] = {}
+        self._retired: list[ExecTool] = []
+        seams.kernel.teardown.append(self._close_tools)
+
+    def perform(self, request: Request, program: str) -> Any:
+        try:
+            return self._perform(request, program)
+        except BacklogError as error:
+            return {"error": error.code}
+        except Interrupted:
+            return {"error": "interrupted"}
+
+    def _perform(self, request: Request, program: str) -> Any:
+        table, owner, scope, id = self.table, request.owner or "", request.scope, MemberId(request.id or 0)
+        match request.verb:
+            case "run":
+                return results.verdict_fields(
+                    table.run(owner, scope or "", request.what, command_of(program))
+                )
+            case "close":
+                return table.close()
+            case "halt":
+                return table.halt(scope, grace=budget_of(request))
+            case "harvest":
+                return [results.finished_fields(row) for row in table.harvest(owner)]
+            case "release":
+                return table.release(owner)
+            case "exec":
+                return self.tool(owner, scope or "").call(command_of(program), request.what)
+            case "drop":
+                return self._drop(owner)
+            case "standing":
+                return [results.standing_fields(member) for member in table.standing(scope)]
+            case "status" if scope is None:
+                return results.status_line(table.standing())
+            case "status":
+                return self.tool("status", scope or "").status()
+            case "enrol":
+                return str(table.enrol_run(scope or "", request.what))
+            case "stopping":
+                return table.stopping(id)
+            case "leave":
+                return table.leave(id)
+            case "stop":
+                return table.stop(owner, id, grace=budget_of(request))
+            case "wait":
+                return results.verdict_fields(table.wait(owner, id, budget_of(request)))
+            case "peek":
+                return results.output_fields(table.peek(owner, id))
+            case "processes":
+                return {name: len(pids) for name, pids in table.processes().items()}
+            case "poison":
+                return poison(table)
+        raise NotImplementedError(request.verb)
+
+    def tool(self, owner: str, scope: str) -> ExecTool:
+        if (owner, scope) not in self._tools:
+            self._tools[owner, scope] = self._new_tool(self.table, owner, scope)
+        return self._tools[owner, scope]
+
+    def _drop(self, owner: str) -> None:
+        """One release, however many scopes the run has used, so that the tools are no part of the state."""
+        tools = [self._tools.pop(key) for key in list(self._tools) if key[0] == owner]
+        self._retired += tools or [self._new_tool(self.table, owner, "main")]
+        self._retired[-1].close()
+
+    def _close_tools(self) -> None:
+        for tool in (*self._tools.values(), *self._retired):
+            tool._release.detach()  # the execution is over, and a finalizer would come at any time
+
+
+@dataclass(frozen=True)
+class Backend:
+    """What a scenario is played against."""
+
+    subject: Callable[[FakeSeams, TableSpec], Subject] = LocalTable
+    seams: Callable[[Machine, str, int], FakeSeams] = FakeSeams
+    """Given the machine, the host's name and its pid."""
+    profile: Profile = "strict"
+    reduce: bool = True
+    """Whether the subject keeps its shared state in footprints and fingerprints."""
+    reaches_all: bool = True
+    """Whether it must reach every outcome and fire every fault. Another implementation need not."""

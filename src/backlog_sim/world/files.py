@@ -1,0 +1,75 @@
+"""The temporary directory that every simulated host shares."""
+
+import errno
+
+from backlog_sim.registry import CHANGES, OBSERVES, WRITES
+from backlog_sim.world.kernel import Kernel
+
+ROOT = "/tmp/backlog-"
+
+
+class File:
+    """Stays open to its writers after its name is gone, and a truncation reaches all of them."""
+
+    __slots__ = ("_kernel", "_name", "data", "rewritten")
+
+    def __init__(self, kernel: Kernel, name: tuple[str, str]) -> None:
+        self._kernel = kernel
+        self._name = name
+        self.data = b""
+        self.rewritten = False
+
+    def write(self, data: bytes | None) -> None:
+        """Appends, or truncates on None."""
+        self.data = b"" if data is None else self.data + data
+        self.rewritten = self.rewritten or data is None
+        kernel = self._kernel
+        if kernel.tracking:
+            kernel.touched |= kernel.resources[self._name] * WRITES
+            kernel.store(self._name, (self.data, self.rewritten))
+
+
+class TempDirectory:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self.directories: dict[str, dict[str, File]] = {}
+
+    def create(self, name: str, exclusive: bool = True) -> str:
+        """Unless `exclusive`, it takes over a directory that exists and empties its files, as `>` would."""
+        path = ROOT + name
+        self._touch(path, WRITES)
+        if path not in self.directories:
+            self.directories[path] = {stream: File(self._kernel, (path, stream)) for stream in ("out", "err")}
+            self._changed(path)
+        elif exclusive:
+            raise FileExistsError(errno.EEXIST, "File exists", path)
+        else:
+            for file in self.directories[path].values():
+                file.write(None)
+        return path
+
+    def open(self, path: str, stream: str) -> File:
+        kernel = self._kernel
+        if kernel.tracking:
+            kernel.touched |= (kernel.resources[path] | kernel.resources[path, stream]) * OBSERVES
+        if path not in self.directories:
+            raise FileNotFoundError(errno.ENOENT, "No such file or directory", f"{path}/{stream}")
+        return self.directories[path][stream]
+
+    def remove(self, path: str) -> None:
+        self._touch(path, WRITES)
+        if self.directories.pop(path, None) is not None:
+            self._changed(path)
+
+    def count(self) -> int:
+        self._touch("directories", OBSERVES)
+        return len(self.directories)
+
+    def _changed(self, path: str) -> None:
+        if self._kernel.tracking:
+            self._touch("directories", CHANGES)
+            self._kernel.store(path, path in self.directories)
+
+    def _touch(self, name: str, how: int) -> None:
+        if self._kernel.tracking:
+            self._kernel.touched |= self._kernel.resources[name] * how
