@@ -43,7 +43,7 @@ class Facts:
         return sorted(self.get(*key) or ())
 
     def peek(self, key: Hashable) -> Any:
-        """Reads without recording: for a fact that never changes once it can be asked for, or a caller's own."""
+        """Reads without recording: for a caller's own fact, or one that never changes."""
         return self.writes[key] if key in self.writes else self._known.get(key)
 
     def note(self, key: Hashable, value: Hashable) -> None:

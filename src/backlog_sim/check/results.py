@@ -125,9 +125,13 @@ def _compare_output(
         broken("S6", f"the `lost` of {job} does not say what happened to its output", (expected, row.lost))
 
 
+def _shared_start(one: str, other: str) -> int:
+    return len(os.path.commonprefix([one, other]))  # noqa: RUF071  # by character is what is wanted
+
+
 def _is_cut_from(text: str, whole: str, limit: int) -> bool:
-    head = len(os.path.commonprefix([text, whole]))
-    tail = len(os.path.commonprefix([text[head:][::-1], whole[::-1]]))
+    head = _shared_start(text, whole)
+    tail = _shared_start(text[head:][::-1], whole[::-1])
     marker = text[head : len(text) - tail]
     fits = len(text.replace("\ufffd", "?").encode()) <= limit
     return fits and head > 0 and tail > 0 and any(c.isdigit() for c in marker)

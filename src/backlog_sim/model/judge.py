@@ -105,10 +105,8 @@ def _successors(state: State, event: Event, profile: Profile) -> Iterator[State]
         possible = machine.outside_moves(state, state.call(event.who), profile)
         matching = [m.state for m in possible if m.name == name and (m.job == event.job or name == "expire")]
         yield from matching
-        # A window may expire after the ending. What a command left behind is for the invariants to judge.
-        process = state.process(event.job)
-        over = name in ("kill", "term", "kill refused", "look refused") and (
-            not process or process.ending is not None
-        )
-        if not matching and (name == "expire" or over):
+        # A window may expire after the ending. What outlives a member is for the invariants to judge.
+        process, member = state.process(event.job), state.member(event.job)
+        over = process is None or process.ending is not None or member is None
+        if not matching and (name == "expire" or (over and event.kind in ("kill", "poll"))):
             yield state

@@ -130,8 +130,9 @@ def _out_of_budget(scenario: Scenario, found: Findings) -> Failure:
                 f"At {at_ms} ms, one execution has {count} choices among: {', '.join(rivals[at_ms])}."
             )
     details += [
-        "The orders of what happens at one instant multiply. To shrink the search, stagger the actors with `sleep`,",
-        f"use fewer polls than {scenario.window.polls}, fix the opening with `schedule`, or set `search.ties: processes_first`.",
+        "The orders of what happens at one instant multiply. To shrink the search, stagger the actors with "
+        f"`sleep`, use fewer polls than {scenario.window.polls}, fix the opening with `schedule`, or set "
+        "`search.ties: processes_first`.",
         "Or raise `search.max_executions`, or accept a sample with `search.sample: true`.",
     ]
     message = f"the search is not done after {found.executions:,} executions, so it proves nothing"

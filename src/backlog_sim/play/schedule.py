@@ -34,7 +34,7 @@ def as_yaml(turns: Sequence[Turn]) -> str:
 
 
 def _steps(log: Sequence[Event]) -> list[_Step]:
-    """Up to the last choice: what follows it needs no fixing, but the run of steps that it begins is kept whole."""
+    """Up to the last choice, and the run of steps that it begins. What follows needs no fixing."""
     steps: list[_Step] = []
     end = 0
     for event in log:

@@ -79,7 +79,10 @@ def divergence(before: Sequence[Event], now: Sequence[Event], start: int = 0) ->
 
 
 def diverged(where: str, *details: str) -> Failure:
-    advice = "Something other than the schedule decides it: a real clock, a random number, or state that is kept between executions."
+    advice = (
+        "Something other than the schedule decides it: a real clock, a random number, "
+        "or state that is kept between executions."
+    )
     return Failure(
         "diverged", f"one schedule ran in two ways, which part at {where}", details=(*details, advice)
     )

@@ -33,7 +33,7 @@ def confirm(stage: Stage, execution: Execution) -> tuple[Execution, Follower]:
 def shrink(
     stage: Stage, failing: Execution, reduce: bool, prefix: Prefix = (), most: int | None = None
 ) -> Counterexample:
-    """`reduce` says that states may be cached. The choices in `prefix` stay. Each pass runs `most` at most."""
+    """`reduce` says that states may be cached. The choices in `prefix` stay. `most` caps each pass."""
     assert failing.failure is not None
     if failing.failure.kind == "diverged":
         return Counterexample(failing, dict(enumerate(failing.choices)), 0, False)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 MAX_STEPS = 1_000_000
 Chooser = Callable[["Kernel", int], int]
-"""Given the mask of tasks that can run, returns the bit of the one that does, or 0 to abandon the execution."""
+"""Given the mask of tasks that can run, returns the bit of the one that does, or 0 to give up here."""
 
 
 class Kernel:
@@ -293,7 +293,7 @@ class Kernel:
             if number in self._cancelled:
                 continue
             if due_ms is None:
-                if all([actor.done for actor in self.actors]):
+                if all(actor.done for actor in self.actors):
                     return False
                 due_ms = self.now_ms = at_ms
                 self.log.append(Event("time", "", "", at_ms))

@@ -6,7 +6,7 @@ from backlog_sim.world.tasks import Actor
 
 
 class TableLock:
-    """Whoever knows that a hold changed the table says so with `changed`. Holds that change nothing commute."""
+    """Holds commute, unless someone who can see the table reports that one `changed` it."""
 
     def __init__(self, machine: Machine, table: str) -> None:
         self._machine = machine

@@ -1,4 +1,4 @@
-"""The simulated machine: what all of an execution's tables share, and the door that every seam call passes."""
+"""The simulated machine: what an execution's tables share, and the door that every seam call passes."""
 
 import errno
 from collections.abc import Collection, Hashable, Mapping, Sequence
@@ -25,7 +25,7 @@ class Machine:
         processes_first: bool = False,
         counted: Collection[str] = (),
     ) -> None:
-        """`counted` names the seams whose calls someone will ask to count: no other count enters the state."""
+        """`counted` names the seams whose calls will be asked for: no other count enters the state."""
         self.kernel = kernel
         self.processes = Processes(kernel, programs)
         self.temp = TempDirectory(kernel)

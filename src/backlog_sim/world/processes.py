@@ -1,4 +1,4 @@
-"""Fake processes. A run of writes, a fork, an exit and the landing of a signal are each an event of its own."""
+"""Fake processes. A run of writes, a fork, an exit and the landing of a signal are each one event."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
