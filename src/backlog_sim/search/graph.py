@@ -19,6 +19,7 @@ they and the conflict are in its future, and rule 1 or 2 would have let one of t
 
 import heapq
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from backlog_sim.events import Event
 from backlog_sim.failure import Failed, Failure
@@ -29,6 +30,9 @@ from backlog_sim.search.stage import Execution, Stage
 from backlog_sim.search.tree import Prefix
 from backlog_sim.world.kernel import Kernel
 from backlog_sim.world.opening import EVERYTHING
+
+LOOKAHEAD = 40
+"""How many known states an execution searches for pending work before it gives up."""
 
 
 class Node:
@@ -104,7 +108,7 @@ class GraphSearch:
     def _execute(self, path: list[Edge], node: Node | None, bit: int) -> Execution:
         self._edge = path.pop()
         self._prefix = list(reversed(self._roots[self._edge]))
-        self._path, self._goal, self._goal_bit = path, node, bit
+        self._path, self._goal_bit = path, bit
         self._new: list[Edge] = [] if node is not None else [self._edge]
         self._recording = node is None
         self._cost = self._enabled = self._lulls = self._log_length = 0
@@ -147,27 +151,43 @@ class GraphSearch:
             self._edge = self._path.pop()
             return self._edge.bit
         self._recording, self._cost = True, node.cost
-        return self._depart(kernel, node, self._goal_bit)
+        return self._depart(node, self._goal_bit)
 
     def _arrive(self, kernel: Kernel, enabled: int) -> int:
         edge, key = self._edge, self._key(kernel, enabled)
         node = self._nodes.get(key)
+        known = node is not None
         if node is None:
             node = self._nodes[key] = Node(key, enabled, edge, kernel.last, self._cost)
-            edge.events = kernel.log[self._log_length :]
-            bit = node.wanted = node.pending = plain_choice(kernel, enabled)
+            node.wanted = node.pending = plain_choice(kernel, enabled)
             if self._most is not None:
                 self._want(node, enabled)
-        elif self._most is None:  # go straight on with what is pending here, and save an execution
-            bit = node.pending & kernel.last or node.pending & -node.pending
-        else:
-            bit = 0
-        edge.target = node
+        edge.target, edge.events = node, kernel.log[self._log_length :]
         node.parents.append(edge)
         self._log_length = len(kernel.log)
-        return bit and self._depart(kernel, node, bit)
+        if not known:
+            return self._depart(node, plain_choice(kernel, enabled))
+        return 0 if self._most is not None else self._go_on(node)
 
-    def _depart(self, kernel: Kernel, node: Node, bit: int) -> int:
+    def _go_on(self, start: Node) -> int:
+        """Work that is pending a little way ahead is cheaper to reach from here than from the beginning."""
+        self._pass_back(self._new)
+        paths: list[tuple[Node, list[Edge]]] = [(start, [])]
+        seen = {start}
+        for node, path in islice(paths, LOOKAHEAD):
+            if node.pending:
+                self._goal_bit = node.pending & -node.pending
+                if not path:
+                    return self._depart(node, self._goal_bit)
+                self._recording, self._edge, self._path = False, path.pop(), path
+                return self._edge.bit
+            for edge in node.edges:
+                if edge.target is not None and edge.target not in seen:
+                    seen.add(edge.target)
+                    paths.append((edge.target, [edge, *path]))
+        return 0
+
+    def _depart(self, node: Node, bit: int) -> int:
         node.pending ^= bit
         self._cost = node.cost + _preempts(node, bit)
         self._edge = Edge(node, bit)

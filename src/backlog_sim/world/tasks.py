@@ -69,7 +69,7 @@ class Actor(Task):
         self.background = False
         """It only waits for the others, so a deadlock is not about it."""
         self.fresh = False
-        """It has done nothing since it was last chosen, so its next scheduling point would repeat that one."""
+        """It has done nothing since it was chosen, so its next scheduling point would repeat that one."""
         self.seen = 0
         """The fingerprint of all that it remembers."""
         self.held = 0
