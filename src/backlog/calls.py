@@ -313,9 +313,11 @@ class Calls:
             output.preview(self.reader, self.sink, member, cursors, window.interval_ms)
 
     def discard(self, member: Member, survivors: bool = False) -> None:
-        if member.process is not None and not survivors:
-            member.process.dispose()
-        self.remove(member.directory)
+        try:
+            if member.process is not None and not survivors:
+                member.process.dispose()
+        finally:
+            self.remove(member.directory)
 
     def remove(self, directory: str) -> None:
         if not directory:
