@@ -45,11 +45,11 @@ def test_ctrl_c_at_any_moment_of_a_start_leaves_no_process_member_or_file(hosts,
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         table = Backlog(PollBudget(1, 2000), spawner={spawner}())
         command = Command("{sleep}".split())
-        for microseconds in [*range(500, 30000, 1500), *range(1, 1500, 3)]:  # the watcher's start, then a spawn
+        for microseconds in [*range(500, 30000, 1500), *range(1, 1500, 3)]:  # a first start, then spawns
             try:
                 signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6)
                 id = table.run("alice", "lab", "sleep", command).id
-                table.stop("alice", id), table.wait("alice", id)  # Python drops a Ctrl-C that hits a finalizer
+                table.stop("alice", id), table.wait("alice", id)  # a finalizer swallowed the Ctrl-C
             except KeyboardInterrupt:
                 pass
         say(table.standing(), os.listdir("tmp"), sh(table, "echo usable").stdout.strip())

@@ -105,7 +105,8 @@ def test_two_tables_in_each_of_two_xdist_workers_keep_their_output_apart(pyteste
             with Backlog(PollBudget(0)) as first, Backlog(PollBudget(0)) as second:
                 tables = {f"{worker_id}-first": first, f"{worker_id}-second": second}
                 for name, table in tables.items():
-                    line = f"echo {name}; touch met/{name}; until [ $(ls met | wc -l) = 4 ]; do sleep 0.01; done"
+                    line = f"echo {name}; touch met/{name}; "
+                    line += "until [ $(ls met | wc -l) = 4 ]; do sleep 0.01; done"
                     assert table.run("alice", "lab", name, Command.shell(line)).id == 1
                 for name, table in tables.items():
                     assert table.wait("alice", 1, PollBudget(1000, 20)).stdout == name + "\\n"

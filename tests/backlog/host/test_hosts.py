@@ -82,12 +82,13 @@ def test_a_command_that_cannot_start_says_why_and_leaves_nothing(
     assert sh(table, "true").id == 2
 
 
-def test_a_command_outlives_the_thread_that_started_it_and_the_watcher(hosts, sleep):
+def test_a_command_outlives_the_thread_that_first_used_the_table(hosts, sleep):
     host = hosts.start(f"""
         table = Backlog(AT_ONCE)
         thread = threading.Thread(target=sh, args=(table, "{sleep}"))
         thread.start(), thread.join()
-        say(sh(Backlog(), "sleep 0.1; echo later").stdout.strip(), table.harvest("alice"), threading.active_count())
+        later = sh(Backlog(), "sleep 0.1; echo later").stdout.strip()
+        say(later, table.harvest("alice"), threading.active_count())
         pause()
     """)
     assert host.hear() == "later [] 1"
