@@ -164,7 +164,8 @@ class AsyncBacklog:
         finally:
             self._undelivered.put(shelf, orphans)
         if harvest is not _no_harvest:
-            skipped = None if skip is None else check_id(skip)
+            own = answer.id if isinstance(answer, Backgrounded) else None  # T3
+            skipped = own if skip is None else check_id(skip)
             rows += self._undelivered.take(shelf, [id for id in shelf.rows if id != skipped])
         return answer, sorted(rows, key=lambda row: row.id)
 
