@@ -9,7 +9,7 @@ import signal
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from backlog.host import procfs, wire
+from backlog.host import libc, procfs, wire
 from backlog.host.procfs import Entry
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def _send(entry: Entry, number: int) -> None:
         if pidfd is None:
             os.kill(entry.pid, number)
         else:
-            signal.pidfd_send_signal(pidfd, number)
+            libc.pidfd_send_signal(pidfd, number)
     finally:
         if pidfd is not None:
             os.close(pidfd)
@@ -103,7 +103,7 @@ def _send(entry: Entry, number: int) -> None:
 def _pin(pid: int) -> int | None:
     """None where there are no pidfds: macOS, Linux before 5.3, and old container profiles."""
     try:
-        return os.pidfd_open(pid) if hasattr(os, "pidfd_open") else None
+        return libc.pidfd_open(pid)
     except OSError as error:
         if error.errno in (errno.ENOSYS, errno.EPERM):
             return None

@@ -121,6 +121,16 @@ def test_what_a_command_leaves_behind_lives_until_it_is_asked_for(open_table, ei
     sleep.wait_for(0)
 
 
+def test_a_daemon_with_nothing_left_but_its_mark_is_found(open_table, sleep, gate):
+    table = open_table(AT_ONCE)
+    sh(table, f"(env -i setsid {sleep} >/dev/null 2>&1 &); {gate}")
+    sleep.wait_for(1)  # it has left the session before the watcher first sees it
+    gate.open()
+    assert finished(table).exit == Ended(0)
+    table.release("alice")
+    sleep.wait_for(0)
+
+
 @pytest.mark.parametrize(
     "line",
     [

@@ -208,7 +208,7 @@ def test_a_disk_that_fills_behind_a_pipe_is_not_a_silent_loss(hosts):
     code = """
         assert not os.system("mount -t tmpfs -o size=64k tmpfs $TMPDIR")
         with Backlog(spawner=PipeSpawner()) as table:
-            say(sh(table, "seq 15000").lost, sh(table, "echo next").stdout.strip())
+            say(sh(table, "exec seq 15000").lost, sh(table, "echo next").stdout.strip())
     """
     assert hosts.run(code, wrapper=namespaces("--mount")) == ["disk_limit next"]
 

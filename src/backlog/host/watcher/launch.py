@@ -5,7 +5,7 @@ import os
 import resource
 from contextlib import suppress
 
-from backlog.host import wire
+from backlog.host import libc, wire
 from backlog.host.procfs import RLIMIT_LOCKS
 
 
@@ -36,15 +36,13 @@ class Launcher:
             if cwd is not None:
                 os.chdir(cwd)
             outcome = wire.BAD_COMMAND
-            if not argv[0]:
-                return outcome, errno.ENOENT
             os.umask(umask)
             os.putenv(b"PATH", env.get(b"PATH", os.defpath))  # the search uses the caller's
             os.dup2(outputs[0], 1)
             os.dup2(outputs[1], 2)
             resource.setrlimit(resource.RLIMIT_NOFILE, self._files)
             marked = self._wear(mark)
-            pid = os.posix_spawnp(argv[0], argv, env, setsid=True)
+            pid = libc.spawn_in_new_session(argv, env)
             return wire.STARTED if marked else wire.STARTED_UNMARKED, pid
         except OSError as error:
             return outcome, error.errno or errno.EIO

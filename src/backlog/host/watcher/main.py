@@ -5,10 +5,9 @@ import signal
 import socket
 from contextlib import suppress
 
-from backlog.host import procfs, wire
+from backlog.host import libc, procfs, wire
 from backlog.host.watcher.server import Server
 
-_PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 15, 36
 _SURVIVED = ("CHLD", "HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "PIPE", "XFSZ", "TSTP")
 
 
@@ -20,7 +19,7 @@ def main(host_pid: int, board_fd: int) -> None:
     if os.fork():
         os._exit(0)  # the host reaps this one at once, and has no child to wait for afterwards
     if wire.LINUX:
-        _adopt_orphans()
+        libc.become_subreaper(procfs.WATCHER_NAME)
     board = wire.open_board(board_fd)
     os.close(board_fd)
     control = socket.socket(fileno=os.dup(0))
@@ -43,18 +42,9 @@ def main(host_pid: int, board_fd: int) -> None:
 
 def _exit_of(pid: int) -> int | None:
     """A descriptor that is readable once the host is dead, even if a fork of it holds the control socket."""
-    with suppress(OSError, AttributeError):
-        return os.pidfd_open(pid)
+    with suppress(OSError):
+        return libc.pidfd_open(pid)
     return None
-
-
-def _adopt_orphans() -> None:
-    import ctypes
-
-    prctl = ctypes.CDLL(None, use_errno=True).prctl
-    if prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))):
-        raise SystemExit(f"cannot become a subreaper: {os.strerror(ctypes.get_errno())}")
-    prctl(_PR_SET_NAME, procfs.WATCHER_NAME)
 
 
 def _reset_signals() -> int:

@@ -204,13 +204,13 @@ class Server:
             if gone or not tree.state & wire.ENDED:
                 for source in list(tree.pipes):
                     self._drain(tree, source)
+                if gone:  # first, so that the space is free as soon as the host removes the files
+                    self._forget(tree)
                 self._pin(tree.directory)
                 tree.state |= wire.ENDED | (wire.GONE if gone else 0)
                 self._publish(tree)
                 while tree.lines:
                     ring(tree.lines.pop())
-            if gone:
-                self._forget(tree)
 
     def _reap(self) -> bool:
         """Returns whether any child is left."""

@@ -1,0 +1,55 @@
+"""System calls that `os` lacks in portable builds of Python, such as conda's, though the system has them."""
+
+import ctypes
+import errno
+import os
+from collections.abc import Iterable, Mapping
+
+from backlog.host.wire import LINUX
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_SYS_PIDFD_SEND_SIGNAL, _SYS_PIDFD_OPEN = 424, 434
+_PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 15, 36
+_POSIX_SPAWN_SETSID = 0x80 if LINUX else 0x400
+
+
+def pidfd_open(pid: int) -> int:
+    if not LINUX:
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+    return _checked(_libc.syscall(*map(ctypes.c_long, (_SYS_PIDFD_OPEN, pid, 0))))
+
+
+def pidfd_send_signal(pidfd: int, number: int) -> None:
+    _checked(_libc.syscall(*map(ctypes.c_long, (_SYS_PIDFD_SEND_SIGNAL, pidfd, number, 0, 0))))
+
+
+def become_subreaper(name: bytes) -> None:
+    _checked(_libc.prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))))
+    _checked(_libc.prctl(_PR_SET_NAME, name))
+
+
+def spawn_in_new_session(argv: list[bytes], env: Mapping[bytes, bytes]) -> int:
+    """Searches the caller's own PATH. Returns the pid once the program has replaced the child."""
+    pid, attributes = ctypes.c_int(), ctypes.create_string_buffer(1024)
+    number = _libc.posix_spawnattr_init(attributes)
+    if not number:
+        strings = _strings(argv), _strings(map(b"=".join, env.items()))
+        number = _libc.posix_spawnattr_setflags(attributes, _POSIX_SPAWN_SETSID) or _libc.posix_spawnp(
+            ctypes.byref(pid), argv[0], None, attributes, *strings
+        )
+        _libc.posix_spawnattr_destroy(attributes)
+    if number:
+        raise OSError(number, os.strerror(number))
+    return pid.value
+
+
+def _strings(items: Iterable[bytes]) -> "ctypes.Array[ctypes.c_char_p]":
+    ended = [*items, None]
+    return (ctypes.c_char_p * len(ended))(*ended)
+
+
+def _checked(result: int) -> int:
+    if result < 0:
+        number = ctypes.get_errno()
+        raise OSError(number, os.strerror(number))
+    return result
