@@ -108,5 +108,5 @@ def _successors(state: State, event: Event, profile: Profile) -> Iterator[State]
         # A window may expire after the ending. What outlives a member is for the invariants to judge.
         process, member = state.process(event.job), state.member(event.job)
         over = process is None or process.ending is not None or member is None
-        if not matching and (name == "expire" or (over and event.kind in ("kill", "poll"))):
+        if not matching and (name in ("expire", "look refused") or (over and event.kind == "kill")):
             yield state

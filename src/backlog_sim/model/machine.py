@@ -93,7 +93,8 @@ def outside_moves(state: State, call: Call, profile: Profile) -> Iterator[Move]:
     elif call.phase in ("waiting", "done"):  # one more window, or a grace
         yield Move("W7", "interrupt", state.with_call(call.done("W7", INTERRUPTED)), "")
 
-    for job in [p.job for p in state.processes]:
+    watched = [call.job] if call.phase == "waiting" else [job for job, _ in call.todo]
+    for job in sorted({*watched, *call.targets}):
         blind = call._replace(blind=call.blind | {job}, targets=call.targets | {job})
         yield Move("W5", "look refused", state.with_call(blind.owing([job] * (profile == "strict"))), job)
 
