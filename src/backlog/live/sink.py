@@ -125,7 +125,7 @@ class LiveSink:
 
     def _position(self, chunk: Chunk) -> _Position:
         key = chunk.member, chunk.stream
-        position = self._positions[key] = self._positions.pop(key, None) or _Position()
+        position = self._positions[key] = self._positions.pop(key, _Position())
         if len(self._positions) > STREAMS_KEPT:  # a sink is never told that a command is over
             self._positions.popitem(last=False)
         return position

@@ -88,6 +88,7 @@ async def test_a_halt_reaches_commands_whose_spawns_are_stuck_or_queued():
     async with AsyncBacklog(LONG, spawner=spawner) as table:
         calls = asyncio.gather(*[table.run("a", "lab", "x", HANG) for _ in range(10)])
         await asyncio.sleep(0)
+        assert len(table.blocking.standing()) == 10  # members before any worker has run
         assert await table.halt("lab") == 10
         spawner.go.set()
         assert await calls == [Settled(Signalled(), "", "")] * 10

@@ -114,6 +114,7 @@ def test_an_undelivered_result_reaches_no_one_after_a_release(table, release):
     drive(table.harvest("a"), 1, meanwhile=lambda: release == "during" and drive(table.release("a")))
     if release == "after":
         drive(table.release("a"))
+    assert not table._undelivered._stocked
     assert drive(table.harvest("a")) == []
 
 
