@@ -1,7 +1,6 @@
 """Searches one scenario and gives its verdict."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -14,6 +13,7 @@ from backlog_sim.scenario.types import Place, Scenario
 from backlog_sim.search.run import Findings, Plan, search
 from backlog_sim.search.shrink import Counterexample
 from backlog_sim.search.stage import Execution
+from backlog_sim.world.opening import turn_of
 
 Verdict = Literal["passed", "failed", "skipped"]
 SCHEDULE_BUDGET = 300
@@ -115,20 +115,17 @@ def schedule_block(scenario: Scenario, backend: Backend, plan: Plan, execution: 
 
 
 def _out_of_budget(scenario: Scenario, found: Findings) -> Failure:
-    details = []
-    choices: Counter[int] = Counter()
-    rivals: dict[int, dict[str, None]] = {}
+    steps: dict[int, list[str]] = {}
     now_ms = 0
     for event in found.latest.log if found.latest else ():
         now_ms = event.data if event.kind == "time" else now_ms
         if event.kind == "turn":
-            choices[now_ms] += event.data
-            rivals.setdefault(now_ms, {})[event.who.split("!")[1] if "!" in event.who else event.who] = None
-    for at_ms, count in choices.most_common(3):
-        if count:
-            details.append(
-                f"At {at_ms} ms, one execution has {count} choices among: {', '.join(rivals[at_ms])}."
-            )
+            steps.setdefault(now_ms, []).append(turn_of(event.who).name)
+    crowded = [(at_ms, names) for at_ms, names in steps.items() if len(set(names)) > 1]
+    details = [
+        f"At {at_ms} ms, {len(names)} steps of {', '.join(sorted(set(names)))} can be put in many orders."
+        for at_ms, names in sorted(crowded, key=lambda instant: -len(instant[1]))[:3]
+    ]
     details += [
         "The orders of what happens at one instant multiply. To shrink the search, stagger the actors with "
         f"`sleep`, use fewer polls than {scenario.window.polls}, fix the opening with `schedule`, or set "

@@ -235,7 +235,9 @@ class Kernel:
     # The scheduler
 
     def _yield(self, actor: Actor) -> None:
-        self.touched |= actor.held
+        if self.tracking:
+            self.touched |= actor.held
+            actor.seen = self.registry.codes[actor.seen]  # a step that learnt nothing is still no loop
         worker, message = self._next()
         if worker is not actor.worker:
             worker.switch(message)

@@ -1,0 +1,37 @@
+"""Runs a scenario that is written in a test."""
+
+from dataclasses import replace
+from functools import partial
+from textwrap import dedent
+
+from backlog import Backlog
+from backlog_sim.play.cast import Cast
+from backlog_sim.play.runner import plan_for, run_scenario
+from backlog_sim.play.subject import Backend, LocalTable
+from backlog_sim.scenario.load import load_text
+from backlog_sim.search.stage import Stage
+
+
+def scenario_of(text):
+    (scenario,) = load_text(dedent(text), "test.yaml")
+    return scenario
+
+
+def play(text, backend=None, **plan):
+    scenario, backend = scenario_of(text), backend or Backend()
+    return run_scenario(scenario, backend, replace(plan_for(scenario, backend), **plan))
+
+
+def passes(text, **plan):
+    result = play(text, **plan)
+    assert result.failure is None, result.failure
+    assert result.exhaustive
+    return result
+
+
+def stage_of(text, backend=None):
+    return Stage(Cast(scenario_of(text), backend or Backend()))
+
+
+def backend_of(table: type[Backlog], **fields):
+    return Backend(partial(LocalTable, table=table), **fields)
