@@ -16,6 +16,7 @@ from backlog_sim.search.stage import Execution
 from backlog_sim.world.opening import turn_of
 
 Verdict = Literal["passed", "failed", "skipped"]
+Excuse = Literal["unsupported", "inconclusive", "known failure"]
 SCHEDULE_BUDGET = 300
 
 
@@ -37,6 +38,8 @@ class Result:
     marks: frozenset[Hashable] = frozenset()
     reason: str = ""
     """Why it was skipped."""
+    excuse: Excuse | None = None
+    """The kind of skip, where another implementation is judged."""
 
 
 def plan_for(scenario: Scenario, backend: Backend, seed: int = 0) -> Plan:
@@ -53,7 +56,8 @@ def run_scenario(
     """For a plan of your own, change what `plan_for` gives."""
     backend = backend or Backend()
     if scenario.profile == "strict" and backend.profile == "core":
-        return Result(scenario, "skipped", reason="the scenario is strict, and the implementation is core")
+        reason = "the scenario is strict, and the implementation is core"
+        return Result(scenario, "skipped", reason=reason, excuse="unsupported")
     plan = plan or plan_for(scenario, backend)
     started = time.perf_counter()
     found = search(Cast(scenario, backend), plan, progress)
