@@ -2,7 +2,7 @@
 
 import json
 
-from backlog_sim.events import Ending, Error, Event, Listed, Request, Row
+from backlog_sim.events import Beat, Ending, Error, Event, Listed, Request, Row
 
 
 def quote(text: str | bytes, most: int = 40) -> str:
@@ -57,6 +57,28 @@ def describe_answer(answer: object) -> str:
     return "any answer" if answer is ... else json.dumps(answer)
 
 
+def describe_beat(beat: Beat) -> str:
+    name, text, number, steers, flag = beat
+    match name:
+        case "begin":
+            return f"drives {text}"
+        case "ask":
+            found = [f"steer {quote(steer)}" for steer in steers] + ["Cancel"] * flag
+            return f"asks at {text}" + (f": {', '.join(found)}" if found else "")
+        case "stopping":
+            return f"asks `stopping` at {text}"
+        case "model":
+            return "calls the model" + ("" if number is None else f": a wave of {number}")
+        case "end":
+            return f"ends as {text}"
+        case "tool":
+            return f"makes call {(number or 0) + 1}"
+        case "enrol" | "prompt":
+            return "enrols" if name == "enrol" else "assembles the prompt"
+    detail = quote(text) if name == "steer_received" else text if number is None else str(number + 1)
+    return f"journals {name} {detail}".strip()
+
+
 def describe_event(event: Event) -> str:
     """What `event.who` did."""
     text = _deed(event)
@@ -95,7 +117,9 @@ def _deed(event: Event) -> str:
         case "remove":
             return f"removes scratch of {job}"
         case "interrupt":
-            return "is interrupted"
+            return "is interrupted" if data is None else f"is cancelled {data}"
+        case "drive":
+            return describe_beat(data)
         case "write":
             return f"truncates {data[0]}" if data[1] is None else f"writes {data[0]} {quote(data[1])}"
         case "fork":

@@ -18,7 +18,8 @@ A *job* is one command under a name that is the same on every schedule, unlike i
 | `sink`      | caller  | `Sunk`                                                  |
 | `dispose`   | caller  |                                                         |
 | `remove`    | caller  | the directory's name                                    |
-| `interrupt` | caller  | none: Ctrl-C strikes                                    |
+| `interrupt` | caller  | none for Ctrl-C; text if a task is cancelled in a step  |
+| `drive`     | actor   | `Beat`                                                  |
 | `write`     | process | `(stream, bytes)`, with None for a truncation           |
 | `fork`      | process | the child's name                                        |
 | `limit`     | process | none: its files passed the disk limit                   |
@@ -115,6 +116,27 @@ class Sunk(NamedTuple):
     id: int
     stream: str
     data: bytes
+
+
+class Beat(NamedTuple):
+    """What a driven run does besides its calls on the table.
+
+    | name                         | text           | number                    | steers         | flag        |
+    |------------------------------|----------------|---------------------------|----------------|-------------|
+    | `begin`                      | the run's name | its most turns            |                | delegated   |
+    | `ask`                        | the safe point |                           | those it finds | a Cancel    |
+    | `model`                      |                | its calls; None: it fails | the prompt's   |             |
+    | `tool`, and its two entries  |                | the call's index          |                |             |
+    | `steer_received`             | the steer      |                           |                |             |
+    | `cancel_received`            | the safe point |                           |                |             |
+    | `run_frozen`, `end`          | how            |                           |                |             |
+    """
+
+    name: str
+    text: str = ""
+    number: int | None = None
+    steers: tuple[str, ...] = ()
+    flag: bool = False
 
 
 class Death(NamedTuple):

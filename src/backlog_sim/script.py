@@ -46,3 +46,23 @@ class Turn(NamedTuple):
     until: Seam | None = None
     nth: int = 1
     steps: int | None = None
+
+
+class Interruption(NamedTuple):
+    """What a driven run finds at one safe point: a steer's text or, with None, a Cancel. Counts are from 1."""
+
+    at: str
+    turn: int
+    call: int | None
+    steer: str | None
+
+
+class RunScript(NamedTuple):
+    """What the model of a driven run asks for, turn by turn. A call is a program, or None if its tool raises."""
+
+    waves: tuple[tuple[str | None, ...], ...] = ()
+    interruptions: tuple[Interruption, ...] = ()
+    max_turns: int = 50
+    model_ms: int = 0
+    model_fails: int | None = None
+    delegated: bool = True

@@ -11,6 +11,7 @@ KINDS = (
     *("call", "return", "lock", "exit"),
     *("scratch", "spawn", "wait", "expire", "poll", "kill", "read", "interrupt"),
 )
+_UNJUDGED = "left to the invariants"
 _RULE_OF_PHASE = {"called": "W1", "waiting": "W2", "collecting": "O4", "entered": "H3", "spawned": "H3"}
 
 
@@ -36,6 +37,13 @@ class Conformance:
 
         table = (facts.origin(job) if kind == "exit" else facts.request(who)).table
         belief = facts.peek(("model", table)) or judge.START
+        if kind == "interrupt" and event.data:
+            # A task cancelled in a step may leave a result taken but not delivered. The model has no such state.
+            facts.touch(("model", table), WRITES)
+            facts.note(("model", table), belief := _UNJUDGED)
+        if belief is _UNJUDGED:
+            facts.touch(("model", table), OBSERVES)
+            return
         followed = self.memo.get((belief, event, at_table))
         if followed is None:
             followed = judge.follow(belief, event, facts.profile, at_table)

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from backlog_sim.answers import answer_of, id_of
-from backlog_sim.events import Event, Request
+from backlog_sim.events import WINDOWED, Event, Request
+from backlog_sim.play.drive import Drive
 from backlog_sim.play.expectations import check_result, match_outcome
 from backlog_sim.play.subject import Backend
 from backlog_sim.registry import OBSERVES, WRITES
@@ -28,17 +29,21 @@ class Cue(NamedTuple):
     event: Event
     request: Request | None
     job: str
+    wave_jobs: tuple[str, ...] = ()
+    """For a `drive`, the job of each call in its waves."""
 
 
 def request_of(step: Step, scenario: Scenario) -> Request | None:
     """The call that the step makes, but for an id that only the execution knows."""
     request = Request(step.verb, step.backlog)
-    budget = step.budget or (scenario.window if step.verb in ("run", "exec", "wait") else None)
+    budget = step.budget or (scenario.window if step.verb in (*WINDOWED, "drive") else None)
     if budget is not None:
         request = request._replace(polls=budget.polls, interval_ms=budget.interval_ms)
     match step.verb:
         case "run" | "exec":
             return request._replace(owner=step.owner, scope=step.scope, what=step.what)
+        case "drive":
+            return request._replace(verb="exec", owner=step.owner, scope=step.scope)
         case "harvest" | "release" | "drop":
             return request._replace(owner=step.arg)
         case "halt" | "standing" | "status":
@@ -56,16 +61,21 @@ def cues_of(scenario: Scenario) -> dict[str, list[Cue]]:
     """By actor, with `finally` last. Jobs are numbered in the file's order: `server`, `server#2`."""
     runs: dict[str, int] = {}
     cues: dict[str, list[Cue]] = {}
+
+    def job_of(program: str | None) -> str:
+        if program is None:
+            return ""
+        runs[program] = runs.get(program, 0) + 1
+        return program if runs[program] == 1 else f"{program}#{runs[program]}"
+
     for actor, steps in {**scenario.actors, FINALLY: scenario.final}.items():
         cues[actor] = []
         for step in steps:
-            job = ""
-            if step.verb in ("run", "exec"):
-                runs[step.arg] = runs.get(step.arg, 0) + 1
-                job = step.arg if runs[step.arg] == 1 else f"{step.arg}#{runs[step.arg]}"
-            cues[actor].append(
-                Cue(step, Event("step", actor, "", step.place.line), request_of(step, scenario), job)
-            )
+            job = job_of(step.arg if step.verb in ("run", "exec") else None)
+            waves = () if step.script is None else step.script.waves
+            wave_jobs = tuple([job_of(program) for wave in waves for program in wave])
+            event = Event("step", actor, "", step.place.line)
+            cues[actor].append(Cue(step, event, request_of(step, scenario), job, wave_jobs))
     return cues
 
 
@@ -84,7 +94,14 @@ class Cast:
         """The ids that some step asks for by name."""
         self.faults = [fault for fault, _ in scenario.faults]
         self.specs = [
-            TableSpec(name, scenario.window, scenario.sink, scenario.result_limit, scenario.disk_limit)
+            TableSpec(
+                name,
+                scenario.window,
+                scenario.sink,
+                scenario.result_limit,
+                scenario.disk_limit,
+                scenario.asyncio,
+            )
             for name in scenario.backlogs
         ]
         self.matched: dict[str, int | None] = {}
@@ -180,12 +197,27 @@ class Performance:
         kernel.log.append(cue.event)
         if step.verb in ("stop", "wait", "peek", "stopping", "leave"):
             request = request._replace(id=self._id(step))
-        result = self.call(request, cue.job, step.arg if cue.job else "")
-        if step.verb == "enrol" and isinstance(result, str):
-            self._learn(("run", step.backlog, step.arg), result)
-        elif cue.job and result.get("outcome") == "backgrounded":
-            self._learn(("command", step.backlog, step.arg), result["handle"])
+        if step.script is not None:
+            drive = Drive(kernel, step, request, cue.wave_jobs, partial(self._call_for_run, step))
+            return drive.play(self.cast.backend.driver)
+        result = self._call_and_learn(step, request, cue.job, step.arg if cue.job else "")
         return None if step.verb == "poison" else result
+
+    def _call_and_learn(self, step: Step, request: Request, job: str, program: str) -> Any:
+        result = self.call(request, job, program)
+        if request.verb == "enrol" and isinstance(result, str):
+            self._learn(("run", step.backlog, step.arg), result)
+        elif job and result.get("outcome") == "backgrounded":
+            self._learn(("command", step.backlog, program), result["handle"])
+        return result
+
+    def _call_for_run(self, step: Step, request: Request, job: str, program: str) -> Any:
+        kernel = self.kernel
+        actor, before = kernel.actor, kernel.actor.seen
+        result = self._call_and_learn(step, request, job, program)
+        if kernel.tracking:  # the run remembers the result, and not the polls that led to it
+            actor.seen = kernel.registry.codes[before, json.dumps(result, sort_keys=True)]
+        return result
 
     def _id(self, step: Step) -> int:
         key = _id_key(step)

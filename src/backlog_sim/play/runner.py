@@ -8,6 +8,7 @@ from typing import Literal
 from backlog_sim.failure import Failure
 from backlog_sim.play import schedule
 from backlog_sim.play.cast import Cast
+from backlog_sim.play.drive import mark_of
 from backlog_sim.play.subject import Backend
 from backlog_sim.scenario.types import Place, Scenario
 from backlog_sim.search.run import Findings, Plan, search
@@ -97,6 +98,12 @@ def unreached(scenario: Scenario, marks: Collection[Hashable]) -> Failure | None
         if ("fault", index) not in marks:
             advice = f"No schedule makes a `{fault.at}` call that it matches, so it tests nothing."
             return Failure("unreached", "this fault never fired", place=place, details=(advice, *narrowed))
+    for steps in (*scenario.actors.values(), scenario.final):
+        for step in steps:
+            for index in range(len(step.script.interruptions) if step.script else 0):
+                if mark_of(step, index) not in marks:
+                    message = f"no schedule brings this run to entry {index + 1} of its `interruptions`"
+                    return Failure("unreached", message, place=step.place, details=narrowed)
     return None
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 from backlog import Backlog, BacklogError, Command, ExecTool, MemberId, PollBudget
-from backlog.agent import results
+from backlog.agent import Run, results
 from backlog_sim.events import Profile, Request
 from backlog_sim.world.machine import Machine
 from backlog_sim.world.seams import FakeSeams
@@ -40,6 +40,12 @@ class LocalTable:
     ) -> None:
         self.table = open_table(table, seams, spec)
         self._new_tool = tool
+        if spec.asyncio:
+            from backlog_sim.world.loop import awaited  # asyncio takes long to import
+
+            self._front, self._new_tool = awaited(self.table, seams, spec.name)
+        else:
+            self._front = self.table
         self._tools: dict[tuple[str, str], ExecTool] = {}
         self._retired: list[ExecTool] = []
         seams.kernel.teardown.append(self._close_tools)
@@ -53,7 +59,7 @@ class LocalTable:
             return {"error": "interrupted"}
 
     def _perform(self, request: Request, program: str) -> Any:
-        table, owner, scope, id = self.table, request.owner or "", request.scope, MemberId(request.id or 0)
+        table, owner, scope, id = self._front, request.owner or "", request.scope, MemberId(request.id or 0)
         match request.verb:
             case "run":
                 return results.verdict_fields(
@@ -92,7 +98,7 @@ class LocalTable:
             case "processes":
                 return {name: len(pids) for name, pids in table.processes().items()}
             case "poison":
-                return poison(table)
+                return poison(self.table)
         raise NotImplementedError(request.verb)
 
     def tool(self, owner: str, scope: str) -> ExecTool:
@@ -118,6 +124,7 @@ class Backend:
     subject: Callable[[FakeSeams, TableSpec], Subject] = LocalTable
     seams: Callable[[Machine, str, int], FakeSeams] = FakeSeams
     """Given the machine, the host's name and its pid."""
+    driver: Callable[..., Run] = Run
     profile: Profile = "strict"
     reduce: bool = True
     """Whether the subject keeps its shared state in footprints and fingerprints."""

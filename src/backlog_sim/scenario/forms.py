@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation, WithJsonSchema
 
 from backlog import PollBudget
+from backlog.agent.turns import Point
 from backlog.output import MIN_RESULT_LIMIT
 from backlog.values import Stream
 from backlog_sim.scenario import limits
@@ -99,6 +100,22 @@ class UntilForm(Form):
     ended: Word | None = Field(None, description="A process of this program has ended.")
 
 
+class FailingCallForm(Form):
+    """A tool call that raises."""
+
+    fails: bool = Field(description="Always true. The error becomes the call's result.")
+
+
+class InterruptionForm(Form):
+    """What a driven run finds at one safe point: a steer or a cancel."""
+
+    steer: Word | None = Field(None, description="Text for the next prompt.")
+    cancel: bool = Field(False, description="Cancels the run.")
+    at: Annotated[Point, ANY_CASE] = Field(description="The safe point.")
+    turn: Positive = Field(1, description="The turn, counted from 1.")
+    call: Positive = Field(1, description="For `before_call`: which call of the wave, counted from 1.")
+
+
 class FaultForm(Form):
     """A seam call that is refused, held up or interrupted."""
 
@@ -108,7 +125,10 @@ class FaultForm(Form):
     actor: Word | None = Field(None, description="Only calls that this actor makes.")
     nth: Positive | None = Field(None, description="Only this one of the matching calls, counted from 1.")
     stall: Positive | None = Field(None, description="Do not refuse: hold the actor this many milliseconds.")
-    interrupt: bool = Field(False, description="Ctrl-C strikes the actor. Only with `at: wait`.")
+    interrupt: bool = Field(
+        False,
+        description="Ctrl-C strikes the actor at a `wait`. With `asyncio`, its task is cancelled at any seam.",
+    )
 
 
 class TurnForm(Form):
@@ -139,6 +159,7 @@ class FileForm(Form):
     search: SearchForm | None = Field(None, description="How the schedules are explored.")
     window: BudgetForm | None = Field(None, description="How long a call waits for its command.")
     sink: bool = Field(False, description="Whether a live sink is attached.")
+    asyncio: bool = Field(False, description="Whether the actors are tasks that use `AsyncBacklog`.")
     result_limit: int = Field(
         Scenario.result_limit,
         ge=MIN_RESULT_LIMIT,

@@ -99,6 +99,7 @@ def _read(reader: Reader, body: Node, case: int | None, parameters: cases.Parame
         search=staging.read_search(reader, form.search, entries.get("search")),
         window=(form.window or BudgetForm.model_construct()).budget(),
         sink=form.sink,
+        asyncio=form.asyncio,
         result_limit=form.result_limit,
         disk_limit=form.disk_limit,
         backlogs=backlogs,
@@ -106,7 +107,7 @@ def _read(reader: Reader, body: Node, case: int | None, parameters: cases.Parame
         faults=tuple(
             (fault, node.place)
             for node in reader.items(entries.get("faults"), "`faults`")
-            if (fault := staging.read_fault(reader, node, programs, step_nodes, form.sink))
+            if (fault := staging.read_fault(reader, node, programs, step_nodes, form))
         ),
         schedule=tuple(
             (turn, node.place)

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from backlog import Backgrounded, Ended, Finished, Output, Settled, Signalled, Standing, Unknown
 from backlog.agent import results
+from backlog.agent.turns import How, Point
 from backlog.errors import Code
 from backlog.names import MemberId
 from backlog.values import STREAMS, Kind, Lost
@@ -253,14 +254,35 @@ MEMBERS = Rows(
 )
 OUTPUT = Record("the output", [results.output_fields(Output("", "", lost)) for lost in (None, "rewritten")])
 STREAMED = Record("the streamed text", [dict.fromkeys(STREAMS, "")])
+_RECORDED: results.Fields = {"model_calls": 0, "journal": [], "prompts": [], "results": []}
+FROZEN = Record(
+    "a frozen run",
+    [
+        *({"how": how, **_RECORDED} for how in get_args(How) if how != "cancelled"),
+        *({"how": "cancelled", "cancelled_at": point, **_RECORDED} for point in get_args(Point)),
+    ],
+)
+_ENTRIES = (
+    "tool_called",
+    "tool_result",
+    "steer_received",
+    "cancel_received",
+    "handoff_written",
+    "run_frozen",
+)
+_RAISED = results.error_fields(RuntimeError())
 
-_TAGS = ("outcome", "why", "kind", "error")
+_TAGS = ("outcome", "why", "kind", "error", "how", "cancelled_at")
 """Keys whose value tells the samples apart."""
 _FIELDS: dict[str, Shape] = {
     "exit_code": Number(0, 255, hint=" (a kill gives `outcome: signalled`)"),
     "handle": ID,
     "lost": Choice(get_args(Lost)),
     "background": Rows(_ROW, absent_if_empty=True),
+    "model_calls": COUNT,
+    "journal": Rows(Choice(_ENTRIES)),
+    "prompts": Rows(Rows(TEXT)),
+    "results": Rows(OrError(replace(TOOL_RESULT, samples=[*TOOL_RESULT.samples, _RAISED]))),
 }
 _DESCRIPTIONS = {
     "exit_code": "The code, if the command exited by itself.",
@@ -279,5 +301,11 @@ _DESCRIPTIONS = {
     "background": "The owner's commands that have finished since its last result.",
     "out": "What the sink has had of stdout.",
     "err": "What the sink has had of stderr.",
+    "how": "How the run froze.",
+    "cancelled_at": "The safe point at which it was cancelled.",
+    "model_calls": "How often it called the model.",
+    "journal": "The kind of each entry in its journal.",
+    "prompts": "For each model call, the steers in its prompt.",
+    "results": "The result of each tool call.",
     "error": "The code of the error that the call raised.",
 }

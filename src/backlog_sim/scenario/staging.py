@@ -6,7 +6,7 @@ from typing import Any
 
 from backlog_sim.scenario.document import Node
 from backlog_sim.scenario.errors import quote
-from backlog_sim.scenario.forms import FaultForm, HostForm, SearchForm, TurnForm
+from backlog_sim.scenario.forms import FaultForm, FileForm, HostForm, SearchForm, TurnForm
 from backlog_sim.scenario.reader import Reader
 from backlog_sim.scenario.types import Host, Search
 from backlog_sim.script import Fault, Turn
@@ -41,7 +41,7 @@ def read_backlogs(reader: Reader, node: Node | None) -> dict[str, Host]:
 
 
 def read_fault(
-    reader: Reader, node: Node, programs: Collection[str], actors: Collection[str], sink: bool
+    reader: Reader, node: Node, programs: Collection[str], actors: Collection[str], file: FileForm
 ) -> Fault | None:
     form, entries = reader.form(FaultForm, node, "a fault")
     for kind, among in (("program", programs), ("actor", actors)):
@@ -53,14 +53,18 @@ def read_fault(
     for wrong, key, cause in (
         (form.stream and at not in ("read", "sink"), "stream", "only `read` and `sink` have a `stream`"),
         (form.program and at == "lock", "program", "a `lock` call is about no program"),
-        (at == "sink" and not sink, "at", "a `sink` fault needs `sink: true` at the top of the file"),
-        (at == "lock" and not stall, "at", "a `lock` cannot be refused; give `stall`"),
+        (at == "sink" and not file.sink, "at", "a `sink` fault needs `sink: true` at the top of the file"),
+        (at == "lock" and not (stall or interrupt), "at", "a `lock` cannot be refused; give `stall`"),
         (
             at == "wait" and not (stall or interrupt),
             "at",
             "a `wait` cannot be refused; give `stall` or `interrupt`",
         ),
-        (interrupt and at != "wait", "interrupt", "`interrupt` goes only with `at: wait`"),
+        (
+            interrupt and at != "wait" and not file.asyncio,
+            "interrupt",
+            "`interrupt` goes only with `at: wait`, unless the file has `asyncio: true`",
+        ),
         (interrupt and stall, "interrupt", "a fault cannot have both `stall` and `interrupt`"),
     ):
         if wrong:

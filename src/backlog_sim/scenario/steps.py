@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from backlog_sim.scenario import shapes
+from backlog_sim.scenario import runs, shapes
 from backlog_sim.scenario.document import Node
 from backlog_sim.scenario.errors import closest, listed, quote
 from backlog_sim.scenario.forms import FINALLY
@@ -89,6 +89,9 @@ class StepReader:
             self.enrolled.setdefault(entries[verb].text, set()).add(actor)
         if verb in entries and VERBS[verb].argument == "program" and VERBS[verb].table:
             self.started.add(entries[verb].text)
+        if verb == "drive" and verb in entries:
+            self.owners[entries.get("owner", entries[verb]).text] = None
+            self.started |= {call.text for call in runs.programs_in(entries.get("waves"))}
         if name := entries.get("as"):
             first = self.named.setdefault(name.text, draft)
             if first is not draft:
@@ -102,7 +105,7 @@ class StepReader:
         verb = VERBS[name]
         if "owner" in entries:
             self._owner(entries["owner"])
-        elif actor == FINALLY and verb.table and "owner" in verb.options:
+        elif actor == FINALLY and verb.table and "owner" in verb.options and name != "drive":
             self.reader.add(node.place, f"a `{name}` step under `finally` needs an `owner`")
         if name == "streamed" and not self.sink:
             self.reader.add(node.place, "`streamed` needs `sink: true` at the top of the file")
@@ -114,7 +117,7 @@ class StepReader:
             verb=step_verb,
             arg=argument,
             place=node.place,
-            owner=values.get("owner") or actor,
+            owner=values.get("owner") or (str(argument) if name == "drive" else actor),
             scope=entries["scope"].text if "scope" in entries else "main",
             what=entries["what"].text if "what" in entries else default_what,
             backlog=self._backlog(draft),
@@ -122,6 +125,7 @@ class StepReader:
             name=values.get("as"),
             expect=Pattern(self._pattern(name, expect), expect.place) if expect else None,
             budget=budget and budget.budget(),
+            script=runs.read_script(self.reader, entries, values, self._program) if name == "drive" else None,
         )
 
     def _argument(self, draft: _Draft) -> tuple[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from backlog import PollBudget
-from backlog_sim.script import Fault, Op, Turn
+from backlog_sim.script import Fault, Op, RunScript, Turn
 
 
 class Place(NamedTuple):
@@ -39,6 +39,8 @@ class Step:
     expect: Pattern | None = None
     budget: PollBudget | None = None
     """The `grace` of a halt or a stop, or the `window` of a wait."""
+    script: RunScript | None = None
+    """Of a `drive`."""
 
 
 class Host(NamedTuple):
@@ -71,6 +73,7 @@ class Scenario:
     search: Search = Search()
     window: PollBudget = PollBudget.DEFAULT
     sink: bool = False
+    asyncio: bool = False
     result_limit: int = 1 << 20
     disk_limit: int = 1 << 30
     backlogs: Mapping[str, Host] = field(default_factory=lambda: {"main": Host("host", 100)})

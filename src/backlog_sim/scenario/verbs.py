@@ -4,10 +4,22 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, create_model
+from pydantic import Field, SkipValidation, create_model
 
 from backlog_sim.scenario import shapes
-from backlog_sim.scenario.forms import BudgetForm, Count, Form, SeamName, UntilForm, Word, defined
+from backlog_sim.scenario.forms import (
+    BudgetForm,
+    Count,
+    FailingCallForm,
+    Form,
+    InterruptionForm,
+    Positive,
+    SeamName,
+    UntilForm,
+    Word,
+    defined,
+)
+from backlog_sim.script import RunScript
 
 Argument = Literal["none", "program", "owner", "scope", "handle", "name", "run", "ms", "event", "seam"]
 """`handle` is a program or a `bg-N`; `name` is a new delegated run; `run` is an enrolled one or a `bg-N`."""
@@ -35,6 +47,7 @@ class Verb:
 
 
 _STARTING = ("owner", "scope", "what")
+_SCRIPT = RunScript._fields
 
 VERBS = {
     "run": Verb("program", "Starts a command and waits one window for it.", shapes.VERDICT, _STARTING),
@@ -51,6 +64,9 @@ VERBS = {
     "enrol": Verb("name", "Enters a delegated run under this name.", shapes.ID, ("scope", "what")),
     "stopping": Verb("run", "Asks whether a halt has reached this delegated run.", shapes.FLAG),
     "leave": Verb("run", "Takes this delegated run out of the table."),
+    "drive": Verb(
+        "name", "Drives a scripted run of this name until it freezes.", shapes.FROZEN, (*_STARTING, *_SCRIPT)
+    ),
     "drop": Verb("owner", "Closes this owner's ExecTool."),
     "poison": Verb("none", "Crashes while holding the table."),
     "close": Verb("none", "Closes the table."),
@@ -67,11 +83,23 @@ VERBS = {
 }
 
 OPTIONS: dict[str, tuple[Any, str]] = {
-    "owner": (Word, "The run that the step acts for. By default the actor's name."),
+    "owner": (
+        Word,
+        "The run that the step acts for. By default the actor's name or, for `drive`, the run's.",
+    ),
     "scope": (str, "The member's address. By default `main`."),
     "what": (str, "The member's description. By default the program's or the run's name."),
     "grace": (BudgetForm, "Send SIGTERM first, and wait this long before killing."),
     "window": (BudgetForm, "How long to wait. By default the table's window."),
+    "waves": (
+        SkipValidation[list[list[Word | FailingCallForm]]],
+        "For each turn, the calls that the model asks for. After the last, it says that it is done.",
+    ),
+    "interruptions": (SkipValidation[list[InterruptionForm]], "The steers and cancels that the run finds."),
+    "max_turns": (Positive, "The run's turn limit. By default 50."),
+    "model_ms": (Count, "How long each model call takes. By default no time."),
+    "model_fails": (Positive, "The turn in which the model raises, counted from 1."),
+    "delegated": (bool, "False for a root run, which is not enrolled."),
     "backlog": (Word, "The table, if there are several."),
     "as": (Word, "Names the result, for `outcomes`."),
     "expect": (Any, "What the result must match on every schedule."),

@@ -36,6 +36,7 @@ class Machine:
         """By scratch directory."""
         self.chunks: list[tuple[str, Sunk]] = []
         """All that sinks have had, each with its job."""
+        self.cancels_steps = any(fault.interrupt and fault.at != "wait" for fault in faults)
         self._faults = faults
         self._matches = [0] * len(faults)
         self._calls = dict.fromkeys(counted, 0)
@@ -123,6 +124,9 @@ class Machine:
             kernel.sleep(stall_ms)
         if any(fault.interrupt for fault in fired):
             kernel.remember("interrupted")
+            if seam != "wait":  # only an asyncio task, which hears of it once the step is over
+                self.call.cancelled = True
+                return any(not (fault.stall_ms or fault.interrupt) for fault in fired)
             kernel.actor.fresh = False
             kernel.point()
             self.report("interrupt")

@@ -27,6 +27,7 @@ class TableSpec(NamedTuple):
     sink: bool = False
     result_limit: int = 1 << 20
     disk_limit: int = 1 << 30
+    asyncio: bool = False
 
 
 def announce(kernel: Kernel, spec: TableSpec) -> None:

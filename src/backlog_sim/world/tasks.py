@@ -33,7 +33,7 @@ class Task:
 class Call:
     """An actor's call on a table. Calls nest when a sink or a finalizer makes one."""
 
-    __slots__ = ("caller", "job", "outer", "request", "unsent", "waits")
+    __slots__ = ("caller", "cancelled", "job", "outer", "request", "unsent", "waits")
 
     def __init__(self, caller: str, request: Request, job: str, outer: "Call | None") -> None:
         self.caller = caller
@@ -41,6 +41,8 @@ class Call:
         self.job = job
         self.outer = outer
         self.waits = 0
+        self.cancelled = False
+        """Its task was cancelled during a step, and has not been told yet."""
         self.unsent: list[tuple[str, str, bytes]] = []
         """Job, stream and bytes of its reads since its last look: they tell whose output a chunk is."""
 

@@ -9,7 +9,7 @@ from backlog_sim.scenario.load import load_file
 from backlog_sim.scenario.verbs import VERBS
 from tests.backlog_sim.scenario.helpers import BUNDLED
 
-BEYOND_THE_FORMAT = {"H7", "R6", "D4", "D5", "D6", "L6", "L7"}
+BEYOND_THE_FORMAT = {"H7", "R6", "L6", "L7"}
 
 
 @pytest.fixture(scope="module")
