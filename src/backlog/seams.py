@@ -5,7 +5,7 @@ handler that interrupted another seam call. A seam says that the system refused 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from backlog.values import Chunk, Command, Ended, Signalled, Stream, Unknown
 
@@ -105,7 +105,7 @@ class ScratchStore(Protocol):
 class Lock(Protocol):
     def __enter__(self) -> object: ...
 
-    def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
+    def __exit__(self, kind: Any, error: Any, traceback: Any, /) -> None: ...
 
     def held_by_caller(self) -> bool:
         """Whether the calling thread holds it, as when a finalizer interrupts a transition (R4)."""

@@ -121,15 +121,17 @@ class Sunk(NamedTuple):
 class Beat(NamedTuple):
     """What a driven run does besides its calls on the table.
 
-    | name                         | text           | number                    | steers         | flag        |
-    |------------------------------|----------------|---------------------------|----------------|-------------|
-    | `begin`                      | the run's name | its most turns            |                | delegated   |
-    | `ask`                        | the safe point |                           | those it finds | a Cancel    |
-    | `model`                      |                | its calls; None: it fails | the prompt's   |             |
-    | `tool`, and its two entries  |                | the call's index          |                |             |
-    | `steer_received`             | the steer      |                           |                |             |
-    | `cancel_received`            | the safe point |                           |                |             |
-    | `run_frozen`, `end`          | how            |                           |                |             |
+    | name                        | text           | number           | steers         | flag      |
+    |-----------------------------|----------------|------------------|----------------|-----------|
+    | `begin`                     | the run's name | its most turns   |                | delegated |
+    | `ask`                       | the safe point |                  | those it finds | a Cancel  |
+    | `model`                     |                | the wave's size  | the prompt's   |           |
+    | `tool`, and its two entries |                | the call's index |                |           |
+    | `steer_received`            | the steer      |                  |                |           |
+    | `cancel_received`           | the safe point |                  |                |           |
+    | `run_frozen`, `end`         | how            |                  |                |           |
+
+    A model that fails has no number.
     """
 
     name: str

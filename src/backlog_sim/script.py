@@ -49,7 +49,7 @@ class Turn(NamedTuple):
 
 
 class Interruption(NamedTuple):
-    """What a driven run finds at one safe point: a steer's text or, with None, a Cancel. Counts are from 1."""
+    """What a driven run finds at one safe point: a steer's text, or None for a Cancel. Counts from 1."""
 
     at: str
     turn: int
@@ -58,7 +58,7 @@ class Interruption(NamedTuple):
 
 
 class RunScript(NamedTuple):
-    """What the model of a driven run asks for, turn by turn. A call is a program, or None if its tool raises."""
+    """What a driven run's model asks for, turn by turn. A call is a program, or None if its tool raises."""
 
     waves: tuple[tuple[str | None, ...], ...] = ()
     interruptions: tuple[Interruption, ...] = ()

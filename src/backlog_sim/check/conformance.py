@@ -38,7 +38,7 @@ class Conformance:
         table = (facts.origin(job) if kind == "exit" else facts.request(who)).table
         belief = facts.peek(("model", table)) or judge.START
         if kind == "interrupt" and event.data:
-            # A task cancelled in a step may leave a result taken but not delivered. The model has no such state.
+            # This may leave a result taken but not delivered, and the model has no such state.
             facts.touch(("model", table), WRITES)
             facts.note(("model", table), belief := _UNJUDGED)
         if belief is _UNJUDGED:

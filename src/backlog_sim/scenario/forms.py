@@ -127,7 +127,7 @@ class FaultForm(Form):
     stall: Positive | None = Field(None, description="Do not refuse: hold the actor this many milliseconds.")
     interrupt: bool = Field(
         False,
-        description="Ctrl-C strikes the actor at a `wait`. With `asyncio`, its task is cancelled at any seam.",
+        description="Ctrl-C at a `wait`. With `asyncio`, cancels the actor's task at any seam.",
     )
 
 

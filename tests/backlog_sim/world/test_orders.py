@@ -88,6 +88,7 @@ def test_settle_waits_for_a_kill_to_land():
         window: {polls: 0, interval_ms: 20}
         programs: {server: [hang]}
         actors:
-          alice: [{run: server}, {halt: main}, {alive: server, as: at_once}, settle, {alive: server, as: later}]
+          alice: [{run: server}, {halt: main}, {alive: server, as: at_once},
+                  settle, {alive: server, as: later}]
     """
     assert (seen(text, "at_once"), seen(text, "later")) == ({"0", "1"}, {"0"})
