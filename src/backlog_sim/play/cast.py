@@ -156,7 +156,7 @@ class Performance:
             self.call(Request("close", name))
 
     def _play(self, actor: Actor, settling: bool) -> None:
-        kernel = self.kernel
+        kernel, observer = self.kernel, self.cast.backend.observer
         kept = actor.seen
         for index, cue in enumerate(self.cast.cues[actor.name]):
             step = cue.step
@@ -175,7 +175,9 @@ class Performance:
                 kernel.log.append(cue.event)
                 result = _QUESTIONS[step.verb](self, step)
                 kernel.note(f"{step.verb}{'' if step.arg is None else f' {step.arg}'}: {_brief(result)}")
-            if step.expect is not None or type(result) is dict:
+            if observer is not None:
+                observer(step, result)
+            elif step.expect is not None or type(result) is dict:
                 check_result(step, result, bool(self.cast.scenario.outcomes))
             if step.name is not None:
                 self.results[step.name] = result

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from backlog import Backlog, BacklogError, Command, ExecTool, MemberId, PollBudget
 from backlog.agent import Run, results
 from backlog_sim.events import Profile, Request
+from backlog_sim.scenario.types import Step
 from backlog_sim.world.machine import Machine
 from backlog_sim.world.seams import FakeSeams
 from backlog_sim.world.tables import TableSpec, open_table, poison
@@ -130,3 +131,5 @@ class Backend:
     """Whether the subject keeps its shared state in footprints and fingerprints."""
     reaches_all: bool = True
     """Whether it must reach every outcome and fire every fault. Another implementation need not."""
+    observer: Callable[[Step, Any], object] | None = None
+    """Is given each step's result, which is then not held against `expect`."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from backlog_sim.rules import RULES
@@ -46,15 +46,18 @@ def load_file(path: StrPath) -> list[Scenario]:
     return load_text(document.read_source(Path(path)), os.fspath(path))
 
 
-def load_text(text: str, file: str) -> list[Scenario]:
-    """As `load_file`. `file` names the text in messages, and gives the default name."""
+def load_text(text: str, file: str, prepare: Callable[[Node], Node] = lambda body: body) -> list[Scenario]:
+    """As `load_file`. `file` names the text in messages, and gives the default name.
+
+    `prepare` may change each case's document before it is read.
+    """
     mistakes = Mistakes(file, text.removeprefix("\ufeff"))
     root = document.parse(mistakes)
     if not isinstance(root.value, dict):
         raise mistakes.fatal(root.place, f"a scenario must be a mapping with `actors`, not {root.describe()}")
     reader, scenarios = Reader(mistakes), []
     for number, parameters, body in cases.expand(root, mistakes):
-        scenarios.append(_read(reader, body, number, parameters))
+        scenarios.append(_read(reader, prepare(body), number, parameters))
     mistakes.raise_any()
     return scenarios
 
