@@ -15,6 +15,7 @@ Kind = Literal[
     "budget",
     "unreached",  # an outcome was never reached, or a fault never fired
     "diverged",  # one schedule gave two different executions
+    "harness",  # backlog-sim itself raised
     "adapter",  # the adapter of another implementation crashed, hung or broke the protocol
 ]
 

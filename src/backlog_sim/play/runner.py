@@ -41,6 +41,8 @@ class Result:
     """Why it was skipped."""
     excuse: Excuse | None = None
     """The kind of skip, where another implementation is judged."""
+    replayed: Execution | None = None
+    """The one execution of a replay, whether or not it failed."""
 
 
 def plan_for(scenario: Scenario, backend: Backend, seed: int = 0) -> Plan:
@@ -83,6 +85,7 @@ def run_scenario(
         block,
         found.outcomes,
         frozenset(found.marks),
+        replayed=None if plan.replay is None else found.latest,
     )
 
 

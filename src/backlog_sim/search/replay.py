@@ -32,6 +32,7 @@ class Follower:
         self.count = 0
         self.detours: dict[int, str] = {}
         self.preemptions = 0
+        self.preempted: list[int] = []
         self.options: list[list[str]] = []
 
     def __call__(self, kernel: Kernel, enabled: int) -> int:
@@ -48,7 +49,9 @@ class Follower:
         if bit != plain:
             assert name is not None
             self.detours[self.count] = name
-            self.preemptions += plain == kernel.last
+            if plain == kernel.last:
+                self.preemptions += 1
+                self.preempted.append(self.count)
         self.count += 1
         return bit
 

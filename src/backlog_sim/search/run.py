@@ -114,7 +114,12 @@ def _explain(stage: Stage, failing: Execution, plan: Plan) -> Counterexample:
         harm = harm or next((e for e in others if _shows_harm(e, "invariant")), None)
         if harm is not None or _shows_harm(same, "expect", "outcome", "crash"):
             stage, failing = plain, harm or same
-    return shrink(stage, failing, plan.reduce, plan.prefix, plan.shrink_budget)
+    shrunk = shrink(stage, failing, plan.reduce, plan.prefix, plan.shrink_budget)
+    if _shows_harm(shrunk.execution, "model"):  # what is reported must be what a replay finds
+        replayed = _replay(stage, shrunk.detours).counterexample
+        if replayed is not None and not _shows_harm(replayed.execution, "model"):
+            return replayed
+    return shrunk
 
 
 def _shows_harm(execution: Execution, *kinds: str) -> bool:
@@ -131,5 +136,7 @@ def _replay(stage: Stage, detours: Detours) -> Findings:
     if execution.failure is None:
         findings.outcomes[execution.outcome] = execution.choices
     else:
-        findings.counterexample = Counterexample(execution, follower.detours, follower.preemptions, False)
+        findings.counterexample = Counterexample(
+            execution, follower.detours, follower.preemptions, False, tuple(follower.preempted)
+        )
     return findings

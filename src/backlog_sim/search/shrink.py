@@ -18,6 +18,8 @@ class Counterexample(NamedTuple):
     preemptions: int
     fewest: bool
     """Whether every schedule with fewer preemptions was ruled out."""
+    preempted: tuple[int, ...] = ()
+    """The choices that were preemptions."""
 
 
 def confirm(stage: Stage, execution: Execution) -> tuple[Execution, Follower]:
@@ -52,7 +54,7 @@ def shrink(
         fewest = simpler is not None or search.done
         if simpler is not None:
             best, follower = _drop_detours(stage, *confirm(stage, simpler), len(prefix), budget)
-    return Counterexample(best, follower.detours, follower.preemptions, fewest)
+    return Counterexample(best, follower.detours, follower.preemptions, fewest, tuple(follower.preempted))
 
 
 def _drop_detours(
