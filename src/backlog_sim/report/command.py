@@ -1,0 +1,52 @@
+"""The one shell command that brings a failure about again."""
+
+import os
+import shlex
+from collections.abc import Iterable
+
+from backlog_sim.play.runner import Result
+from backlog_sim.search.replay import to_token
+from backlog_sim.session import Options
+
+__all__ = ["replay_command", "shell_line"]
+
+
+def replay_command(result: Result, options: Options) -> str:
+    """It follows the failing schedule if there is one, and otherwise repeats the search."""
+    scenario = result.scenario
+    flags: dict[str, object] = {
+        "case": scenario.case,
+        "backend": None if options.backend == "sim" else options.backend,
+        "adapter": options.adapter,
+        "defect": options.defect,
+    }
+    if (token := replay_token(result, options)) is not None:
+        flags["replay"] = token
+    else:
+        flags["seed"] = options.seed or None
+        flags["strategy"] = options.strategy
+        flags["max-executions"] = options.max_executions
+        flags["shard"] = options.shard and "{}/{}".format(*options.shard)
+        flags["replay"] = None if options.replay is None else to_token(options.replay)
+    words = [word for flag, value in flags.items() if value is not None for word in (f"--{flag}", str(value))]
+    return shell_line(["backlog-sim", "run", "./" * scenario.file.startswith("-") + scenario.file, *words])
+
+
+def replay_token(result: Result, options: Options) -> str | None:
+    """None where no schedule decides the failure: the system ordered things, or two runs differed."""
+    if result.counterexample is None or result.failure is None or result.failure.kind == "diverged":
+        return None
+    scheduled = any(event.kind == "turn" for event in result.counterexample.execution.log)
+    return to_token(result.counterexample.detours) if scheduled and options.backend == "sim" else None
+
+
+def shell_line(words: Iterable[str]) -> str:
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    # Inside plain quotes a control character would reach the terminal as it is.
+    safe = [chr(b) if 32 <= b < 127 and b not in b"\\'" else f"\\x{b:02x}" for b in os.fsencode(word)]
+    return f"$'{''.join(safe)}'"

@@ -1,0 +1,67 @@
+"""Expected beside actual, one row for each value in them."""
+
+import json
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from os.path import commonprefix
+from typing import Any, NamedTuple
+
+from backlog_sim.report.look import Look, clip
+from backlog_sim.scenario.errors import printable
+from backlog_sim.scenario.match import mismatch
+
+MOST_ROWS = 24
+_ABSENT = object()
+
+
+class Pair(NamedTuple):
+    path: str
+    expected: str
+    """Empty where the pattern says nothing."""
+    actual: str
+    differs: bool
+
+
+def pairs(expected: Any, actual: Any, room: int = 40, path: str = "") -> Iterator[Pair]:
+    """`room` is for each of the two values."""
+    if isinstance(expected, Mapping) and isinstance(actual, Mapping) and (expected or actual):
+        for key in {**expected, **actual}:
+            inner = f"{path}.{key}" if path else str(key)
+            if key in expected:
+                yield from pairs(expected[key], actual.get(key, _ABSENT), room, inner)
+            else:
+                yield Pair(printable(inner), "", _show(actual[key], room), False)
+    elif isinstance(expected, list) and isinstance(actual, list) and (expected or actual):
+        for index in range(max(len(expected), len(actual))):
+            wanted, got = [side[index] if index < len(side) else _ABSENT for side in (expected, actual)]
+            yield from pairs(wanted, got, room, f"{path}[{index}]")
+    else:
+        differs = expected is _ABSENT or mismatch(expected, None if actual is _ABSENT else actual) is not None
+        skip = 0
+        if differs and isinstance(expected, str) and isinstance(actual, str):
+            alike = len(commonprefix([expected, actual]))  # noqa: RUF071 (these are not paths)
+            skip = alike - room // 4 if alike > room // 2 else 0
+        wanted = _ABSENT if expected is None and path else expected
+        yield Pair(printable(path), _show(wanted, room, skip), _show(actual, room, skip), differs)
+
+
+def compared_lines(expected: Any, actual: Any, look: Look) -> list[str]:
+    rows = list(islice(pairs(expected, actual, (look.width - 26) // 2), 10_000))
+    total = len(rows)
+    if total > MOST_ROWS:
+        rows = [row for row in rows if row.differs][:MOST_ROWS]
+    rows.insert(0, Pair("", "expected", "actual", False))
+    paths, wanted = (max([len(row[column]) for row in rows]) for column in (0, 1))
+    lines = []
+    for row in rows:
+        line = f"  {'✗' if row.differs else ' '} {row.path:{paths}}  {row.expected:{wanted}}   {row.actual}"
+        lines.append(look.paint(line, fg="red" if row.differs else None, bold=row is rows[0]))
+    return lines + [f"    and {total - len(rows) + 1:,} more"] * (total >= len(rows))
+
+
+def _show(value: Any, room: int, skip: int = 0) -> str:
+    if value is _ABSENT:
+        return "(absent)"
+    if isinstance(value, str):
+        value = "…" * bool(skip) + value[skip : skip + room]
+    return clip(printable(json.dumps(value, ensure_ascii=False, default=repr)[: room + 1]), room)

@@ -1,0 +1,40 @@
+"""How text is laid out for a terminal or a log."""
+
+import textwrap
+from typing import Any, NamedTuple
+
+import click
+
+from backlog_sim.scenario.errors import printable
+
+
+class Look(NamedTuple):
+    width: int = 100
+    color: bool = False
+    whole: bool = False
+    """Whether a long timeline is shown without cuts."""
+
+    def paint(self, text: str, **style: Any) -> str:
+        return click.style(text, **style) if self.color and text and style else text
+
+    def wrap(self, text: str, indent: str = "", hanging: str = "") -> list[str]:
+        """Paths and options stay in one piece, so that they can be copied."""
+        return textwrap.wrap(
+            printable(text),
+            self.width,
+            initial_indent=indent,
+            subsequent_indent=indent + hanging,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+
+
+PLAIN = Look()
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def clip(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -1,0 +1,151 @@
+"""The report on one failure: what went wrong and where, how it came about, and how to see it again."""
+
+import traceback
+from collections.abc import Callable, Iterable
+
+from backlog_sim.failure import Failure
+from backlog_sim.play.runner import Result
+from backlog_sim.report.compared import compared_lines, pairs
+from backlog_sim.report.lanes import timeline_lines
+from backlog_sim.report.look import PLAIN, Look, clip, count
+from backlog_sim.report.timeline import timeline_of
+from backlog_sim.rules import RULES
+from backlog_sim.scenario.errors import LINE_BREAK, printable
+from backlog_sim.scenario.types import Scenario
+from backlog_sim.search.shrink import Counterexample
+
+__all__ = ["counterexample_text", "failure_text", "headline", "title_of"]
+
+_HEADLINES = {
+    "expect": "An expectation is not met",
+    "outcome": "The outcome is not one that the scenario allows",
+    "deadlock": "Deadlock",
+    "livelock": "The execution does not end",
+    "crash": "An exception escaped",
+    "schedule": "The scenario is at fault, not the table: its schedule cannot be followed",
+    "budget": "The search is too large: no failure was found, and nothing is proved",
+    "unreached": "The scenario names something that never happens",
+    "diverged": "The replay diverged, which says nothing about the rules",
+    "harness": "This is a bug in backlog-sim, not in the scenario or the table",
+}
+Seq = Callable[[int], int]
+
+
+def headline(failure: Failure) -> str:
+    """Says whose fault it is: the table's, the scenario's or the harness's."""
+    if failure.rule in RULES:
+        return f"Rule {failure.rule} is broken"
+    return _HEADLINES.get(failure.kind, "A check failed")
+
+
+def title_of(scenario: Scenario) -> str:
+    return printable(scenario.name if scenario.case is None else f"{scenario.name} (case {scenario.case})")
+
+
+def failure_text(result: Result, replay_command: str = "", look: Look = PLAIN, seq: Seq | None = None) -> str:
+    """`seq` gives each event's number in a trace."""
+    scenario, failure = result.scenario, result.failure
+    if failure is None:
+        return printable(f"{scenario.file}: {result.reason or result.verdict}")
+    return _joined(
+        [_painted(f"FAILED  {title_of(scenario)}", look), *_parameters(scenario, look)],
+        [look.paint(f"{headline(failure)}.", bold=True), *_cause(scenario, failure, look)],
+        *_evidence(failure, look),
+        _story(result.counterexample, look, seq),
+        _schedule(result),
+        _again(replay_command, result.counterexample),
+    )
+
+
+def counterexample_text(counterexample: Counterexample, replay_command: str = "", look: Look = PLAIN) -> str:
+    """For a Python test, which has no scenario. The exception's traceback is left to the caller."""
+    failure = counterexample.execution.failure
+    assert failure is not None
+    message = [printable(line) for line in failure.message.splitlines()]
+    return _joined(
+        [look.paint(f"{headline(failure)}.", bold=True), *message],
+        *_evidence(failure, look, with_traceback=False),
+        _story(counterexample, look, None),
+        _again(replay_command, counterexample),
+    )
+
+
+def traceback_text(exception: BaseException) -> str:
+    if isinstance(exception, Detached):
+        return str(exception)
+    return "".join(traceback.format_exception(exception))
+
+
+class Detached(Exception):
+    """The traceback, as text, of an exception in another process."""
+
+
+def _joined(*paragraphs: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, ["\n".join(lines) for lines in paragraphs]))
+
+
+def _painted(title: str, look: Look) -> str:
+    return look.paint(title, fg="red", bold=True)
+
+
+def _parameters(scenario: Scenario, look: Look) -> list[str]:
+    plain = {name: value for name, value in scenario.parameters.items() if not isinstance(value, dict | list)}
+    given = ", ".join([f"{pair.path}: {pair.actual}" for pair in pairs({}, plain, 30)]) if plain else ""
+    return look.wrap(f"with {given}", " " * 8) if given else []
+
+
+def _cause(scenario: Scenario, failure: Failure, look: Look) -> list[str]:
+    if failure.place is None:
+        return look.wrap(f"{scenario.file}: {failure.message}", hanging="    ")
+    line, column = failure.place
+    lines = look.wrap(f"{scenario.file}:{line}:{column}: {failure.message}", hanging="    ")
+    source = dict(enumerate(LINE_BREAK.split(scenario.source), 1)).get(line, "")
+    gutter, room = f"{line:>5} | ", look.width - 8
+    before, after = printable(source[: column - 1]), printable(source[column - 1 : column + room])
+    if len(before) > room // 2 and len(before + after) > room:
+        before = "…" + before[-(room // 3) :]
+    caret = "| ".rjust(len(gutter)) + " " * len(before) + look.paint("^", fg="red", bold=True)
+    return [*lines, gutter + clip(before + after, room), caret]
+
+
+def _evidence(failure: Failure, look: Look, with_traceback: bool = True) -> Iterable[list[str]]:
+    if failure.compared is not None:
+        expected, actual = failure.compared
+        if failure.kind == "outcome":
+            expected = min(expected, key=lambda entry: sum([pair.differs for pair in pairs(entry, actual)]))
+        yield ["  Beside the nearest entry:"] * (failure.kind == "outcome") + compared_lines(
+            expected, actual, look
+        )
+    yield [
+        line
+        for detail in failure.details
+        for part in detail.splitlines()
+        for line in look.wrap(part, "  ", "  ")
+    ]
+    if failure.exception is not None and with_traceback:
+        yield [f"  {printable(line)}" for line in traceback_text(failure.exception).splitlines()]
+    if (rule := RULES.get(failure.rule or "")) is not None:
+        text = [line for part in rule.text.split("\n\n") for line in look.wrap(" ".join(part.split()), "  ")]
+        yield [look.paint(f"{rule.id}: {rule.title} ({rule.profile})", bold=True), *text]
+
+
+def _story(counterexample: Counterexample | None, look: Look, seq: Seq | None) -> list[str]:
+    if counterexample is None or not counterexample.execution.log:
+        return []
+    title = "What happened"
+    if counterexample.preemptions:
+        title += f", with {count(counterexample.preemptions, 'preemption')} (~)"
+        title += "; no schedule fails this way with fewer" * counterexample.fewest
+    return [look.paint(f"{title}:", bold=True), *timeline_lines(timeline_of(counterexample), look, seq)]
+
+
+def _schedule(result: Result) -> list[str]:
+    if not result.schedule:
+        return []
+    where = "in place of the file's `schedule`" if result.scenario.schedule else "into the file"
+    where += " (it applies to every case)" * (result.scenario.case is not None)
+    return [f"To keep this order, paste this {where}:", "", result.schedule]
+
+
+def _again(command: str, counterexample: Counterexample | None) -> list[str]:
+    return [f"To {'replay it' if counterexample else 'run it again'}:", f"  {command}"] if command else []
