@@ -95,15 +95,21 @@ class Calls:
         """The window (W2, W3). With cursors, it also feeds the sink."""
         for polls_left in reversed(range(window.polls)):
             yield member.process, window.interval_ms
-            if exit := self.look(member):
-                taken = self.guard.apply(self.table.settle, member.id, exit)
-                return LEFT if taken is None else self.result(taken, exit)
-            if (polls_left or cursors) and not self.guard.apply(self.table.is_owned, member.id):
-                return LEFT
-            self.preview(member, cursors, window)
+            if verdict := self.poll(member, window, cursors, last=not polls_left):
+                return verdict
         if self.guard.apply(self.table.hand_over, member.id, tuple(cursors)):
             return Backgrounded(member.id, member.what)
         return LEFT
+
+    def poll(self, member: Member, window: PollBudget, cursors: list[Cursor], last: bool) -> Settled | None:
+        """What follows each wait. None if the command runs on and is still the caller's."""
+        if exit := self.look(member):
+            taken = self.guard.apply(self.table.settle, member.id, exit)
+            return LEFT if taken is None else self.result(taken, exit)
+        if (cursors or not last) and not self.guard.apply(self.table.is_owned, member.id):
+            return LEFT
+        self.preview(member, cursors, window)
+        return None
 
     def abandon(self, id: MemberId, process: Process | None, directory: str) -> None:
         """A call that raises takes its command with it (W6, W7), unless the kill is refused (H2)."""

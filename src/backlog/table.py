@@ -136,7 +136,7 @@ class Table:
     # Stopping
 
     def halt(self, scope: str | None) -> Members:
-        reached = tuple([m for m in self.members.values() if covers(scope, m.scope)])
+        reached = tuple(self._under(scope))
         self.members.update({m.id: m._replace(stopping=True) for m in reached if m.process is None})
         return reached
 
@@ -179,11 +179,13 @@ class Table:
     # Listing
 
     def standing(self, scope: str | None) -> tuple[Standing, ...]:
-        listed = [m for m in self.members.values() if covers(scope, m.scope) and not m.spent]
-        return tuple([Standing(m.id, m.scope, m.what, m.kind) for m in listed])
+        return tuple([Standing(m.id, m.scope, m.what, m.kind) for m in self._under(scope) if not m.spent])
 
     def trees(self) -> tuple[tuple[str, Process], ...]:
         return tuple([(m.owner, m.process) for m in self.members.values() if m.owner and m.process])
+
+    def _under(self, scope: str | None) -> list[Member]:
+        return [member for member in self.members.values() if covers(scope, member.scope)]
 
     def _of(self, owner: str | None) -> list[Member]:
         indexed = map(self.members.get, sorted(self.claimed.get(owner, ())))
