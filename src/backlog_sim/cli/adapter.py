@@ -1,0 +1,33 @@
+"""`backlog-sim adapter`."""
+
+import sys
+from typing import Any
+
+import click
+
+from backlog_sim.conformance.own.served import Implementation
+
+
+@click.command()
+@click.option("--seams", is_flag=True, help="Speak seams mode, and not black-box mode.")
+@click.option("--defect", metavar="NAME", help="Serve this seeded defect in place of the real table.")
+def adapter(seams: bool, defect: str | None) -> None:
+    """Serve `backlog` itself over the adapter protocol.
+
+    Give this command to --adapter to see what a passing run looks like or, with a defect, a failing one.
+    """
+    kind = Implementation()
+    if defect is not None:
+        from backlog_sim.defects import DEFECTS
+
+        found = DEFECTS[click.Choice(list(DEFECTS), case_sensitive=False).convert(defect, None, None)]
+        kind = Implementation(f"backlog with {found.name}", found.table, found.tool)
+    requests: Any = sys.stdin.buffer
+    if seams:
+        from backlog_sim.conformance.own.seams import serve as serve_seams
+
+        serve_seams(kind, requests, sys.stdout.buffer)
+    else:
+        from backlog_sim.conformance.own.blackbox import serve
+
+        serve(kind, requests, sys.stdout.buffer)

@@ -1,0 +1,1 @@
+"""Judges an implementation in any language, through its adapter."""

@@ -1,0 +1,1 @@
+"""The adapter of `backlog` itself, in both modes: `backlog-sim adapter`."""

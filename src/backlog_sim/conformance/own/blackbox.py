@@ -1,0 +1,48 @@
+"""Black-box mode: real processes, and a thread for each call."""
+
+import json
+import threading
+from typing import BinaryIO
+
+from backlog import Chunk
+from backlog.host import TempScratch
+from backlog_sim.conformance.own.served import Fields, Implementation, Served, chunk_fields
+from backlog_sim.conformance.wire import line_of
+
+
+def serve(kind: Implementation, requests: BinaryIO, replies: BinaryIO) -> None:
+    tables: dict[str, Served] = {}
+    writing = threading.Lock()
+
+    def send(message: Fields) -> None:
+        with writing:
+            replies.write(line_of(message))
+            replies.flush()
+
+    def open_table(request: Fields) -> None:
+        def sink(chunk: Chunk) -> None:
+            send({"chunk": {"table": request["table"], **chunk_fields(chunk)}})
+
+        scratch = TempScratch(request.get("scratch_root"))
+        tables[request["table"]] = Served(kind, request, sink, scratch=scratch)
+
+    def call(served: Served, request: Fields) -> None:
+        send({"id": request["id"], **served.answer(request)})
+
+    def reset() -> None:
+        while tables:
+            tables.popitem()[1].table.close()
+
+    for request in map(json.loads, requests):
+        match request["op"]:
+            case "hello":
+                send({"id": request["id"], "result": kind.hello("blackbox", "scratch_root")})
+            case "reset":
+                reset()
+                send({"id": request["id"], "result": None})
+            case "open":
+                open_table(request)
+                send({"id": request["id"], "result": None})
+            case _:
+                threading.Thread(target=call, args=(tables[request["table"]], request), daemon=True).start()
+    reset()

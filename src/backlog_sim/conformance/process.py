@@ -1,0 +1,285 @@
+"""An adapter's process: lines in and out, within limits, and nothing left of it afterwards."""
+
+import os
+import select
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+import weakref
+from collections import deque
+from contextlib import suppress
+from typing import Any, NamedTuple, NoReturn
+
+import psutil
+
+from backlog_sim.conformance.messages import Hello, Message, Reply
+from backlog_sim.conformance.reader import AdapterError, excerpt, read_line, read_result
+from backlog_sim.conformance.wire import VERSION, line_of
+
+_MARK = "BACKLOG_SIM_ADAPTER"
+"""In the environment of the adapter and all that it starts, so that one which leaves its session is found."""
+_BLOCK = 1 << 16
+_TAIL_BYTES = 4096
+_TAIL_LINES = 15
+_BOM = b"\xef\xbb\xbf"
+
+
+class Limits(NamedTuple):
+    hello_s: float = 60
+    reply_s: float = 10
+    exit_s: float = 2
+    line_bytes: int = 32 << 20
+    stderr_bytes: int = 16 << 20
+
+
+class AdapterProcess:
+    """Starts the command and takes its hello. After an `AdapterError` it is stopped: make a new one.
+
+    Any thread may `send`, and one at a time may `receive`.
+    """
+
+    def __init__(self, command: str, limits: Limits | None = None) -> None:
+        self.limits = limits or Limits()
+        self._last_id = 0
+        self._sending = threading.Lock()
+        self._unsent = bytearray()
+        self._partial = bytearray()
+        self._lines: deque[bytes] = deque()
+        self._recent: deque[tuple[str, bytes]] = deque(maxlen=6)
+        self._stderr = b""
+        self._stderr_bytes = 0
+        self._ended = False
+        self.directory = tempfile.mkdtemp(prefix="adapter-")
+        """Its TMPDIR."""
+        self._child = _start(command, self.directory)
+        self._stop = weakref.finalize(self, _destroy, self._child, self.directory)
+        assert self._child.stdin and self._child.stdout and self._child.stderr  # noqa: PT018
+        self._in, self._out, self._err = pipes = [
+            pipe.fileno() for pipe in (self._child.stdin, self._child.stdout, self._child.stderr)
+        ]
+        self._poll = select.poll()
+        for pipe in pipes:
+            os.set_blocking(pipe, False)
+        for pipe in pipes[1:]:
+            self._poll.register(pipe, select.POLLIN)
+        try:
+            id = self.send("hello", protocol=VERSION)
+            self.hello: Hello = self.result("hello", self.reply_to(id, "`hello`", self.limits.hello_s))
+        except BaseException:
+            self._stop()
+            raise
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    @property
+    def stopped(self) -> bool:
+        return not self._stop.alive
+
+    def send(self, op: str, id: int | None = None, **fields: object) -> int:
+        """Never blocks. Returns the request's id, which is a new one unless it is given."""
+        with self._sending:
+            if id is None:
+                id = self._last_id = self._last_id + 1
+            if op == "reset":
+                self._stderr_bytes = 0
+            line = line_of({"id": id, "op": op, **fields})
+            self._recent.append((">", line))
+            self._unsent += line
+            self._flush()
+        return id
+
+    def receive(self, timeout_s: float) -> Message | None:
+        """The next message, or None if none comes in time."""
+        deadline = time.monotonic() + timeout_s
+        while not self._lines:
+            left_s = deadline - time.monotonic()
+            if self.stopped:
+                raise AdapterError("the adapter has been stopped")
+            if self._ended:
+                self._died()
+            # In slices, as a child of a dead adapter may keep its pipes open.
+            if not self._pump(min(max(left_s, 0), 0.001 if self._unsent else 0.1)):
+                self._ended = self._has_exited() and not self._pump(0)
+            if left_s <= 0 and not self._lines:
+                return None
+        line = self._lines.popleft()
+        self._recent.append(("<", line))
+        try:
+            return read_line(line.removeprefix(_BOM))
+        except AdapterError as error:
+            self.fail(error.message, *error.details)
+
+    def next_for(self, id: int, what: str, timeout_s: float | None = None) -> Message:
+        """The next message, which must have this id. `what` names the request, for the reader."""
+        timeout_s = timeout_s or self.limits.reply_s
+        message = self.receive(timeout_s)
+        if message is None:
+            advice = ["It has printed part of a line, with no newline."] if self._partial else []
+            self.fail(
+                f"the adapter hangs: it has not answered {what} in {timeout_s:g} s",
+                *(advice or ["Does it flush stdout after each line?"]),
+            )
+        if getattr(message, "id", None) != id:
+            self.fail(f"the adapter was to answer {what}, with the id {id}, and sent another line")
+        return message
+
+    def reply_to(self, id: int, what: str, timeout_s: float | None = None) -> Reply:
+        message = self.next_for(id, what, timeout_s)
+        if not isinstance(message, Reply):
+            self.fail(f"the adapter made a seam request in {what}, which must only reply")
+        return message
+
+    def ask(self, op: str, **fields: object) -> Any:
+        """The result of one request, made while no other is in flight."""
+        return self.result(op, self.reply_to(self.send(op, None, **fields), f"`{op}`"))
+
+    def result(self, op: str, reply: Reply) -> Any:
+        try:
+            return read_result(op, reply)
+        except AdapterError as error:
+            self.fail(error.message, *error.details)
+
+    def fail(self, message: str, *details: str) -> NoReturn:
+        """Kills the adapter, and raises an error that ends in its last words."""
+        if not self.stopped:
+            self._read_stderr()
+        self._stop()
+        exchange = [f"  {way} {excerpt(line)}" for way, line in self._recent]
+        tail = [f"  {excerpt(line)}" for line in self._stderr.splitlines()[-_TAIL_LINES:]]
+        stderr = ["The end of its stderr:", *tail] if tail else ["Its stderr is empty."]
+        raise AdapterError(message, *details, "The last lines to and from it:", *exchange, *stderr)
+
+    def stop(self) -> None:
+        """Ends its input and gives it a moment to go, then kills whatever is left. Safe to repeat."""
+        try:
+            if not self.stopped and self._child.stdin is not None:
+                with self._sending:
+                    self._child.stdin.close()
+                self._await_exit()
+        finally:
+            self._stop()
+
+    def _flush(self) -> None:
+        if self._child.stdin is None or self._child.stdin.closed:
+            return
+        try:
+            del self._unsent[: os.write(self._in, self._unsent)]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:  # `receive` finds out why
+            self._unsent.clear()
+
+    def _pump(self, timeout_s: float) -> bool:
+        """Moves what the pipes will take and give. Returns whether stdout had anything."""
+        if self._unsent:
+            with self._sending:
+                self._flush()
+        ready = dict(self._poll.poll(timeout_s * 1000))
+        if self._err in ready:
+            self._read_stderr()
+            if self._stderr_bytes > self.limits.stderr_bytes:
+                self.fail(
+                    f"the adapter floods stderr: over {self.limits.stderr_bytes:,} bytes in one execution"
+                )
+        if self._out not in ready:
+            return False
+        block = os.read(self._out, _BLOCK)
+        self._ended = not block
+        self._partial += block
+        if b"\n" in block or self._ended:
+            *lines, rest = bytes(self._partial + b"\n" * self._ended).split(b"\n")
+            self._lines += [line for line in lines if line.strip()]
+            self._partial = bytearray(rest)
+        if len(self._partial) > self.limits.line_bytes:
+            self.fail(
+                f"the adapter floods stdout: a line of over {self.limits.line_bytes:,} bytes",
+                excerpt(bytes(self._partial[:_TAIL_BYTES])),
+            )
+        return True
+
+    def _read_stderr(self) -> None:
+        with suppress(BlockingIOError, KeyError):
+            block = os.read(self._err, 16 * _BLOCK)
+            self._stderr = (self._stderr + block[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+            self._stderr_bytes += len(block)
+            if not block:
+                self._poll.unregister(self._err)
+
+    def _has_exited(self) -> bool:
+        """It is not reaped, so that its pid still names its process group."""
+        try:
+            return bool(psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE)
+        except psutil.NoSuchProcess:
+            return True
+
+    def _await_exit(self) -> bool:
+        deadline = time.monotonic() + self.limits.exit_s
+        while not (exited := self._has_exited()) and time.monotonic() < deadline:
+            self._read_stderr()
+            time.sleep(0.005)
+        return exited
+
+    def _died(self) -> NoReturn:
+        if not self._await_exit():
+            self.fail("the adapter closed its stdout")
+        self._read_stderr()
+        self._stop()
+        code = self._child.returncode
+        how = f"exited with status {code}" if code >= 0 else f"was killed by signal {-code}"
+        self.fail(f"the adapter {how} while the harness waited for it")
+
+
+def _start(command: str, directory: str) -> "subprocess.Popen[bytes]":
+    try:
+        if not (argv := shlex.split(command)):
+            raise ValueError("the command is empty")
+        return subprocess.Popen(
+            argv,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            env={**os.environ, "TMPDIR": directory, _MARK: directory},
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        os.rmdir(directory)
+        raise AdapterError(f"cannot start the adapter `{excerpt(command)}`: {error}") from None
+
+
+def _destroy(child: "subprocess.Popen[bytes]", directory: str) -> None:
+    deadline = time.monotonic() + 5
+    while (living := _family(child.pid, directory)) and time.monotonic() < deadline:
+        for process in living:
+            with suppress(psutil.Error):
+                process.send_signal(signal.SIGKILL)  # psutil first makes sure that the pid is not reused
+        time.sleep(0.002)
+    child.wait()
+    for pipe in (child.stdin, child.stdout, child.stderr):
+        if pipe is not None:
+            pipe.close()
+    shutil.rmtree(directory, ignore_errors=True)
+
+
+def _family(pid: int, mark: str) -> list[psutil.Process]:
+    """The live processes that descend from the unreaped adapter, are in its session, or have its mark."""
+    try:
+        adapter = psutil.Process(pid)
+        descendants, born = set(adapter.children(recursive=True)), adapter.create_time()
+    except psutil.Error:
+        descendants, born = set(), 0
+    found = []
+    for other in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(other)
+            if process.create_time() < born or process.status() == psutil.STATUS_ZOMBIE:
+                continue
+            if process in descendants or os.getsid(other) == pid or process.environ().get(_MARK) == mark:
+                found.append(process)
+    return found
