@@ -6,6 +6,7 @@ import click
 
 COMMANDS: dict[str, str] = {
     # name: the module of this package that defines it, as a function of that name
+    "adapter": "adapter",
 }
 
 
