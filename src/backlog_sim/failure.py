@@ -16,6 +16,7 @@ Kind = Literal[
     "unreached",  # an outcome was never reached, or a fault never fired
     "diverged",  # one schedule gave two different executions
     "harness",  # backlog-sim itself raised
+    "fake",  # one schedule went one way in the simulation and another on real processes
     "adapter",  # the adapter of another implementation crashed, hung or broke the protocol
 ]
 

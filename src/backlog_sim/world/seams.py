@@ -5,12 +5,12 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from backlog import Chunk, Command, Ended, Signalled
+from backlog import BacklogError, Chunk, Command, Ended, Signalled
 from backlog.seams import Exit, Identity, Piece, Process
 from backlog.values import STREAMS, Stream
 from backlog_sim.events import WINDOWED, Read, Sunk, Wait
 from backlog_sim.registry import OBSERVES, WRITES
-from backlog_sim.world.files import ROOT
+from backlog_sim.world.files import ROOT, File
 from backlog_sim.world.machine import Machine, refusal
 from backlog_sim.world.processes import Tree
 from backlog_sim.world.tasks import Actor
@@ -56,18 +56,28 @@ class FakeSeams:
         try:
             if machine.enter("spawn", job):
                 raise refusal()
-            files = {stream: machine.temp.open(directory, stream) for stream in STREAMS}
-            if machine.program_of[job] not in machine.processes.programs:
-                raise FileNotFoundError(errno.ENOENT, "No such program", machine.program_of[job])
-        except OSError:
+            files = self.start(job, directory, disk_limit)
+        except (OSError, BacklogError):
             machine.report("spawn", job, refused=True)
             raise
         machine.report("spawn", job)
         handle = FakeHandle(job)
         handle.seams = self
-        handle.tree = machine.processes.spawn(job, machine.program_of[job], dict(files.items()), disk_limit)
+        handle.tree = machine.processes.spawn(job, machine.program_of[job], files, disk_limit)
         self._handles.append(handle)
         return handle
+
+    def start(self, job: str, directory: str, disk_limit: int) -> dict[str, File]:
+        """The part of a spawn that can fail. Returns the files that the command writes to."""
+        machine = self.machine
+        try:
+            files: dict[str, File] = {stream: machine.temp.open(directory, stream) for stream in STREAMS}
+        except OSError as error:
+            recovery = "Check that nothing clears the temporary directory."
+            raise BacklogError("E_STORAGE_FATAL", "open the output files", directory, recovery) from error
+        if machine.program_of[job] not in machine.processes.programs:
+            raise FileNotFoundError(errno.ENOENT, "No such program", machine.program_of[job])
+        return files
 
     def kill(self, processes: Sequence[Process], *, gently: bool = False) -> Mapping[Process, OSError]:
         machine, name = self.machine, "term" if gently else "kill"
@@ -98,12 +108,13 @@ class FakeSeams:
         for process in processes:
             assert isinstance(process, FakeHandle)
             self.kernel.touched |= (process.tree.life | process.tree.signals) * OBSERVES
-            living = [
-                p.name for p in process.tree.processes if p.ending is None and not process.tree.disposed
-            ]
-            found.append(tuple([1000 + zlib.crc32(name.encode()) % 4_000_000 for name in living]))
+            found.append(self.pids_of(process.tree))
         self.kernel.remember(tuple(found))
         return found
+
+    def pids_of(self, tree: Tree) -> tuple[int, ...]:
+        living = [p.name for p in tree.processes if p.ending is None and not tree.disposed]
+        return tuple([1000 + zlib.crc32(name.encode()) % 4_000_000 for name in living])
 
     # A process
 
@@ -234,6 +245,9 @@ class FakeSeams:
     def keep(self, directory: str, stream: Stream) -> str:
         self.kernel.point()
         self.kernel.remember("keep")
+        return self.path_of(directory, stream)
+
+    def path_of(self, directory: str, stream: Stream) -> str:
         self.machine.temp.open(directory, stream)
         return f"{directory}/{stream}"
 
