@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 
+from backlog.calls import Calls
 from backlog.names import MemberId
 from backlog.seams import Exit
 from backlog.table import Cursors, Member, Members, Table
+from backlog.values import Output, PollBudget, Verdict
+from backlog.waits import Waits
 from backlog_sim.defects.defect import defect
 
 
@@ -45,3 +48,44 @@ class DoubleDelivery(Table):
     def collect(self, exits: Mapping[MemberId, Exit], cursors: Mapping[MemberId, Cursors]) -> Members:
         gone = [self.surveyed[id] for id in exits if id not in self.members]
         return tuple(sorted([*super().collect(exits, cursors), *gone]))
+
+
+@defect("released-never-removed", "O4", "No harvest removes a released command that has ended.")
+class ReleasedNeverRemoved(Table):
+    def survey(self, owner: str, skip: MemberId | None, lend_cursors: bool) -> Members:
+        return tuple([m for m in super().survey(owner, skip, lend_cursors) if m.claim != "nobody"])
+
+
+@defect("any-owner-reaches", "C1", "`stop`, `wait` and `peek` act on another run's command.")
+class AnyOwnerReaches(Table):
+    def find(self, owner: str, id: MemberId, lend_cursors: bool = False) -> Member | None:
+        member = self.members.get(id)
+        return super().find((member and member.owner) or owner, id, lend_cursors)
+
+
+@defect("stop-halts-the-scope", "C2", "Stopping one command kills all that share its scope.")
+class StopHaltsTheScope(Calls):
+    def stop(self, owner: str, id: MemberId, grace: PollBudget | None) -> Waits[bool]:
+        member = self.find("stop", owner, id)
+        refused = yield from self.end(self.guard.apply(self.table.halt, member.scope), grace)
+        return member.process not in refused
+
+
+@defect("interrupted-wait-kills", "C3", "Ctrl-C in a further wait takes the command down.")
+class InterruptedWaitKills(Calls):
+    def wait(self, owner: str, id: MemberId, window: PollBudget) -> Waits[Verdict]:
+        member = self.find("wait for", owner, id)
+        try:
+            return (yield from super().wait(owner, id, window))
+        except GeneratorExit:
+            self.kill([member])
+            raise
+
+
+@defect("peek-consumes", "C4", "A peek at a command that has ended takes its result.")
+class PeekConsumes(Calls):
+    def peek(self, owner: str, id: MemberId) -> Output:
+        output = super().peek(owner, id)
+        if exit := self.look(self.find("peek at", owner, id)):
+            self.results(self.guard.apply(self.table.collect, {id: exit}, {}), {id: exit})
+        return output
