@@ -7,6 +7,11 @@ import click
 COMMANDS: dict[str, str] = {
     # name: the module of this package that defines it, as a function of that name
     "adapter": "adapter",
+    "init": "init",
+    "check": "check",
+    "outcomes": "outcomes",
+    "explain": "explain",
+    "schema": "schema",
 }
 
 
