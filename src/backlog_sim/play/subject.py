@@ -129,6 +129,8 @@ class Backend:
     profile: Profile = "strict"
     reduce: bool = True
     """Whether the subject keeps its shared state in footprints and fingerprints."""
+    closes: bool = True
+    """Whether its tables have `close`, with which each execution then ends."""
     reaches_all: bool = True
     """Whether it must reach every outcome and fire every fault. Another implementation need not."""
     observer: Callable[[Step, Any], object] | None = None
