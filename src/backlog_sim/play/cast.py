@@ -152,7 +152,7 @@ class Performance:
         kernel.outcome = outcome
         kernel.marks.append(("outcome", self.cast.matched[outcome]))
         actor.place = None
-        for name in self.subjects:
+        for name in self.subjects if self.cast.backend.closes else ():
             self.call(Request("close", name))
 
     def _play(self, actor: Actor, settling: bool) -> None:
