@@ -119,6 +119,7 @@ def mend_outcomes(
             kept[index] = entry
             left = [outcome for outcome in left if outcome not in its]
 
+    left.sort(key=lambda outcome: min((_distance(entry, outcome) for entry in entries), default=0))
     while left:
         outcome = left[0]
         stale = [index for index in range(len(entries)) if index not in kept]
