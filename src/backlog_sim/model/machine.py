@@ -99,16 +99,20 @@ def outside_moves(state: State, call: Call, profile: Profile) -> Iterator[Move]:
         yield Move("W5", "look refused", state.with_call(blind.owing([job] * (profile == "strict"))), job)
 
     for job in sorted(call.targets):
-        process = state.process(job)
         paid = call._replace(owes=call.owes - {job})
-        running = process is not None and process.ending is None
-        killed = state.with_process(Process(job, killed=True)) if running else state
-        yield Move("H1", "kill", killed.with_call(paid), job)
+        yield Move("H1", "kill", kill(state, call, job), job)
         if verb in ("halt", "stop") and call.request.polls is not None:
             yield Move("H8", "term", state, job)
         if job in call.owes and isinstance(call.answer, int) and verb in ("halt", "stop"):
             paid = paid.done("H2", False if verb == "stop" else call.answer - 1)
         yield Move("H2", "kill refused", state.with_call(paid), job)
+
+
+def kill(state: State, call: Call, job: str) -> State:
+    process = state.process(job)
+    if process is not None and process.ending is None:
+        state = state.with_process(Process(job, killed=True))
+    return state.with_call(call._replace(owes=call.owes - {job}))
 
 
 def _failing(call: Call, rule: str, error: Error) -> Call:
@@ -242,7 +246,7 @@ def _stop_many(state: State, call: Call, profile: Profile) -> Iterator[Move]:
     request = call.request
 
     if request.verb == "halt":
-        reached = [m for m in state.members if _covers(request.scope, m.scope)]
+        reached = [m for m in state.members if covers(request.scope, m.scope)]
         marked = [m._replace(stopping=True) for m in reached if not m.started]
         rule = "H3" if any(m.kind == "command" for m in marked) else "H2"
         yield Move(
@@ -286,7 +290,7 @@ def _one_command(state: State, call: Call) -> Move:
 def _single(state: State, call: Call) -> Move:
     request = call.request
     run = next((m for m in state.members if m.id == request.id and m.kind == "run"), None)
-    listed = [Listed(m.id, m.scope, m.what, m.kind) for m in state.members if _covers(request.scope, m.scope)]
+    listed = [Listed(m.id, m.scope, m.what, m.kind) for m in state.members if covers(request.scope, m.scope)]
     answer: object = None
     match request.verb:
         case "enrol" if state.closed:
@@ -323,6 +327,6 @@ def _is_scope(scope: str) -> bool:
     return all(segment and segment[-1] not in ". " for segment in scope.split("/"))
 
 
-def _covers(outer: str | None, inner: str) -> bool:
+def covers(outer: str | None, inner: str) -> bool:
     """A2."""
     return outer is None or inner.split("/")[: outer.count("/") + 1] == outer.split("/")
