@@ -58,7 +58,7 @@ def read_line(line: bytes) -> Message:
         return SEAMS[seam].model_validate(fields)
     except ValueError as error:
         raise AdapterError(
-            f"the adapter's line is not in the protocol: {_why(error)}", excerpt(line)
+            f"the adapter's line is not in the protocol: {why_invalid(error)}", excerpt(line)
         ) from None
 
 
@@ -77,7 +77,7 @@ def read_result(op: str, reply: Reply) -> Any:
         result = form.validate_python(reply.result, strict=True)
     except ValidationError as error:
         raise AdapterError(
-            f"the adapter's result of `{op}` is not in the protocol: {_why(error)}",
+            f"the adapter's result of `{op}` is not in the protocol: {why_invalid(error)}",
             excerpt(json.dumps(reply.result)),
         ) from None
     if op == "processes":
@@ -85,7 +85,7 @@ def read_result(op: str, reply: Reply) -> Any:
     return result if op == "hello" else form.dump_python(result, exclude_none=True)
 
 
-def _why(error: ValueError) -> str:
+def why_invalid(error: ValueError) -> str:
     if not isinstance(error, ValidationError):
         return str(error)
     reasons = []
