@@ -9,7 +9,8 @@ from backlog_sim.play.runner import Result, plan_for, run_scenario
 from backlog_sim.play.subject import Backend
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.search.replay import Detours
-from backlog_sim.search.run import Strategy
+from backlog_sim.search.run import Plan, Strategy
+from backlog_sim.search.tree import Prefix
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,32 @@ class Options:
     shard: tuple[int, int] | None = None
     replay: Detours | None = None
     trace_dir: Path | None = None
+    try_first: Detours | None = None
+    prefix: Prefix = ()
+
+    def conflict(self) -> str | None:
+        """Why these make no sense together, in the command line's words."""
+        given = {
+            "--backend real": self.backend == "real",
+            "--adapter": self.adapter is not None,
+            "--defect": self.defect is not None,
+            "--strategy": self.strategy is not None,
+            "--max-executions": self.max_executions is not None,
+            "--shard": self.shard is not None,
+            "--replay": self.replay is not None,
+        }
+        for one, others, why in _CONFLICTS:
+            for other in others:
+                if given[one] and given[other]:
+                    return f"{one} cannot go with {other}: {why}"
+        return None
+
+
+_CONFLICTS = (
+    ("--adapter", ("--defect", "--backend real"), "an adapter brings its own implementation"),
+    ("--replay", ("--strategy", "--max-executions", "--shard"), "a replay is one execution, not a search"),
+    ("--backend real", ("--replay", "--strategy", "--shard"), "on real processes the system picks the order"),
+)
 
 
 class Session:
@@ -42,11 +69,31 @@ class Session:
         pass
 
     def run(self, scenario: Scenario, progress: Callable[[int], object] | None = None) -> Result:
-        options, backend = self.options, Backend()
-        plan = replace(plan_for(scenario, backend, options.seed), shard=options.shard, replay=options.replay)
-        plan = replace(
-            plan,
-            strategy=options.strategy or plan.strategy,
-            max_executions=options.max_executions or plan.max_executions,
-        )
+        backend = self._backend()
+        plan = self._plan(scenario, backend)
+        if self.options.adapter is not None or self.options.backend == "real":
+            raise NotImplementedError("only the simulated backend is wired in")
         return run_scenario(scenario, backend, plan, progress)
+
+    def _backend(self) -> Backend:
+        if self.options.defect is None:
+            return Backend()
+        from backlog_sim.defects import DEFECTS
+
+        return DEFECTS[self.options.defect].backend()
+
+    def _plan(self, scenario: Scenario, backend: Backend) -> Plan:
+        options = self.options
+        plan = plan_for(scenario, backend, options.seed)
+        strategy, budget = options.strategy or plan.strategy, options.max_executions or plan.max_executions
+        if options.shard is not None and strategy != "exhaustive":
+            budget = -(-budget // options.shard[1])  # the shards draw one sample between them
+        return replace(
+            plan,
+            strategy=strategy,
+            max_executions=budget,
+            shard=options.shard,
+            replay=options.replay,
+            try_first=options.try_first,
+            prefix=options.prefix,
+        )

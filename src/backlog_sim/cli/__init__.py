@@ -6,6 +6,11 @@ import click
 
 COMMANDS: dict[str, str] = {
     # name: the module of this package that defines it, as a function of that name
+    "run": "run",
+    "merge": "merge",
+    "verify": "traces",
+    "replay": "traces",
+    "fork": "traces",
     "adapter": "adapter",
     "init": "init",
     "check": "check",

@@ -14,7 +14,7 @@ from backlog_sim.scenario.errors import LINE_BREAK, printable
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.search.shrink import Counterexample
 
-__all__ = ["counterexample_text", "failure_text", "headline", "title_of"]
+__all__ = ["counterexample_text", "failure_text", "headline", "skip_text", "title_of"]
 
 _HEADLINES = {
     "expect": "An expectation is not met",
@@ -26,6 +26,7 @@ _HEADLINES = {
     "budget": "The search is too large: no failure was found, and nothing is proved",
     "unreached": "The scenario names something that never happens",
     "diverged": "The replay diverged, which says nothing about the rules",
+    "adapter": "The adapter is at fault, which says nothing about the rules",
     "harness": "This is a bug in backlog-sim, not in the scenario or the table",
 }
 Seq = Callable[[int], int]
@@ -40,6 +41,10 @@ def headline(failure: Failure) -> str:
 
 def title_of(scenario: Scenario) -> str:
     return printable(scenario.name if scenario.case is None else f"{scenario.name} (case {scenario.case})")
+
+
+def skip_text(result: Result) -> str:
+    return printable(": ".join(filter(None, (result.excuse, result.reason))))
 
 
 def failure_text(result: Result, replay_command: str = "", look: Look = PLAIN, seq: Seq | None = None) -> str:
@@ -68,6 +73,13 @@ def counterexample_text(counterexample: Counterexample, replay_command: str = ""
         _story(counterexample, look, None),
         _again(replay_command, counterexample),
     )
+
+
+def outcome_lines(result: Result, look: Look = PLAIN) -> list[str]:
+    """The named results that a search reached."""
+    named = sorted([str(outcome) for outcome in result.outcomes if outcome != "{}"])
+    lines = [f"  {clip(printable(outcome), look.width - 2)}" for outcome in named[:20]]
+    return [f"It reached {count(len(named), 'outcome')}:", *lines] if named else []
 
 
 def traceback_text(exception: BaseException) -> str:

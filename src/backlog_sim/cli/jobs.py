@@ -1,0 +1,139 @@
+"""Runs cases in this process or in several, and gives their results in order."""
+
+import atexit
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from backlog_sim.cli.progress import Draw
+from backlog_sim.failure import Failure
+from backlog_sim.play.runner import Result
+from backlog_sim.play.shards import combine
+from backlog_sim.report.terminal import Detached, traceback_text
+from backlog_sim.scenario.types import Scenario
+from backlog_sim.session import Options, Session
+
+Ran = tuple[Result, Options]
+"""With the options under which a failure was found."""
+
+
+def run_cases(
+    scenarios: Sequence[Scenario], options: Options, jobs: int, draw: Draw
+) -> Generator[Ran, None, None]:
+    if jobs > 1:
+        yield from _in_workers(scenarios, options, jobs, draw)
+        return
+    with Session(options) as session:
+        for scenario in scenarios:
+            yield _guarded(session, scenario, partial(draw, scenario.file)), options
+
+
+def _guarded(session: Session, scenario: Scenario, progress: Callable[[int], object]) -> Result:
+    try:
+        return session.run(scenario, progress)
+    except Exception as error:
+        return _harness_bug(scenario, f"{type(error).__name__}: {error}", error)
+
+
+def _harness_bug(scenario: Scenario, message: str, error: Exception | None = None) -> Result:
+    return Result(scenario, "failed", failure=Failure("harness", message, exception=error))
+
+
+def _parts(options: Options, cases: int, jobs: int) -> list[Options]:
+    """Shards repeat some of each other's work, so a search is split only if workers would stand idle.
+
+    A shard is never split again: how it fell would depend on each machine's `--jobs`.
+    """
+    count = jobs // cases
+    if count < 2 or options.adapter or replace(options, shard=(1, count)).conflict() or options.shard:
+        return [options]
+    return [replace(options, shard=(index + 1, count)) for index in range(count)]
+
+
+def _in_workers(
+    scenarios: Sequence[Scenario], options: Options, jobs: int, draw: Draw
+) -> Generator[Ran, None, None]:
+    parts = _parts(options, len(scenarios), jobs)
+    context = multiprocessing.get_context("spawn")
+    counts = context.RawArray("q", len(scenarios) * len(parts))
+    stops = context.RawArray("b", len(counts))
+    pool = ProcessPoolExecutor(min(jobs, len(counts)), context, _start_worker, (options, counts, stops))
+    try:
+        futures = [
+            pool.submit(_work, scenario, part, number * len(parts) + offset)
+            for number, scenario in enumerate(scenarios)
+            for offset, part in enumerate(parts)
+        ]
+        for number, scenario in enumerate(scenarios):
+            slots = range(number * len(parts), (number + 1) * len(parts))
+            results: list[Result] = []
+            for slot in slots:
+                while wait([futures[slot]], 0.1).not_done:
+                    draw(scenario.file, sum([counts[each] for each in slots]))
+                results.append(_collect(futures[slot], scenario))
+                if results[-1].failure is not None:  # the first in order, so that timing decides nothing
+                    stops[slots.start : slots.stop] = [1] * len(slots)
+                    break
+            if len(parts) == 1:
+                yield results[0], options
+            else:
+                whole = combine(results, reaches_all=options.defect is None)
+                yield whole, parts[len(results) - 1] if results[-1].failure else options
+    finally:
+        stops[:] = [1] * len(stops)
+        pool.shutdown(cancel_futures=True)
+
+
+def _collect(future: Future[Result], scenario: Scenario) -> Result:
+    try:
+        return future.result()
+    except BrokenExecutor:
+        return _harness_bug(scenario, "a worker process died; it may have been killed for lack of memory")
+
+
+class _Worker:
+    session: Session
+    counts: Any
+    stops: Any
+
+
+def _start_worker(options: Options, counts: Any, stops: Any) -> None:
+    # The parent says when to stop. SIG_IGN would be handed on to the commands under test.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    _Worker.session, _Worker.counts, _Worker.stops = Session(options), counts, stops
+    atexit.register(_Worker.session.close)
+    threading.Thread(target=_follow_parent, daemon=True).start()
+
+
+def _follow_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
+def _work(scenario: Scenario, options: Options, slot: int) -> Result:
+    def progress(executions: int) -> None:
+        _Worker.counts[slot] = executions
+        if _Worker.stops[slot]:
+            raise KeyboardInterrupt
+
+    progress(0)
+    _Worker.session.options = options
+    return _portable(_guarded(_Worker.session, scenario, progress))
+
+
+def _portable(result: Result) -> Result:
+    """Pickling drops a traceback, and may refuse the exception."""
+    if result.failure is None or result.failure.exception is None:
+        return result
+    failure = replace(result.failure, exception=Detached(traceback_text(result.failure.exception)))
+    found = result.counterexample
+    found = found and found._replace(execution=found.execution._replace(failure=failure))
+    return replace(result, failure=failure, counterexample=found, replayed=None)

@@ -1,0 +1,32 @@
+"""`backlog-sim merge`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from backlog_sim.cli import options as flag
+from backlog_sim.cli.output import Output, refuse
+from backlog_sim.report.shards import MergeError, merge_reports
+
+
+@click.command()
+@click.argument(
+    "paths", metavar="REPORT...", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path)
+)
+@flag.output_options
+def merge(paths: tuple[Path, ...], **flags: Any) -> None:
+    """Give the verdict on a run from the --json reports of all its shards.
+
+    Only here can an outcome be found never reached, or a fault never fired.
+    """
+    output = Output.taken_from(flags)
+    try:
+        entries = merge_reports(paths)
+    except MergeError as error:
+        refuse(error)
+    output.started -= sum([entry.result.seconds for entry in entries])
+    for entry in entries:
+        output.show(entry)
+    sys.exit(output.conclude(entries))

@@ -1,0 +1,94 @@
+"""Options that several commands share."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import click
+
+from backlog_sim.play.shards import MOST_SHARDS
+from backlog_sim.scenario.errors import closest
+from backlog_sim.search.replay import from_token
+from backlog_sim.search.run import Strategy
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+    if found is None or not 1 <= int(found[1]) <= int(found[2]) <= MOST_SHARDS:
+        raise ValueError(f"{text!r} is not I/N, such as 2/4, with I from 1 to N and N at most {MOST_SHARDS}")
+    return int(found[1]), int(found[2])
+
+
+def _defect(text: str) -> str:
+    from backlog_sim.defects import DEFECTS
+
+    if (name := text.lower().replace("_", "-")) not in DEFECTS:
+        hint = f"did you mean {near}?" if (near := closest(name, DEFECTS)) else f"use {', '.join(DEFECTS)}"
+        raise ValueError(f"there is no defect {text!r}; {hint}")
+    return name
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+adapter_option = click.option(
+    "--adapter", metavar="COMMAND", help="Check another implementation, through its adapter."
+)
+backend_option = click.option(
+    "--backend",
+    type=click.Choice(["sim", "real"], case_sensitive=False),
+    default="sim",
+    help="Fake processes in every order (the default), or real ones.",
+)
+defect_option = click.option(
+    "--defect", type=_defect, metavar="NAME", help="Run a table with this seeded defect in place of backlog."
+)
+trace_dir_option = click.option(
+    "--trace-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Keep each failure here as a trace.",
+)
+full_timeline_option = click.option("--full-timeline", is_flag=True, help="Do not shorten a long timeline.")
+
+search_options = together(
+    click.option("--seed", type=int, default=0, metavar="N", help="Seeds random searches.  [default: 0]"),
+    click.option(
+        "--strategy",
+        type=click.Choice(get_args(Strategy), case_sensitive=False),
+        help="In place of the file's. pct and random take a sample.",
+    ),
+    click.option(
+        "--max-executions", type=click.IntRange(min=1), metavar="N", help="In place of the file's budget."
+    ),
+)
+"""Each is a field of `session.Options`."""
+
+part_options = together(
+    click.option("--case", type=click.IntRange(min=1), metavar="N", help="Only this case of one file."),
+    click.option(
+        "--replay", type=from_token, metavar="SCHEDULE", help="Run only the schedule that a report gave."
+    ),
+    click.option("--shard", type=_shard, metavar="I/N", help="Only part I of N of each search. See `merge`."),
+    click.option(
+        "--jobs", "-j", type=click.IntRange(1, 256), default=1, metavar="N", help="Use N processes."
+    ),
+)
+
+output_options = together(
+    click.option("--json", is_flag=True, help="Print one JSON object, and nothing else."),
+    click.option("--junit", type=_FILE, metavar="FILE", help="Write JUnit XML."),
+    click.option("--quiet", "-q", is_flag=True, help="Print only the failures and the summary."),
+    full_timeline_option,
+)
+"""Each is a field of `output.Output`."""

@@ -1,0 +1,102 @@
+"""Shows results as they come, writes the reports, and picks the exit status."""
+
+import json
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+import click
+
+from backlog_sim.report.json import Entry, document
+from backlog_sim.report.junit import junit
+from backlog_sim.report.look import Look
+from backlog_sim.report.summary import result_line, summary_lines
+from backlog_sim.report.terminal import failure_text
+from backlog_sim.scenario.errors import printable
+
+PASSED, FAILED, BAD_INPUT, HARNESS_BUG, INTERRUPTED = 0, 1, 2, 3, 130
+
+
+def refuse(message: object) -> NoReturn:
+    click.echo("\n".join(map(printable, str(message).split("\n"))), err=True)
+    sys.exit(BAD_INPUT)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        refuse(f"{path}: cannot write it: {error.strerror}")
+
+
+def terminal_look(whole: bool = False) -> Look:
+    if not sys.stdout.isatty():
+        return Look(whole=whole)
+    from rich.console import Console
+
+    console = Console()
+    color = console.color_system is not None and not console.no_color
+    return Look(min(max(shutil.get_terminal_size().columns, 60), 160), color, whole)
+
+
+@dataclass
+class Output:
+    json: bool = False
+    junit: Path | None = None
+    quiet: bool = False
+    full_timeline: bool = False
+    started: float = field(default_factory=time.perf_counter)
+
+    @classmethod
+    def taken_from(cls, flags: dict[str, Any]) -> Self:
+        """Removes its own options from a command's."""
+        return cls(**{each.name: flags.pop(each.name) for each in fields(cls) if each.name in flags})
+
+    def __post_init__(self) -> None:
+        self.look = terminal_look(self.full_timeline)
+        for path in self._files():
+            if path.suffix.lower() in (".yaml", ".yml"):  # as in `--junit *.yaml`, with the name forgotten
+                refuse(f"{path}: a report would overwrite this, which is named like a scenario")
+            with writing(path):  # now, and not after a long search
+                path.parent.mkdir(parents=True, exist_ok=True)
+
+    def _files(self) -> dict[Path, Callable[[Sequence[Entry], Sequence[str]], bytes]]:
+        makers = {self.junit: junit}
+        return {path: make for path, make in makers.items() if path is not None}
+
+    def show(self, entry: Entry) -> None:
+        if not (self.json or self.quiet):
+            click.echo(result_line(entry.result, self.look))
+
+    def conclude(self, entries: Sequence[Entry], notes: Sequence[str] = (), **more: Any) -> int:
+        """Returns the exit status. `notes` qualify the summary, and `more` goes into the JSON object."""
+        if self.json:
+            click.echo(json.dumps({**document(entries), "notes": list(notes), **more}, indent=2))
+        else:
+            self.tell(entries, notes)
+        for path, make in self._files().items():
+            with writing(path):
+                path.write_bytes(make(entries, notes))
+        failed = [entry.result for entry in entries if entry.result.verdict == "failed"]
+        if any(result.failure and result.failure.kind == "harness" for result in failed):
+            return HARNESS_BUG
+        return FAILED if failed else PASSED
+
+    def tell(self, entries: Sequence[Entry], notes: Sequence[str] = ()) -> None:
+        look = self.look
+        rule = look.paint("─" * look.width, dim=True)
+        failed = [entry for entry in entries if entry.result.verdict == "failed"]
+        for entry in failed:
+            click.echo(f"{rule}\n{entry.told or failure_text(entry.result, entry.command, look)}")
+            if entry.trace is not None:
+                click.echo(printable(f"Its trace is {entry.trace}"))
+        if failed or not self.quiet:
+            click.echo(rule if failed else "")
+        *details, last = summary_lines([e.result for e in entries], time.perf_counter() - self.started, look)
+        click.echo("\n".join([*details, *[line for note in notes for line in look.wrap(note)], last]))

@@ -1,0 +1,145 @@
+"""`backlog-sim run`. Other commands that run scenarios build on `load`, `run_all` and `finish`."""
+
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from backlog_sim import trace
+from backlog_sim.cli import options as flag
+from backlog_sim.cli.jobs import run_cases
+from backlog_sim.cli.output import INTERRUPTED, Output, refuse, writing
+from backlog_sim.cli.progress import progress
+from backlog_sim.play.runner import Result, unreached
+from backlog_sim.report.command import replay_command
+from backlog_sim.report.json import Entry
+from backlog_sim.report.look import count
+from backlog_sim.report.shards import shard_fields
+from backlog_sim.scenario.errors import Mistake, ScenarioError
+from backlog_sim.scenario.load import find_files, load_file
+from backlog_sim.scenario.types import Scenario
+from backlog_sim.session import Options
+
+
+@click.command()
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
+@flag.search_options
+@flag.backend_option
+@flag.adapter_option
+@flag.defect_option
+@flag.part_options
+@flag.trace_dir_option
+@flag.output_options
+def run(paths: Sequence[str], case: int | None, jobs: int, **flags: Any) -> None:
+    """Run scenario files, and those in folders at any depth.
+
+    Exits 0 if all passed, 1 if one failed, and 2 for bad input or nothing to run.
+    """
+    output = Output.taken_from(flags)
+    options = checked(Options(**flags))
+    scenarios = load(paths, case)
+    finish(run_all(scenarios, options, output, jobs), options, output)
+
+
+def checked(options: Options) -> Options:
+    if (conflict := options.conflict()) is not None:
+        raise click.UsageError(conflict)
+    return options
+
+
+def load(paths: Sequence[str | Path], case: int | None = None) -> list[Scenario]:
+    """Exits with every mistake in every file, before anything is run."""
+    scenarios: list[Scenario] = []
+    mistakes: list[Mistake] = []
+    files = scenario_files(paths)
+    for file in files:
+        try:
+            scenarios += load_file(file)
+        except ScenarioError as error:
+            mistakes += error.mistakes
+    if mistakes:
+        refuse(ScenarioError(mistakes))
+    if case is None:
+        return scenarios
+    if len(files) > 1:
+        raise click.UsageError(f"--case needs one file, and there are {len(files)}")
+    if case > len(scenarios):
+        refuse(f"{files[0]}:1:1: there is no case {case}; the file has {count(len(scenarios), 'case')}")
+    return [scenarios[case - 1]]
+
+
+def scenario_files(paths: Sequence[str | Path]) -> list[Path]:
+    try:
+        files = find_files(paths)
+    except ScenarioError as error:
+        refuse(error)
+    return files or refuse(f"{paths[0]}:1:1: nothing to run: there is no .yaml or .yml file here")
+
+
+def run_all(
+    scenarios: Sequence[Scenario],
+    options: Options,
+    output: Output,
+    jobs: int = 1,
+    judge: Callable[[Result], Result] = lambda result: result,
+) -> list[Entry]:
+    """Shows each result as it comes, after `judge` has had its say. Ctrl-C shows what there is, and exits."""
+    if options.replay is not None and len(scenarios) > 1:
+        raise click.UsageError(f"--replay needs one file and --case, as there are {len(scenarios)} cases")
+    if options.trace_dir is not None:
+        with writing(options.trace_dir):
+            options.trace_dir.mkdir(parents=True, exist_ok=True)
+    entries: list[Entry] = []
+    try:
+        with (
+            progress(len(scenarios), output.look.width) as shown,
+            closing(run_cases(scenarios, options, jobs, shown.draw)) as ran,
+        ):
+            for result, used in ran:
+                entries.append(entry_of(judge(result), used))
+                shown.done += 1
+                shown.clear()
+                output.show(entries[-1])
+    except KeyboardInterrupt:
+        # No report is written, as one of the finished cases alone would read as a pass.
+        left = len(scenarios) - len(entries)
+        if not output.json:
+            output.tell(entries)
+        click.echo(f"Interrupted: {left:,} of {count(len(scenarios), 'case')} did not finish.", err=True)
+        sys.exit(INTERRUPTED)
+    return entries
+
+
+def entry_of(result: Result, options: Options) -> Entry:
+    if result.failure is None:
+        return Entry(result)
+    kept = None
+    if options.trace_dir is not None:
+        with writing(options.trace_dir):
+            kept = trace.save(result, options, options.trace_dir)
+    return Entry(result, replay_command(result, options), kept)
+
+
+def finish(entries: Sequence[Entry], options: Options, output: Output, *notes: str) -> NoReturn:
+    results = [entry.result for entry in entries]
+    more = {} if options.shard is None else {"shard": shard_fields(results, options)}
+    sys.exit(output.conclude(entries, [*_notes(results, options), *notes], **more))
+
+
+def _notes(results: Sequence[Result], options: Options) -> list[str]:
+    notes = []
+    verdicts = {result.verdict for result in results}
+    if options.shard is not None:
+        note = "This is shard {} of {}, and speaks only for its part of each search.".format(*options.shard)
+        passed = [result for result in results if result.verdict == "passed"]
+        if open_ := sum([unreached(result.scenario, result.marks) is not None for result in passed]):
+            note += f" In {count(open_, 'case')}, it did not reach every outcome or fire every fault."
+        notes.append(f"{note} For the verdict, give every shard's --json report to `backlog-sim merge`.")
+    elif options.defect is not None and options.replay is None and "failed" not in verdicts:
+        notes.append(f"The defect {options.defect} was not caught.")
+    if verdicts == {"skipped"}:
+        notes.append("Every case was skipped, so nothing was checked.")
+    return notes

@@ -1,0 +1,125 @@
+"""`backlog-sim verify`, `replay` and `fork`."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from backlog_sim import trace as traces
+from backlog_sim.cli import options as flag
+from backlog_sim.cli.output import FAILED, INTERRUPTED, PASSED, refuse, terminal_look, writing
+from backlog_sim.cli.progress import progress
+from backlog_sim.cli.run import checked
+from backlog_sim.report.command import shell_line
+from backlog_sim.report.look import Look, count
+from backlog_sim.report.summary import result_line
+from backlog_sim.report.terminal import failure_text, outcome_lines
+from backlog_sim.scenario.errors import printable
+from backlog_sim.session import Options
+from backlog_sim.trace import Trace, TraceError, again
+
+_trace_argument = click.argument("path", metavar="TRACE", type=click.Path(readable=False, path_type=Path))
+
+
+@click.command()
+@click.argument(
+    "paths", metavar="TRACE...", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path)
+)
+def verify(paths: tuple[Path, ...]) -> None:
+    """Check that traces are whole and unchanged. Exits 0 or 2."""
+    errors = []
+    for path in paths:
+        try:
+            trace = traces.verify(path)
+        except TraceError as error:
+            errors.append(str(error))
+        else:
+            click.echo(printable(f"{path}: intact, {count(len(trace.lines), 'line')}: {trace.header.name}"))
+    if errors:
+        refuse("\n".join(errors))
+
+
+@click.command()
+@_trace_argument
+@flag.adapter_option
+@flag.backend_option
+@flag.trace_dir_option
+@flag.full_timeline_option
+def replay(path: Path, full_timeline: bool, **flags: Any) -> None:
+    """Run a trace again, and check each event against it.
+
+    Exits 1 when the failure comes again, 0 when it does not, and 2 for a bad trace or a replay that diverges.
+    """
+    look, options = terminal_look(full_timeline), checked(Options(**flags))
+    with _opened(path, look) as (trace, draw):
+        if trace.header.subject == "test":
+            click.echo("\n".join(map(printable, trace.closing.report.split("\n"))))
+        ran = again.replay(trace, options, draw)
+    if ran.result.failure is None:
+        click.echo(f"{result_line(ran.result, look)}\nThe failure did not come again.")
+        sys.exit(PASSED)
+    said = "The failure came again" if ran.same else "This is not the failure that the trace holds"
+    exact = ran.same and ran.options.replay is not None and not trace.closing.omitted
+    _report(ran, options.trace_dir, look, said + ", event for event" * exact + ".")
+
+
+@click.command()
+@_trace_argument
+@click.option(
+    "--at", type=int, required=True, metavar="SEQ", help="A line of the trace; `replay` shows them."
+)
+@flag.search_options
+@flag.adapter_option
+@flag.trace_dir_option
+@flag.full_timeline_option
+def fork(path: Path, at: int, full_timeline: bool, **flags: Any) -> None:
+    """Keep a trace up to its last choice at or before SEQ, and explore from there.
+
+    A failure exits 1, and its trace goes beside TRACE or into --trace-dir.
+    """
+    look, options = terminal_look(full_timeline), checked(Options(**flags))
+    with _opened(path, look) as (trace, draw):
+        ran = again.fork(trace, at, options, draw)
+    fixed = f"With the first {count(len(ran.options.prefix), 'choice')} kept"
+    if ran.result.failure is None:
+        lines = [result_line(ran.result, look), *outcome_lines(ran.result, look)]
+        scope = "no schedule fails" if ran.result.exhaustive else "no schedule that was tried fails"
+        click.echo("\n".join([*lines, f"{fixed}, {scope}."]))
+        sys.exit(PASSED)
+    directory = (options.trace_dir or path.parent) if ran.result.counterexample else None
+    _report(ran, directory, look, f"{fixed}, it fails {'as before' if ran.same else 'in another way'}.")
+
+
+@contextmanager
+def _opened(path: Path, look: Look) -> Iterator[tuple[Trace, Callable[[int], object]]]:
+    try:
+        with progress(1, look.width) as shown:
+            yield traces.verify(path), partial(shown.draw, str(path))
+    except TraceError as error:
+        refuse(error)
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+        sys.exit(INTERRUPTED)
+
+
+def _report(ran: again.Again, directory: Path | None, look: Look, said: str) -> NoReturn:
+    command = ""
+    if directory is not None:
+        with writing(directory):
+            saved = traces.save(ran.result, ran.options, directory, ran.kept)
+        words = ["--adapter", ran.options.adapter] if ran.options.adapter is not None else []
+        words += ["--backend", "real"] * (ran.options.backend == "real")
+        command = shell_line(
+            ["backlog-sim", "replay", "./" * str(saved).startswith("-") + str(saved), *words]
+        )
+    numbers = [line.seq for line in ran.kept[1:] if line.known]
+
+    def seq(index: int) -> int:
+        return numbers[index] if index < len(numbers) else len(ran.kept) + 1 + index - len(numbers)
+
+    click.echo(f"{failure_text(ran.result, command, look, seq)}\n\n{said}")
+    sys.exit(FAILED)

@@ -1,0 +1,64 @@
+"""Results as one JSON object, for other programs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from backlog_sim.failure import Failure
+from backlog_sim.play.runner import Result
+from backlog_sim.report.terminal import failure_text
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A result, with what a report says of it besides."""
+
+    result: Result
+    command: str = ""
+    """Brings its failure about again."""
+    trace: Path | None = None
+    told: str = ""
+    """Its failure report, if another process wrote that."""
+
+    @property
+    def report(self) -> str:
+        return self.told or failure_text(self.result, self.command)
+
+
+def document(entries: Sequence[Entry]) -> dict[str, Any]:
+    return {"version": VERSION, "scenarios": [_fields(entry) for entry in entries]}
+
+
+def failure_fields(failure: Failure) -> dict[str, Any]:
+    line, column = failure.place or (None, None)
+    fields = {"kind": failure.kind, "rule": failure.rule, "message": failure.message}
+    fields |= {"line": line, "column": column, "details": list(failure.details)}  # type: ignore[dict-item]
+    return fields | dict(zip(("expected", "actual"), failure.compared or (), strict=False))
+
+
+def _fields(entry: Entry) -> dict[str, Any]:
+    result, scenario = entry.result, entry.result.scenario
+    fields: dict[str, Any] = {
+        "file": scenario.file,
+        "name": scenario.name,
+        "case": scenario.case,
+        "rules": list(scenario.rules),
+        "verdict": result.verdict,
+        "executions": result.executions,
+        "exhaustive": result.exhaustive,
+        "seconds": round(result.seconds, 4),
+    }
+    if result.verdict == "skipped":
+        fields |= {"reason": result.reason, "excuse": result.excuse}
+    if result.failure is not None:
+        fields |= {
+            "failure": failure_fields(result.failure),
+            "schedule": result.schedule or None,
+            "replay": entry.command or None,
+            "trace": entry.trace and str(entry.trace),
+            "report": entry.report,
+        }
+    return fields

@@ -1,0 +1,43 @@
+"""Results as JUnit XML, for CI."""
+
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from backlog_sim.report.json import Entry
+from backlog_sim.report.terminal import headline, skip_text, title_of
+from backlog_sim.scenario.errors import printable
+
+
+def junit(entries: Sequence[Entry], notes: Sequence[str] = ()) -> bytes:
+    """XML cannot hold control characters even as references, so every text goes through `printable`."""
+    cases = [_case(entry) for entry in entries]
+    totals = {"tests": str(len(cases)), "time": f"{sum([e.result.seconds for e in entries]):.3f}"}
+    for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        totals[total] = str(sum([case.find(tag) is not None for case in cases]))
+    root = Element("testsuites", totals)
+    suite = SubElement(root, "testsuite", totals, name="backlog-sim")
+    suite.extend(cases)
+    if notes:
+        SubElement(suite, "system-out").text = "\n".join(map(printable, notes))
+    indent(root)
+    return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def _case(entry: Entry) -> Element:
+    result, file = entry.result, printable(entry.result.scenario.file)
+    case = Element(
+        "testcase", classname=file, name=title_of(result.scenario), file=file, time=f"{result.seconds:.3f}"
+    )
+    properties = SubElement(case, "properties")
+    facts = {"executions": result.executions, "exhaustive": str(result.exhaustive).lower()}
+    for name, value in {**facts, "excuse": result.excuse, "trace": entry.trace}.items():
+        if value is not None:
+            SubElement(properties, "property", name=name, value=printable(str(value)))
+    if result.verdict == "skipped":
+        SubElement(case, "skipped", message=skip_text(result))
+    elif (failure := result.failure) is not None:
+        tag = "error" if failure.kind in ("harness", "adapter") else "failure"
+        message = printable(f"{headline(failure)}: {failure.message}")
+        told = SubElement(case, tag, type=printable(failure.rule or failure.kind), message=message)
+        told.text = "\n".join(map(printable, entry.report.split("\n")))
+    return case

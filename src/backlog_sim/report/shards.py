@@ -1,0 +1,184 @@
+"""What a shard's JSON report carries for `merge`, and putting such reports together."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, Field, ValidationError
+
+from backlog_sim.failure import Failure, Kind
+from backlog_sim.play.runner import Excuse, Result, Verdict
+from backlog_sim.play.shards import MOST_SHARDS, combine
+from backlog_sim.report.json import VERSION, Entry
+from backlog_sim.scenario.errors import ScenarioError, listed, printable
+from backlog_sim.scenario.load import load_text
+from backlog_sim.scenario.types import Scenario
+from backlog_sim.session import Options
+
+MOST_BYTES = 64 << 20
+_Number = Annotated[int, Field(ge=1, le=MOST_SHARDS)]
+
+
+class MergeError(Exception):
+    pass
+
+
+class _Shard(BaseModel):
+    index: _Number
+    count: _Number
+    options: dict[str, str | int | bool | None]
+    """All that must be alike for the shards to be parts of one search."""
+    sources: dict[str, str]
+    marks: list[list[tuple[str, int | None]]]
+    """For each case, the outcomes that it reached and the faults that it fired."""
+
+
+class _Failure(BaseModel):
+    kind: Kind
+    message: str
+    rule: str | None
+    line: int | None
+    column: int | None
+    details: list[str]
+    expected: Any = None
+    actual: Any = None
+
+
+class _Case(BaseModel):
+    file: str
+    case: int | None
+    verdict: Verdict
+    executions: int
+    exhaustive: bool
+    seconds: Annotated[float, Field(allow_inf_nan=False, ge=0, le=1e12)]
+    reason: str = ""
+    excuse: Excuse | None = None
+    failure: _Failure | None = None
+    schedule: str | None = None
+    replay: str | None = None
+    trace: str | None = None
+    report: str = ""
+
+
+class _Report(NamedTuple):
+    file: Path
+    shard: _Shard
+    cases: list[_Case]
+
+
+class _Document(BaseModel):
+    shard: _Shard
+    scenarios: Annotated[list[_Case], Field(min_length=1)]
+
+
+def shard_fields(results: Sequence[Result], options: Options) -> dict[str, Any]:
+    assert options.shard is not None
+    shared = {name: getattr(options, name) for name in ("seed", "defect", "strategy", "max_executions")}
+    return {
+        "index": options.shard[0],
+        "count": options.shard[1],
+        "options": {**shared, "adapter": options.adapter is not None},  # its path may differ by machine
+        "sources": {result.scenario.file: result.scenario.source for result in results},
+        "marks": [sorted(result.marks, key=repr) for result in results],
+    }
+
+
+def merge_reports(paths: Sequence[Path]) -> list[Entry]:
+    """Raises `MergeError` unless the files are exactly the shards of one run."""
+    reports = sorted(map(_read, paths), key=lambda report: report.shard.index)
+    _check_whole(reports)
+    first = reports[0]
+    try:
+        loaded = [case for file, text in first.shard.sources.items() for case in load_text(text, file)]
+    except ScenarioError as error:
+        raise MergeError(f"{first.file}:1:1: a scenario in it does not load:\n{error}") from None
+    scenarios = {(scenario.file, scenario.case): scenario for scenario in loaded}
+    reaches_all = not (first.shard.options.get("defect") or first.shard.options.get("adapter"))
+    entries = []
+    for number, case in enumerate(first.cases):
+        if (scenario := scenarios.get((case.file, case.case))) is None:
+            raise MergeError(f"{first.file}:1:1: it lacks the scenario {case.file}")
+        parts = [_entry(scenario, report.cases[number], report.shard.marks[number]) for report in reports]
+        telling = next((part for part in parts if part.result.verdict == "failed"), parts[0])
+        entries.append(replace(telling, result=combine([part.result for part in parts], reaches_all)))
+    return entries
+
+
+def _read(path: Path) -> _Report:
+    def refused(cause: str, line: int = 1, column: int = 1) -> MergeError:
+        return MergeError(printable(f"{path}:{line}:{column}: {cause}"))
+
+    try:
+        with path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+        if len(data) > MOST_BYTES:
+            raise refused(f"it is past the limit of {MOST_BYTES >> 20} MiB")
+        found = json.loads(data)
+    except OSError as error:
+        raise refused(f"cannot read it: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        raise refused(f"it is not JSON: {error.msg}", error.lineno, error.colno) from None
+    except (ValueError, RecursionError):
+        raise refused("it is not JSON that can be read") from None
+    if not isinstance(found, dict) or "shard" not in found:
+        raise refused("it is not the report of a shard; make one with `run --shard I/N --json`")
+    if found.get("version") != VERSION:
+        raise refused(f"it is not of version {VERSION}, which this backlog-sim reads")
+    try:
+        document = _Document.model_validate(found)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise refused(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    shard, cases = document.shard, document.scenarios
+    torn = any((case.verdict == "failed") != (case.failure is not None) for case in cases)
+    if torn or len(shard.marks) != len(cases) or shard.index > shard.count:
+        raise refused("its parts do not agree with each other")
+    return _Report(path, shard, cases)
+
+
+def _check_whole(reports: Sequence[_Report]) -> None:
+    def traits(report: _Report) -> dict[str, object]:
+        return {
+            "number of shards": report.shard.count,
+            "options": report.shard.options,
+            "list of cases": [(case.file, case.case) for case in report.cases],
+            "scenario text": {file: text.splitlines() for file, text in report.shard.sources.items()},
+        }
+
+    first, seen = reports[0], Counter([report.shard.index for report in reports])
+    wanted = traits(first)
+    for report in reports:
+        for name, value in traits(report).items():
+            if value != wanted[name]:
+                raise MergeError(f"{report.file}:1:1: it differs from {first.file} in its {name}")
+        if seen[report.shard.index] > 1:
+            raise MergeError(f"{report.file}:1:1: shard {report.shard.index} is given more than once")
+    if missing := [str(index) for index in range(1, first.shard.count + 1) if index not in seen]:
+        raise MergeError(
+            f"{first.file}:1:1: of {first.shard.count} shards, these are missing: {listed(missing)}"
+        )
+
+
+def _entry(scenario: Scenario, case: _Case, marks: Sequence[tuple[str, int | None]]) -> Entry:
+    failure = None
+    if (told := case.failure) is not None:
+        place = (told.line, told.column) if told.line and told.column else None
+        compared = (told.expected, told.actual) if "expected" in told.model_fields_set else None
+        failure = Failure(told.kind, told.message, told.rule, place, compared, tuple(told.details))
+    result = Result(
+        scenario,
+        case.verdict,
+        case.executions,
+        case.exhaustive,
+        case.seconds,
+        failure,
+        schedule=case.schedule or "",
+        marks=frozenset(marks),
+        reason=case.reason,
+        excuse=case.excuse,
+    )
+    report = "\n".join(map(printable, (case.report or (told.message if told else "")).split("\n")))
+    return Entry(result, case.replay or "", Path(case.trace) if case.trace else None, report)

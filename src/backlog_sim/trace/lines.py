@@ -1,0 +1,99 @@
+"""The trace file as a chain of lines, whatever they say.
+
+A line is one JSON object in canonical form: ASCII, keys sorted, no spaces. Its `hash` is the SHA-256 of the
+previous line's hash followed by the line itself without that key. Every version keeps this much, so that
+damage can be told from a newer format.
+"""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, Literal, NamedTuple
+
+from backlog_sim.scenario.errors import printable, quote
+
+VERSION = 1
+MOST_BYTES = 64 << 20
+Code = Literal["E_CAS_CORRUPT", "E_LOG_VERSION_UNSUPPORTED", "E_INVALID_ARGS", "E_REPLAY_DIVERGED"]
+
+
+class TraceError(Exception):
+    def __init__(self, code: Code, file: str, line: int | None, cause: str, *details: str) -> None:
+        where = file if line is None else f"{file}:{line}:1"
+        told = [f"{where}: {code}: {cause}", *[f"  {detail}" for detail in details]]
+        super().__init__("\n".join(map(printable, told)))
+        self.code = code
+        self.line = line
+
+
+class Line(NamedTuple):
+    seq: int
+    """From 1, so it is also the line's number in the file."""
+    kind: str
+    body: dict[str, Any]
+    hash: str
+    text: bytes
+    known: bool = True
+    """False for an ignorable line that this version cannot read."""
+
+
+def canonical(value: object) -> bytes:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
+
+
+def link(previous: Line | None, kind: str, body: Mapping[str, Any]) -> Line:
+    seq = 1 if previous is None else previous.seq + 1
+    fields = {"v": VERSION, "seq": seq, "kind": kind, **body}
+    digest = _digest(previous, fields)
+    return Line(seq, kind, dict(body), digest, canonical({**fields, "hash": digest}) + b"\n")
+
+
+def unlink(data: bytes, file: str, kinds: Collection[str]) -> Iterator[Line]:
+    """Each line, once it is shown to follow the one before."""
+    previous = None
+    start = 0
+    while start < len(data):
+        end = data.find(b"\n", start) + 1 or len(data)
+        previous = _checked(data[start:end], previous, file, kinds)
+        yield previous
+        start = end
+
+
+def _checked(text: bytes, previous: Line | None, file: str, kinds: Collection[str]) -> Line:
+    seq = 1 if previous is None else previous.seq + 1
+
+    def corrupt(cause: str) -> TraceError:
+        return TraceError("E_CAS_CORRUPT", file, seq, f"line {seq} {cause}")
+
+    if text.endswith(b"\r\n") or text.startswith(b"\xef\xbb\xbf"):
+        raise corrupt("has a CRLF ending or a byte order mark: an editor or git has converted the file")
+    if not text.endswith(b"\n"):
+        raise corrupt("is cut short")
+    try:
+        fields = json.loads(text.decode("ascii"))
+        is_canonical = canonical(fields) + b"\n" == text
+    except (ValueError, RecursionError):
+        raise corrupt("is not JSON" if previous else "is not JSON: is this file a trace?") from None
+    if not (is_canonical and isinstance(fields, dict)):
+        raise corrupt("is not a JSON object in canonical form")
+    if type(found := fields.get("seq")) is not int or found != seq:
+        number = f"the sequence number {found}" if type(found) is int else "no sequence number"
+        raise corrupt(f"has {number}: a line is missing, moved or changed")
+    if (digest := fields.pop("hash", None)) != _digest(previous, fields):
+        raise corrupt("does not match its hash: it was changed")
+    del fields["seq"]
+    version, kind = fields.pop("v", None), fields.pop("kind", None)
+    if type(version) is not int or version < 1 or not isinstance(kind, str):
+        raise corrupt("has no version or no kind")
+    known = version <= VERSION and kind in kinds
+    if fields.pop("ignorable", False) is not True and not known:
+        what = f"has the unknown kind {quote(kind)}" if version <= VERSION else f"is of version {version}"
+        cause = f"line {seq} {what}, and this backlog-sim reads version {VERSION}; upgrade backlog-sim"
+        raise TraceError("E_LOG_VERSION_UNSUPPORTED", file, seq, cause)
+    return Line(seq, kind, fields, digest, text, known)
+
+
+def _digest(previous: Line | None, fields: Mapping[str, Any]) -> str:
+    return hashlib.sha256(
+        ("" if previous is None else previous.hash).encode() + canonical(fields)
+    ).hexdigest()
