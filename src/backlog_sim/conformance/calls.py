@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any, cast, get_args
 
 from backlog_sim.conformance.messages import Feature, Hello
-from backlog_sim.events import Request
-from backlog_sim.scenario.errors import listed
+from backlog_sim.events import Profile, Request
+from backlog_sim.failure import Failure
+from backlog_sim.scenario.errors import listed, quote
 from backlog_sim.scenario.types import Scenario, Step
 from backlog_sim.world.tables import TableSpec
 
@@ -79,4 +80,19 @@ def unsupported(scenario: Scenario, hello: Hello) -> str | None:
         return "the scenario is strict, and the implementation is core"
     if missing := sorted([f"`{feature}`" for feature in features_of(scenario) if not hello.has(feature)]):
         return f"the adapter does not list {listed(missing)} among its features"
+    return None
+
+
+def broken_tool_rule(op: str, result: Any, profile: Profile) -> Failure | None:
+    """What T1, T2 and T4 ask of the form of the exec tool's results."""
+    if op == "status" and profile == "strict" and isinstance(result, str) and result.splitlines() != [result]:
+        return Failure("invariant", f"the status is not one line: {quote(result)}", "T4")
+    if op != "exec":
+        return None
+    if result.get("background") == []:
+        return Failure(
+            "invariant", "the tool's result has an empty `background`, which must be left out", "T2"
+        )
+    if "outcome" in result and not result.get("detail", "").strip():
+        return Failure("invariant", f"the tool's result is {result['outcome']}, and has no `detail`", "T1")
     return None

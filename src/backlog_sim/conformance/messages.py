@@ -136,7 +136,12 @@ class SeamRequest(Form):
 
 
 class Lock(SeamRequest):
-    seam: Literal["lock", "unlock"]
+    seam: Literal["lock"]
+
+
+class Unlock(SeamRequest):
+    seam: Literal["unlock"]
+    state: str | None = None
 
 
 class Scratch(SeamRequest):
@@ -197,7 +202,7 @@ class Sink(SeamRequest):
 
 SEAMS: dict[str, type[SeamRequest]] = {
     "lock": Lock,
-    "unlock": Lock,
+    "unlock": Unlock,
     "scratch": Scratch,
     "spawn": Spawn,
     "wait": Wait,

@@ -11,6 +11,7 @@ import threading
 import time
 import weakref
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
@@ -29,7 +30,7 @@ _BOM = b"\xef\xbb\xbf"
 
 
 class Limits(NamedTuple):
-    hello_s: float = 60
+    hello_s: float = 30
     reply_s: float = 10
     exit_s: float = 2
     line_bytes: int = 32 << 20
@@ -49,6 +50,8 @@ class AdapterProcess:
         self._unsent = bytearray()
         self._partial = bytearray()
         self._lines: deque[bytes] = deque()
+        self._sent: deque[bytes] = deque()
+        """The requests for which no line has come back yet."""
         self._recent: deque[tuple[str, bytes]] = deque(maxlen=6)
         self._stderr = b""
         self._stderr_bytes = 0
@@ -81,63 +84,57 @@ class AdapterProcess:
     def stopped(self) -> bool:
         return not self._stop.alive
 
-    def send(self, op: str, id: int | None = None, **fields: object) -> int:
-        """Never blocks. Returns the request's id, which is a new one unless it is given."""
+    def send(self, op: str, **fields: object) -> int:
+        """Never blocks. Returns the request's id."""
         with self._sending:
-            if id is None:
-                id = self._last_id = self._last_id + 1
-            if op == "reset":
-                self._stderr_bytes = 0
-            line = line_of({"id": id, "op": op, **fields})
-            self._recent.append((">", line))
-            self._unsent += line
-            self._flush()
+            id = self._last_id = self._last_id + 1
+        self.send_lines([line_of({"id": id, "op": op, **fields})], resets=op == "reset")
         return id
+
+    def send_lines(self, lines: Sequence[bytes], resets: bool = False) -> None:
+        with self._sending:
+            if resets:
+                self._stderr_bytes = 0
+            self._sent += lines
+            self._unsent += b"".join(lines)
+            self._flush()
 
     def receive(self, timeout_s: float) -> Message | None:
         """The next message, or None if none comes in time."""
-        deadline = time.monotonic() + timeout_s
-        while not self._lines:
-            left_s = deadline - time.monotonic()
-            if self.stopped:
-                raise AdapterError("the adapter has been stopped")
-            if self._ended:
-                self._died()
-            # In slices, as a child of a dead adapter may keep its pipes open.
-            if not self._pump(min(max(left_s, 0), 0.001 if self._unsent else 0.1)):
-                self._ended = self._has_exited() and not self._pump(0)
-            if left_s <= 0 and not self._lines:
-                return None
-        line = self._lines.popleft()
-        self._recent.append(("<", line))
-        try:
-            return read_line(line.removeprefix(_BOM))
-        except AdapterError as error:
-            self.fail(error.message, *error.details)
+        line = self._receive_line(timeout_s)
+        return None if line is None else self.read(line)
 
-    def next_for(self, id: int, what: str, timeout_s: float | None = None) -> Message:
-        """The next message, which must have this id. `what` names the request, for the reader."""
+    def line_for(self, what: str, timeout_s: float | None = None) -> bytes:
+        """The next line, which is due. `what` names the request, for the reader."""
         timeout_s = timeout_s or self.limits.reply_s
-        message = self.receive(timeout_s)
-        if message is None:
-            advice = ["It has printed part of a line, with no newline."] if self._partial else []
+        line = self._receive_line(timeout_s)
+        if line is None:
+            advice = "Does it flush stdout after each line?"
             self.fail(
                 f"the adapter hangs: it has not answered {what} in {timeout_s:g} s",
-                *(advice or ["Does it flush stdout after each line?"]),
+                "It has printed part of a line, with no newline." if self._partial else advice,
             )
-        if getattr(message, "id", None) != id:
-            self.fail(f"the adapter was to answer {what}, with the id {id}, and sent another line")
+        return line
+
+    def read(self, line: bytes, id: int | None = None) -> Message:
+        """With `id`, the line must answer that request."""
+        try:
+            message = read_line(line.removeprefix(_BOM))
+        except AdapterError as error:
+            self.fail(error.message, *error.details)
+        if id is not None and getattr(message, "id", None) != id:
+            self.fail(f"the adapter was to answer the request with id {id}, and sent this: {excerpt(line)}")
         return message
 
     def reply_to(self, id: int, what: str, timeout_s: float | None = None) -> Reply:
-        message = self.next_for(id, what, timeout_s)
+        message = self.read(self.line_for(what, timeout_s), id)
         if not isinstance(message, Reply):
             self.fail(f"the adapter made a seam request in {what}, which must only reply")
         return message
 
     def ask(self, op: str, **fields: object) -> Any:
         """The result of one request, made while no other is in flight."""
-        return self.result(op, self.reply_to(self.send(op, None, **fields), f"`{op}`"))
+        return self.result(op, self.reply_to(self.send(op, **fields), f"`{op}`"))
 
     def result(self, op: str, reply: Reply) -> Any:
         try:
@@ -164,6 +161,24 @@ class AdapterProcess:
                 self._await_exit()
         finally:
             self._stop()
+
+    def _receive_line(self, timeout_s: float) -> bytes | None:
+        if self._sent:
+            self._recent.append((">", self._sent.popleft()))
+        deadline = time.monotonic() + timeout_s
+        while not self._lines:
+            left_s = deadline - time.monotonic()
+            if self.stopped:
+                raise AdapterError("the adapter has been stopped")
+            if self._ended:
+                self._died()
+            # In slices, as a child of a dead adapter may keep its pipes open.
+            if not self._pump(min(max(left_s, 0), 0.001 if self._unsent else 0.1)):
+                self._ended = self._has_exited() and not self._pump(0)
+            if left_s <= 0 and not self._lines:
+                return None
+        self._recent.append(("<", self._lines[0]))
+        return self._lines.popleft()
 
     def _flush(self) -> None:
         if self._child.stdin is None or self._child.stdin.closed:

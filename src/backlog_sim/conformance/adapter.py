@@ -1,0 +1,78 @@
+"""Judges scenarios against one adapter command, whose process it starts, and starts again after a mishap."""
+
+import time
+from dataclasses import replace
+from typing import Self
+
+from backlog_sim.conformance.calls import unsupported
+from backlog_sim.conformance.messages import Hello
+from backlog_sim.conformance.process import AdapterProcess, Limits
+from backlog_sim.conformance.reader import AdapterError
+from backlog_sim.conformance.seams import Progress, run_seams
+from backlog_sim.play.runner import Result, plan_for
+from backlog_sim.play.subject import Backend
+from backlog_sim.scenario.types import Scenario
+from backlog_sim.search.run import Plan
+
+_MOST_FAILED_STARTS = 2
+
+
+class Adapter:
+    def __init__(self, command: str, limits: Limits | None = None) -> None:
+        self.command = command
+        self.hello: Hello | None = None
+        """The latest, once there has been one."""
+        self._limits = limits
+        self._link: AdapterProcess | None = None
+        self._failed_starts: list[str] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self) -> AdapterProcess:
+        """Its process. Each failure to start may take long, so it is not tried for ever."""
+        if len(self._failed_starts) >= _MOST_FAILED_STARTS:
+            raise AdapterError(f"not run, as the adapter does not start: {self._failed_starts[-1]}")
+        if self._link is None or self._link.stopped:
+            try:
+                self._link = AdapterProcess(self.command, self._limits)
+            except AdapterError as error:
+                self._failed_starts.append(error.message)
+                raise
+            self.hello, self._failed_starts = self._link.hello, []
+        return self._link
+
+    def run(self, scenario: Scenario, plan: Plan | None = None, progress: Progress = None) -> Result:
+        """Whatever the adapter does, this gives a verdict. The plan's profile is the adapter's to say."""
+        started = time.perf_counter()
+        try:
+            result = self._judge(self.start(), scenario, plan or plan_for(scenario, Backend()), progress)
+        except AdapterError as error:
+            result = Result(scenario, "failed", failure=self._end(error).failure)
+        except BaseException:
+            self.close()  # its next line might answer this case
+            raise
+        return replace(result, seconds=time.perf_counter() - started)
+
+    def close(self) -> None:
+        if self._link is not None:
+            self._link.stop()
+
+    def _judge(self, link: AdapterProcess, scenario: Scenario, plan: Plan, progress: Progress) -> Result:
+        if reason := unsupported(scenario, link.hello):
+            return Result(scenario, "skipped", reason=reason, excuse="unsupported")
+        if link.hello.mode == "seams":
+            return run_seams(self.start, scenario, plan, progress)
+        return Result(scenario, "skipped", reason="black-box mode is not built", excuse="unsupported")
+
+    def _end(self, error: AdapterError) -> AdapterError:
+        """Stops the process if the error has not, and then adds its last words."""
+        try:
+            if self._link is not None and not self._link.stopped:
+                self._link.fail(error.message, *error.details)
+        except AdapterError as fuller:
+            return fuller
+        return error

@@ -1,0 +1,107 @@
+"""One case's exchange with an adapter in seams mode.
+
+The search cannot see a foreign table, so it stands on one assumption: what a call says next follows from what it
+has been told, and from the table as the last lock section left it. A `Point` is one such past, and remembers
+what the call said there. That serves three ends:
+
+- points stand for the table and the calls in the search's fingerprints;
+- a reply that is known need not be waited for, so requests go out in batches;
+- every reply is still read, and one that differs shows that the assumption is false.
+"""
+
+from collections import deque
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from backlog_sim.conformance.calls import KEYS
+from backlog_sim.conformance.messages import Message, Reply
+from backlog_sim.conformance.process import AdapterProcess
+from backlog_sim.conformance.reader import AdapterError, excerpt, read_result
+from backlog_sim.conformance.wire import line_of
+
+_BATCH = 200
+"""How many lines may be written ahead."""
+
+
+class Inconsistent(AdapterError):
+    """A call said two things after one past."""
+
+
+class Point:
+    __slots__ = ("after", "id", "message", "op", "reply", "request", "result")
+
+    def __init__(self, id: int, op: str, request: bytes) -> None:
+        self.id = id
+        self.op = op
+        """Of the request that began the call."""
+        self.request = request
+        self.reply = b""
+        self.message: Message = None  # type: ignore[assignment]  # set as soon as it is asked
+        self.result: Any = None
+        """Once the call has returned."""
+        self.after: dict[Hashable, Point] = {}
+
+
+class Dialogue:
+    def __init__(self, link: AdapterProcess) -> None:
+        self._link = link
+        self.start = Point(0, "", b"")
+        self._ids: dict[str, int] = {}
+        self._unsent: list[Point] = []
+        self._unchecked: deque[Point] = deque()
+
+    def id_of(self, caller: str) -> int:
+        """The same in every execution, so that lines can be compared as they are."""
+        return self._ids.setdefault(caller, len(self._ids) + 2)
+
+    def repeat(self, point: Point) -> Point:
+        self._unsent.append(point)
+        if len(self._unsent) >= _BATCH:
+            self._check(self._flush())
+        return point
+
+    def ask(self, before: Point, key: Hashable, id: int, fields: Mapping[str, Any]) -> Point:
+        """What has not been asked before."""
+        op = before.op if fields["op"] == "resume" else fields["op"]
+        point = Point(id, op, line_of({"id": id, **fields}))
+        self._unsent.append(point)
+        self.finish()
+        if isinstance(point.message, Reply) and (point.message.error != "crash" or op not in KEYS):
+            point.result = self._link.result(op, point.message)
+        before.after[key] = point
+        return point
+
+    def finish(self) -> None:
+        """Waits until all that was taken for known has come true."""
+        self._flush()
+        self._check(0)
+
+    def _flush(self) -> int:
+        points, self._unsent = self._unsent, []
+        self._link.send_lines([p.request for p in points], resets=any(p.op == "reset" for p in points))
+        self._unchecked += points
+        return len(points)
+
+    def _check(self, spare: int) -> None:
+        link = self._link
+        while len(self._unchecked) > spare:
+            point = self._unchecked.popleft()
+            line = link.line_for(f"a line of `{point.op}`")
+            if not point.reply:
+                point.reply, point.message = line, link.read(line, point.id)
+            elif line != point.reply and _gist(link.read(line, point.id), point) != _gist(
+                point.message, point
+            ):
+                raise Inconsistent(
+                    f"the adapter's `{point.op}` went on in two ways after one past",
+                    f"It was sent  {excerpt(point.request)}",
+                    f"First it said {excerpt(point.reply)}",
+                    f"Then it said  {excerpt(line)}",
+                )
+
+
+def _gist(message: Message, point: Point) -> object:
+    """An error's `detail` may hold anything, such as an address."""
+    if not isinstance(message, Reply):
+        return message
+    return message.error or read_result(point.op, message)

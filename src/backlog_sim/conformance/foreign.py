@@ -1,0 +1,227 @@
+"""A table behind an adapter, as the scheduler sees it: each seam request is made on the simulated machine."""
+
+from collections.abc import Hashable
+from typing import Any, NoReturn
+
+from backlog import Chunk, Ended, MemberId
+from backlog_sim.answers import id_of
+from backlog_sim.conformance import messages as said
+from backlog_sim.conformance.calls import broken_tool_rule, call_fields, open_fields
+from backlog_sim.conformance.dialogue import Dialogue, Point
+from backlog_sim.conformance.reader import AdapterError, excerpt
+from backlog_sim.conformance.wire import encode
+from backlog_sim.events import Request
+from backlog_sim.failure import Failed, Failure, Kind
+from backlog_sim.registry import WRITES
+from backlog_sim.world.kernel import Kernel
+from backlog_sim.world.lock import TableLock
+from backlog_sim.world.seams import FakeHandle, FakeSeams
+from backlog_sim.world.tables import TableSpec, announce
+from backlog_sim.world.tasks import Interrupted
+
+MOST_REQUESTS = 20_000
+"""For one call, and `_FOR_EACH_POLL` more for each poll that it is given."""
+_FOR_EACH_POLL = 100
+_UNBOUNDED = 1 << 62
+_REFUSED, _INTERRUPTED = "refused", "interrupted"
+
+
+class Lost(BaseException):
+    """Carries an `AdapterError` past the scheduler, which would take it for a failure to shrink."""
+
+    def __init__(self, error: AdapterError) -> None:
+        self.error = error
+
+
+class Foreign:
+    """Makes the subjects of one search."""
+
+    def __init__(
+        self, dialogue: Dialogue, hello: said.Hello, merging: bool = True, assuming: bool = True
+    ) -> None:
+        """Without `merging`, the search takes no two orders of the adapter's steps for alike. Without
+        `assuming`, a reply need only be the same after the same whole exchange."""
+        self.dialogue = dialogue
+        self.hello = hello
+        self._merging = merging
+        self._assuming = assuming
+        self._exchange = 0
+        self._kernel: Kernel | None = None
+        self._latest = dialogue.start
+
+    def __call__(self, seams: FakeSeams, spec: TableSpec) -> "ForeignTable":
+        if seams.kernel is not self._kernel:
+            self._kernel, self._latest, self._exchange = seams.kernel, self.dialogue.start, 0
+            self._only_reply({"op": "reset"})
+        pid, number, nonce = seams.identify()
+        identity = {"pid": pid, "number": number, "nonce": nonce}
+        self._only_reply({"op": "open", **open_fields(spec), "identity": identity})
+        return ForeignTable(self, seams, spec)
+
+    def say(self, before: Point, key: Hashable, caller: str, fields: Any) -> Point:
+        """`key` tells this line from all others that could follow `before`. `fields()` spells it."""
+        dialogue, kernel = self.dialogue, self._kernel
+        assert kernel is not None
+        if not self._assuming:
+            key = key, self._latest
+        try:
+            point = before.after.get(key)
+            if point is None:
+                point = dialogue.ask(before, key, dialogue.id_of(caller), fields())
+            else:
+                dialogue.repeat(point)
+        except AdapterError as error:
+            raise Lost(error) from None
+        self._latest = point
+        if not self._merging and kernel.tracking:
+            self._exchange = kernel.registry.codes[self._exchange, point]
+            kernel.touched |= kernel.resources["adapter"] * WRITES
+            kernel.store("adapter", self._exchange)
+        return point
+
+    def _only_reply(self, fields: dict[str, Any]) -> None:
+        point = self.say(self.dialogue.start, (fields["op"], fields.get("table")), "", lambda: fields)
+        if not isinstance(point.message, said.Reply):
+            message = f"the adapter made a seam request in `{fields['op']}`, which must only reply"
+            raise Lost(AdapterError(message, excerpt(point.reply)))
+
+
+class ForeignTable:
+    def __init__(self, foreign: Foreign, seams: FakeSeams, spec: TableSpec) -> None:
+        self._foreign = foreign
+        self._seams = seams
+        self._kernel = seams.kernel
+        self._spec = spec
+        self._lock = TableLock(seams.machine, spec.name)
+        self._state: Hashable = None
+        """What the adapter gave as its `state`, or else the point at which the last lock section ended."""
+        self._handles: dict[str, FakeHandle] = {}
+        announce(seams.kernel, spec)
+        self._kernel.store(("table", spec.name), None)
+        if not foreign.hello.has("dispose"):
+            self._kernel.at_end.insert(0, self._dispose_all)
+
+    def perform(self, request: Request, program: str) -> Any:
+        foreign, caller = self._foreign, self._seams.machine.call.caller
+        point = foreign.say(
+            foreign.dialogue.start,
+            (caller, request, program),
+            caller,
+            lambda: {"op": request.verb, **call_fields(request, [program])},
+        )
+        most = MOST_REQUESTS + _FOR_EACH_POLL * (request.polls or 0)
+        for _ in range(most):
+            self._kernel.remember(point)
+            if isinstance(point.message, said.Reply):
+                return self._result(point, point.message)
+            point = self._resume(point, caller, program)
+        message = f"the adapter floods: `{request.verb}` has not returned after {most:,} seam requests"
+        raise Lost(AdapterError(message, f"The last was {excerpt(point.reply)}"))
+
+    def _resume(self, point: Point, caller: str, program: str) -> Point:
+        try:
+            value = self._serve(point, program)
+        except OSError:
+            return self._foreign.say(point, _REFUSED, caller, lambda: {"op": "resume", _REFUSED: True})
+        except Interrupted:
+            return self._foreign.say(
+                point, _INTERRUPTED, caller, lambda: {"op": "resume", _INTERRUPTED: True}
+            )
+        key = value, self._state if type(point.message) is said.Lock else None
+        return self._foreign.say(point, key, caller, lambda: {"op": "resume", "value": _spelt(point, value)})
+
+    def _serve(self, point: Point, program: str) -> Hashable:
+        seams = self._seams
+        match asked := point.message:
+            case said.Lock():
+                self._lock.__enter__()
+            case said.Unlock():
+                self._unlock(point if asked.state is None else asked.state)
+            case said.Wait():
+                seams.wait(None if asked.process is None else self._handle(asked.process), asked.ms)
+            case said.OnProcess(seam="poll"):
+                return self._handle(asked.process).look()
+            case said.OnProcess(seam="pids"):
+                return tuple(seams.pids([self._handle(asked.process)])[0])
+            case said.OnProcess():
+                self._handle(asked.process).dispose()
+            case said.Read():
+                limit = _UNBOUNDED if asked.limit is None else asked.limit
+                return seams.read(asked.directory, asked.stream, asked.offset, limit)
+            case said.Scratch():
+                return seams.create(asked.name)
+            case said.Remove():
+                seams.remove(asked.directory)
+            case said.Keep():
+                return seams.keep(asked.directory, asked.stream)
+            case said.Spawn():
+                return self._spawn(asked, program)
+            case said.Kill():
+                for refusal in seams.kill(
+                    [self._handle(asked.process)], gently=asked.signal == "term"
+                ).values():
+                    raise refusal
+            case said.Sink():
+                self._sink(asked)
+            case _:
+                self._blame("sent a `chunk` line, where seams mode has the `sink` request")
+        return None
+
+    def _unlock(self, state: Hashable) -> None:
+        if not self._lock.held_by_caller():
+            self._blame("unlocked a table that it does not hold")
+        if state != self._state:
+            self._state = state
+            self._kernel.store(("table", self._spec.name), state)
+            self._lock.changed()
+        self._lock.__exit__()
+
+    def _spawn(self, asked: said.Spawn, program: str) -> str:
+        if not program or asked.argv != [program]:
+            self._blame(
+                f"spawned {excerpt(str(asked.argv))}, which it was not asked to run", "invariant", "W1"
+            )
+        handle = self._seams.spawn(None, asked.directory, asked.disk_limit or _UNBOUNDED)
+        self._handles[str(handle)] = handle
+        return str(handle)
+
+    def _sink(self, asked: said.Sink) -> None:
+        if not self._spec.sink:
+            self._blame("sent a chunk, although the table has no sink", "invariant", "L1")
+        try:
+            self._seams.sink(Chunk(asked.run, MemberId(id_of(asked.handle)), asked.stream, asked.data))
+        except RuntimeError as error:
+            raise OSError from error
+
+    def _handle(self, process: str) -> FakeHandle:
+        if process not in self._handles:
+            self._blame(f"named the process {excerpt(repr(process))}, which no `spawn` of its table gave")
+        return self._handles[process]
+
+    def _result(self, point: Point, reply: said.Reply) -> Any:
+        if reply.error == "crash":
+            lines = (reply.detail or "").splitlines()[-20:]
+            self._blame(f"crashed in `{point.op}`", "crash", None, *map(excerpt, lines))
+        if self._lock.held_by_caller():
+            self._blame(f"returned from `{point.op}` with the table still locked")
+        if failure := broken_tool_rule(point.op, point.result, self._foreign.hello.profile):
+            raise Failed(failure)
+        return point.result
+
+    def _blame(self, did: str, kind: Kind = "adapter", rule: str | None = None, *details: str) -> NoReturn:
+        actor = self._kernel.actor
+        raise Failed(Failure(kind, f"{actor.name} {did}", rule, actor.place, details=details))
+
+    def _dispose_all(self) -> None:
+        for handle in self._handles.values():
+            handle.tree.disposed = True
+
+
+def _spelt(point: Point, value: Any) -> object:
+    """An answer as the protocol has it."""
+    if isinstance(point.message, said.Read):
+        return {"data": encode(value.data), "size": value.size, "rewritten": value.rewritten}
+    if value is not None and isinstance(point.message, said.OnProcess) and point.message.seam == "poll":
+        code = value.ending.code if isinstance(value.ending, Ended) else None
+        return {"exit_code": code, "survivors": value.survivors, "over_disk_limit": value.over_disk_limit}
+    return value

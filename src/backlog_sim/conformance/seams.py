@@ -1,0 +1,100 @@
+"""Seams mode: searches a scenario over a foreign table, and says what the findings mean for it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from backlog_sim.conformance.dialogue import Dialogue, Inconsistent
+from backlog_sim.conformance.foreign import Foreign, Lost
+from backlog_sim.conformance.latitude import counted_fault, counted_turn, loosened
+from backlog_sim.conformance.process import AdapterProcess
+from backlog_sim.play.runner import Result, run_scenario
+from backlog_sim.play.subject import Backend
+from backlog_sim.scenario.types import Scenario
+from backlog_sim.search.run import Plan
+
+Start = Callable[[], AdapterProcess]
+"""Gives the adapter's process, a new one if the last has stopped."""
+Progress = Callable[[int], object] | None
+
+SECOND_LOOK = 40
+"""Executions that a passing search spends on orders which its assumption says are all alike."""
+WITHOUT_ASSUMPTION = 3_000
+"""The most executions once that assumption has proved false."""
+
+
+def run_seams(start: Start, scenario: Scenario, plan: Plan, progress: Start = Callable[[], AdapterProcess]
+"""Gives the adapter's process, a new one if the last has stopped."""
+Progress = None) -> Result:
+    """Raises `AdapterError` if the adapter goes wrong."""
+    plan, loose = replace(plan, profile=start().hello.profile), loosened(scenario)
+    result = _search(start, loose, plan, progress)
+    if result.failure is not None and result.failure.kind in ("expect", "outcome"):
+        why = counted_fault(loose) or (None if _holds_in_any_order(loose) else counted_turn(loose))
+        if why is not None:
+            differs = result.failure.message
+            result = _search(start, loose, plan, progress, expecting=False)
+            if result.verdict == "passed":
+                result = _inconclusive(result, f"no rule is broken, but {differs}; {why}")
+    elif result.verdict == "passed" and result.exhaustive and plan.shard is None:
+        for index, (fault, place) in enumerate(scenario.faults):
+            if ("fault", index) not in result.marks:
+                why = f"it makes no `{fault.at}` call that the fault on line {place.line} matches"
+                result = _inconclusive(result, why)
+    return replace(result, scenario=scenario)
+
+
+def _search(
+    start: Start, scenario: Scenario, plan: Plan, progress: Progress, expecting: bool = True
+) -> Result:
+    link = start()
+    hello = link.hello
+    scenario = scenario if expecting else replace(scenario, outcomes=())
+
+    def once(foreign: Foreign, plan: Plan) -> Result:
+        backend = Backend(
+            foreign,
+            profile=hello.profile,
+            closes=hello.has("close"),
+            reaches_all=False,
+            observer=None if expecting else lambda step, result: None,
+        )
+        try:
+            result = run_scenario(scenario, backend, plan, progress)
+        except Lost as lost:
+            raise lost.error from None
+        foreign.dialogue.finish()
+        return result
+
+    dialogue, doubt = Dialogue(link), ""
+    try:
+        result = once(Foreign(dialogue, hello), plan)
+        if result.verdict == "passed" and result.exhaustive and len(scenario.actors) > 1:
+            again = once(Foreign(dialogue, hello, merging=False), replace(plan, max_executions=SECOND_LOOK))
+            kept = again if again.counterexample is not None else result
+            result = replace(kept, executions=result.executions + again.executions)
+    except Inconsistent as error:
+        link.stop()  # it has been sent answers to what it did not ask
+        link = start()
+        doubt = f"its calls share something outside the lock, so no orders could be merged ({error.message}); "
+        plan = replace(plan, max_executions=min(plan.max_executions, WITHOUT_ASSUMPTION))
+        try:
+            result = once(Foreign(Dialogue(link), hello, merging=False, assuming=False), plan)
+        except Inconsistent as error:
+            advice = "It may use no clock, random number or request id, and must keep nothing over a `reset`."
+            link.fail(error.message, *error.details, advice)
+    if result.failure is not None and result.failure.kind in ("budget", "schedule"):
+        return _inconclusive(result, doubt + result.failure.message)
+    return result
+
+
+def _holds_in_any_order(scenario: Scenario) -> bool:
+    """Whether its `schedule` only picks one case of a claim about all, as a pasted one does."""
+    if not scenario.schedule:
+        return True
+    return run_scenario(replace(scenario, schedule=()), Backend(reaches_all=False)).verdict == "passed"
+
+
+def _inconclusive(result: Result, reason: str) -> Result:
+    return Result(
+        result.scenario, "skipped", result.executions, seconds=result.seconds, reason=reason, excuse="inconclusive"
+    )
