@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from backlog_sim.play.runner import Result, plan_for, run_scenario
 from backlog_sim.play.subject import Backend
@@ -11,6 +11,9 @@ from backlog_sim.scenario.types import Scenario
 from backlog_sim.search.replay import Detours
 from backlog_sim.search.run import Plan, Strategy
 from backlog_sim.search.tree import Prefix
+
+if TYPE_CHECKING:
+    from backlog_sim.conformance.adapter import Adapter
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,11 @@ class Session:
 
     def __init__(self, options: Options) -> None:
         self.options = options
+        self.adapter: Adapter | None = None
+        if options.adapter is not None:
+            from backlog_sim.conformance import adapter
+
+            self.adapter = adapter.Adapter(options.adapter)
 
     def __enter__(self) -> Self:
         return self
@@ -66,12 +74,15 @@ class Session:
         self.close()
 
     def close(self) -> None:
-        pass
+        if self.adapter is not None:
+            self.adapter.close()
 
     def run(self, scenario: Scenario, progress: Callable[[int], object] | None = None) -> Result:
         backend = self._backend()
         plan = self._plan(scenario, backend)
-        if self.options.adapter is not None or self.options.backend == "real":
+        if self.adapter is not None:
+            return self.adapter.run(scenario, plan, progress)
+        if self.options.backend == "real":
             raise NotImplementedError("only the simulated backend is wired in")
         return run_scenario(scenario, backend, plan, progress)
 
