@@ -1,0 +1,1 @@
+"""Generated scenarios: Hypothesis strategies, a hunt that uses them, and a state machine."""

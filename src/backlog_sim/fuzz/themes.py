@@ -1,0 +1,49 @@
+"""What a generated scenario is about.
+
+A mistake usually needs three or four particular things at once, and an even mix of every step and fault
+would hardly ever bring them together. So each scenario draws on one or two short lists.
+"""
+
+from typing import Any, NamedTuple
+
+
+class Theme(NamedTuple):
+    """An entry that is listed twice is drawn twice as often."""
+
+    verbs: tuple[str, ...]
+    ops: tuple[str, ...] = ()
+    """Program steps, besides short writes and sleeps."""
+    faults: tuple[str, ...] = ()
+    """Seams that refuse, or `stall` or `interrupt`."""
+    options: tuple[str, ...] = ()
+    """`sink`, `asyncio`, `limits`, `tables`, `scopes`, `grace` and `odd names`."""
+
+    def mixed(self, other: "Theme") -> "Theme":
+        parts: list[Any] = [mine + theirs for mine, theirs in zip(self, other, strict=True)]
+        return Theme(*parts)
+
+
+THEMES = {
+    "halt": Theme(("run", "run", "halt", "halt", "harvest", "standing"), ("child",), ("kill",)),
+    "ownership": Theme(("run", "harvest", "harvest", "harvest", "exec", "sleep")),
+    "release": Theme(("run", "release", "release", "drop", "harvest", "standing", "sleep"), ("child",)),
+    "scopes": Theme(("run", "enrol", "halt", "standing", "status"), options=("scopes", "odd names")),
+    "runs": Theme(("enrol", "enrol", "stopping", "stopping", "halt", "leave", "leave", "standing")),
+    "drive": Theme(("drive", "halt", "sleep", "status")),
+    "tool": Theme(("exec", "exec", "exec", "halt", "drop", "harvest"), faults=("spawn",)),
+    "one command": Theme(("run", "stop", "wait", "peek", "harvest"), faults=("interrupt",)),
+    "grace": Theme(("run", "run", "halt", "halt", "stop"), ("on_term", "on_term"), options=("grace",)),
+    "live": Theme(("run", "harvest", "harvest", "wait"), ("flood",), ("read", "sink"), ("sink",)),
+    "output": Theme(
+        ("run", "harvest", "peek", "release"), ("long", "bytes", "reopen"), ("read",), ("limits",)
+    ),
+    "refusals": Theme(
+        ("run", "harvest", "halt", "release"),
+        faults=("scratch", "spawn", "poll", "poll", "kill", "remove", "interrupt", "stall"),
+    ),
+    "ending": Theme(("run", "close", "poison", "release", "harvest", "enrol")),
+    "tables": Theme(("run", "run", "harvest", "halt"), options=("tables",)),
+    "asyncio": Theme(
+        ("run", "exec", "harvest", "wait", "halt", "release"), faults=("interrupt",), options=("asyncio",)
+    ),
+}
