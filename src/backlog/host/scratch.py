@@ -1,7 +1,7 @@
 """Scratch directories, and reading the files in them.
 
 Each file begins with a marker. A command that reopens its file wipes the marker, which is the only sign
-that output was lost (S6). Nothing outside this module sees it.
+that output was lost (S6). No caller sees it.
 """
 
 import errno
@@ -12,11 +12,10 @@ import tempfile
 from contextlib import suppress
 
 from backlog.host.link import this_host
+from backlog.host.wire import MARKER
 from backlog.seams import Identity, Piece
 from backlog.values import STREAMS, Stream
 
-_MARKER = b"\xfebacklog:\xf9\xfc\xf8\xfd\xfa\xfb\xf7" * 256
-"""A whole page, so that a command's writes and the copy in `keep` stay aligned."""
 _LEAST_REMNANT = 4
 """A shorter match with the marker's end could be the command's own bytes."""
 _WHOLE = ".whole"
@@ -50,7 +49,7 @@ class TempScratch:
             for stream in STREAMS:
                 fd = os.open(f"{directory}/{stream}", _CREATE, 0o600)
                 try:
-                    if os.write(fd, _MARKER) < len(_MARKER):
+                    if os.write(fd, MARKER) < len(MARKER):
                         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
                 finally:
                     os.close(fd)
@@ -110,17 +109,17 @@ class FileReader:
                 if (after := max(offset, start)) < stop:
                     data += os.pread(fd, stop - after, after + end - start)
                 if start == end or _marker_in(fd) == marker:  # else it was truncated under this read
-                    return Piece(data, size, marker != (0, len(_MARKER)))
+                    return Piece(data, size, marker != (0, len(MARKER)))
         finally:
             os.close(fd)
 
 
 def _marker_in(fd: int) -> tuple[int, int]:
     """Where the marker is, or what is left of it after a write over its start or a cut through it."""
-    head = os.pread(fd, len(_MARKER), 0)
-    if head == _MARKER:
+    head = os.pread(fd, len(MARKER), 0)
+    if head == MARKER:
         return 0, len(head)
-    remnant = len(os.path.commonprefix([head[::-1], _MARKER[: len(head)][::-1]]))  # noqa: RUF071
+    remnant = len(os.path.commonprefix([head[::-1], MARKER[: len(head)][::-1]]))  # noqa: RUF071
     return (len(head) - remnant, len(head)) if remnant >= _LEAST_REMNANT else (0, 0)
 
 

@@ -34,6 +34,9 @@ ENDED, SIGNALLED, GONE, OVER_LIMIT = (1 << bit for bit in range(8, 12))
 CODE = 0xFF
 STATE = 0xFFFF
 
+MARKER = b"\xfebacklog:\xf9\xfc\xf8\xfd\xfa\xfb\xf7" * 256
+"""Begins each scratch file. A whole page, so that a command's writes and a kept copy stay aligned."""
+
 _LENGTH = struct.Struct("I")
 _MOST_INLINE = 16384 if LINUX else 1024  # a longer write may be split, and another thread's get between
 _FD_SPACE = socket.CMSG_SPACE(4 * array("i").itemsize)

@@ -5,6 +5,8 @@ import select
 import signal
 from contextlib import suppress
 
+from backlog.host.wire import MARKER
+
 _PIPE_BYTES = 1 << 20
 """As much as a pipe can hold, so that one read takes all that was written before an exit."""
 
@@ -24,13 +26,12 @@ class Tree:
         """Held open, so that their size can be asked even when they have been deleted."""
         self.pipes: dict[int, int] = {}
         """The file that each pipe is drained into."""
-        self._most_bytes = disk_limit
+        self._disk_limit = disk_limit
 
     def open(self, piped: bool, ends: list[int]) -> list[int]:
         """Returns the command's stdout and stderr. The caller closes those that are added to `ends`."""
         for name in (b"/out", b"/err"):
             self.files.append(os.open(self.directory + name, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW))
-            self._most_bytes += os.lseek(self.files[-1], 0, os.SEEK_END)  # a marker is not output
             if piped:
                 source, end = os.pipe()
                 ends.append(end)
@@ -50,7 +51,14 @@ class Tree:
         return bool(data)
 
     def is_over_limit(self) -> bool:
-        return sum([os.fstat(fd).st_size for fd in self.files]) > self._most_bytes
+        """A marker is not output, but a command that reopens its file wipes it."""
+        if self._size() <= self._disk_limit:
+            return False
+        markers = sum(map(_has_marker, self.files))  # first, so that a truncation meanwhile kills nothing
+        return self._size() - markers * len(MARKER) > self._disk_limit
+
+    def _size(self) -> int:
+        return sum([os.fstat(fd).st_size for fd in self.files])
 
     def add_line(self, line: int) -> None:
         abandoned = select.poll()
@@ -65,6 +73,15 @@ class Tree:
         for fd in (*self.files, *self.pipes):
             os.close(fd)
         self.files, self.pipes = [], {}
+
+
+def _has_marker(fd: int) -> bool:
+    """Its end is the part that outlasts a write over the file's start."""
+    try:
+        with open(f"/dev/fd/{fd}", "rb", buffering=0) as file:  # `fd` itself is only for writing
+            return os.pread(file.fileno(), 16, len(MARKER) - 16) == MARKER[-16:]
+    except OSError:  # macOS, where this is a dup and nothing can be reopened
+        return True
 
 
 def ring(line: int) -> None:
