@@ -1,0 +1,184 @@
+"""The real and the fake seams behind one face, so that each test of the contract is written once.
+
+A rig has the seams, starts commands that do what the test tells them, and runs other threads.
+"""
+
+import functools
+import inspect
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from backlog import Command
+from backlog.host import ExitPoller, FileReader, FileSpawner, PipeSpawner, TempScratch, ThreadLock
+from backlog_sim.events import Request
+from backlog_sim.puppets import Puppets, eventually
+from backlog_sim.registry import Registry
+from backlog_sim.script import Op
+from backlog_sim.search.replay import plain_choice
+from backlog_sim.world.kernel import Kernel
+from backlog_sim.world.lock import TableLock
+from backlog_sim.world.machine import Machine
+from backlog_sim.world.seams import FakeSeams
+
+NO_LIMIT = 1 << 30
+FOR_EVER_MS = 60_000
+
+
+def contract(test=None, *, on=("fake", "files", "pipes")):
+    """Runs `test(rig, ...)` on the fakes, and on the real seams with each spawner."""
+    if test is None:
+        return functools.partial(contract, on=on)
+
+    @pytest.mark.parametrize("rig", on)
+    @functools.wraps(test)
+    def run(rig, tmp_path, **parameters):
+        if rig == "fake":
+            FakeRig().play(functools.partial(test, **parameters))
+            return
+        with closing(RealRig({"files": FileSpawner, "pipes": PipeSpawner}[rig](), tmp_path)) as real:
+            test(real, **parameters)
+
+    signature = inspect.signature(test)
+    tmp_path = inspect.Parameter("tmp_path", inspect.Parameter.KEYWORD_ONLY)
+    run.__signature__ = signature.replace(parameters=[*signature.parameters.values(), tmp_path])
+    return run
+
+
+class Rig:
+    started = 0
+
+    def start(self, disk_limit=NO_LIMIT):
+        """A running command: its `directory`, its `handle`, and its `root` process to give orders to."""
+        self.started += 1
+        directory = self.scratch.create(f"job{self.started}")
+        handle = self.spawn(directory, disk_limit)
+        return SimpleNamespace(directory=directory, handle=handle, root=self.root_of(handle))
+
+    def ending(self, job):
+        assert self.eventually(job.handle.look)
+        return job.handle.look()
+
+    def last_ending(self, job):
+        assert self.eventually(lambda: not self.ending(job).survivors)
+        return job.handle.look()
+
+    def read(self, job, stream="out", offset=0, limit=NO_LIMIT):
+        return self.reader.read(job.directory, stream, offset, limit)
+
+
+class RealRig(Rig):
+    def __init__(self, spawner, root):
+        self.spawner, self.poller, self.reader = spawner, ExitPoller(), FileReader()
+        self.scratch, self.lock = TempScratch(root), ThreadLock()
+        self.eventually = eventually
+        self._root = root
+        self._puppets = Puppets()
+        self._threads = ThreadPoolExecutor()
+
+    def spawn(self, directory, disk_limit=NO_LIMIT, exists=True):
+        argv = self._puppets.argv("root") if exists else [str(self._root / "missing")]
+        return self.spawner.spawn(Command(argv), directory, disk_limit)
+
+    def root_of(self, handle):
+        return self._puppets.expect("root")
+
+    def content(self, path):
+        return Path(path).read_bytes()
+
+    def directories(self):
+        return sorted(map(str, self._root.iterdir()))
+
+    def now_ms(self):
+        return time.monotonic() * 1000
+
+    def thread(self, body):
+        """Returns the call that joins it."""
+        return self._threads.submit(body).result
+
+    def close(self):
+        self._puppets.close()
+        self._threads.shutdown()
+
+
+class FakePuppet:
+    """Gives a fake process the orders that a real puppet takes."""
+
+    def __init__(self, process):
+        self._process = process
+        self.write, self.exit = process.write, process.die
+
+    def reopen(self, stream):
+        self._process.write(stream, None)
+
+    def on_term(self, action):
+        self._process.on_term = action
+
+    def child(self, name):
+        process = self._process.tree.world.new_process(self._process.tree, name, "puppet")
+        process.start()
+        return FakePuppet(process)
+
+    def alive(self):
+        self._process.kernel.settle()
+        return self._process.ending is None
+
+
+class FakeRig(Rig):
+    def __init__(self):
+        # The rules are about tables, and there is none here.
+        lenient = SimpleNamespace(memo={}, judge=lambda facts, code, event: (event, code, None, 0, None))
+        self._kernel = Kernel(Registry(), lenient, plain_choice, tracking=False)
+        self._machine = Machine(self._kernel, {"puppet": [Op("hang")]})
+        self.spawner = self.poller = self.reader = self.scratch = FakeSeams(self._machine)
+        self.lock = TableLock(self._machine, "table")
+
+    def play(self, test):
+        finished = []
+        self.thread(lambda: finished.append(test(self)))
+        self._kernel.run()
+        if failure := self._kernel.failure:
+            raise failure.exception or AssertionError(failure)
+        assert finished
+
+    def spawn(self, directory, disk_limit=NO_LIMIT, exists=True):
+        job = self._machine.call.job = f"job{self.started}"
+        self._machine.program_of[job] = "puppet" if exists else "missing"
+        return self.spawner.spawn(None, directory, disk_limit)
+
+    def root_of(self, handle):
+        return FakePuppet(handle.tree.processes[0])
+
+    def content(self, path):
+        return self._machine.temp.open(*path.rsplit("/", 1)).data
+
+    def directories(self):
+        return sorted(self._machine.temp.directories)
+
+    def now_ms(self):
+        return self._kernel.now_ms
+
+    def eventually(self, condition):
+        for _ in range(1000):
+            if condition():
+                return True
+            self._kernel.sleep(1)
+        return False
+
+    def thread(self, body):
+        results = []
+
+        def act():
+            self._machine.begin(Request("standing", "table"))
+            results.append(body())
+
+        def join():
+            assert self.eventually(lambda: results)
+            return results[0]
+
+        self._kernel.add_actor(f"thread{len(self._kernel.actors)}", act)
+        return join
