@@ -7,7 +7,7 @@ in the `Table`, so a defect keeps any state of its own there, and reaches it onl
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from backlog_sim.defects import halt, output, ownership, release, runs, tool, window  # noqa: F401  # they register
+from backlog_sim.defects import driver, halt, output, ownership, release, runs, tool, window  # noqa: F401  # they register
 from backlog_sim.defects.defect import SEEDED, Defect
 from backlog_sim.rules import RULES
 

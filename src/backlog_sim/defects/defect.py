@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Literal, TypeVar
 
 from backlog import Backlog, ExecTool
+from backlog.agent import Run
 from backlog.calls import Calls
 from backlog.table import Table
 from backlog_sim.events import Profile
@@ -25,27 +26,33 @@ class Defect:
     tool: type[ExecTool] = ExecTool
     profile: Profile = "core"
     """`strict` if a core implementation may behave like this."""
+    driver: type[Run] = Run
 
     @property
-    def part(self) -> Literal["table", "tool"]:
+    def part(self) -> Literal["table", "tool", "driver"]:
+        if self.driver is not Run:
+            return "driver"
         return "table" if self.tool is ExecTool else "tool"
 
     def backend(self) -> Backend:
         # An outcome that a faulty table never reaches is no evidence: no other implementation must reach it.
-        return Backend(partial(LocalTable, table=self.table, tool=self.tool), reaches_all=False)
+        return Backend(
+            partial(LocalTable, table=self.table, tool=self.tool), driver=self.driver, reaches_all=False
+        )
 
 
 SEEDED: list[Defect] = []
 
 
 def defect(name: str, rule: str, summary: str, *, strict: bool = False) -> Callable[[Part], Part]:
-    """Registers a subclass of `Table`, `Calls`, `Backlog` or `ExecTool`.
+    """Registers a subclass of `Table`, `Calls`, `Backlog`, `ExecTool` or `Run`.
 
     `strict` is for a defect that breaks only a strict promise within a core rule.
     """
 
     def register(part: Part) -> Part:
-        whole: dict[str, Any] = {"tool": part} if issubclass(part, ExecTool) else {"table": _table_with(part)}
+        role = "tool" if issubclass(part, ExecTool) else "driver" if issubclass(part, Run) else "table"
+        whole: dict[str, Any] = {role: _table_with(part) if role == "table" else part}
         SEEDED.append(
             Defect(name, summary, rule, profile="strict" if strict else RULES[rule].profile, **whole)
         )
