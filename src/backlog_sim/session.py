@@ -52,7 +52,7 @@ class Options:
 _CONFLICTS = (
     ("--adapter", ("--defect", "--backend real"), "an adapter brings its own implementation"),
     ("--replay", ("--strategy", "--max-executions", "--shard"), "a replay is one execution, not a search"),
-    ("--backend real", ("--replay", "--strategy", "--shard"), "on real processes the system picks the order"),
+    ("--backend real", ("--strategy", "--shard"), "it draws its own small sample of the schedules"),
 )
 
 
@@ -83,7 +83,10 @@ class Session:
         if self.adapter is not None:
             return self.adapter.run(scenario, plan, progress)
         if self.options.backend == "real":
-            raise NotImplementedError("only the simulated backend is wired in")
+            from backlog_sim.real import run_real
+
+            plan = replace(plan, max_executions=scenario.search.max_executions)  # the option is for real ones
+            return run_real(scenario, backend, plan, progress, self.options.max_executions)
         return run_scenario(scenario, backend, plan, progress)
 
     def _backend(self) -> Backend:

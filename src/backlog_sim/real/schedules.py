@@ -9,7 +9,7 @@ from backlog_sim.search.sample import PctSearch, RandomSearch
 from backlog_sim.search.stage import Execution, Stage
 from backlog_sim.world.kernel import Kernel
 
-POOL = 4
+POOL = 2
 """How many schedules are simulated, by each of two strategies, for one that is wanted."""
 
 
