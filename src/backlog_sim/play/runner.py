@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from backlog_sim.failure import Failure
 from backlog_sim.play import schedule
@@ -19,6 +19,14 @@ from backlog_sim.world.opening import turn_of
 Verdict = Literal["passed", "failed", "skipped"]
 Excuse = Literal["unsupported", "inconclusive", "known failure"]
 SCHEDULE_BUDGET = 300
+
+
+class Implementation(NamedTuple):
+    """As its adapter introduces it."""
+
+    name: str
+    profile: str
+    mode: str
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class Result:
     """The kind of skip, where another implementation is judged."""
     replayed: Execution | None = None
     """The one execution of a replay, whether or not it failed."""
+    implementation: Implementation | None = None
 
 
 def plan_for(scenario: Scenario, backend: Backend, seed: int = 0) -> Plan:
