@@ -17,6 +17,7 @@ Kind = Literal[
     "diverged",  # one schedule gave two different executions
     "harness",  # backlog-sim itself raised
     "fake",  # one schedule went one way in the simulation and another on real processes
+    "known",  # an entry of the known-failures file passes, or names nothing
     "adapter",  # the adapter of another implementation crashed, hung or broke the protocol
 ]
 
