@@ -9,7 +9,7 @@ from backlog_sim.conformance.messages import Hello
 from backlog_sim.conformance.process import AdapterProcess, Limits
 from backlog_sim.conformance.reader import AdapterError
 from backlog_sim.conformance.seams import Progress, run_seams
-from backlog_sim.play.runner import Result, plan_for
+from backlog_sim.play.runner import Implementation, Result, plan_for
 from backlog_sim.play.subject import Backend
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.search.run import Plan
@@ -55,7 +55,9 @@ class Adapter:
         except BaseException:
             self.close()  # its next line might answer this case
             raise
-        return replace(result, seconds=time.perf_counter() - started)
+        hello = self.hello
+        who = None if hello is None else Implementation(hello.name, hello.profile, hello.mode)
+        return replace(result, seconds=time.perf_counter() - started, implementation=who)
 
     def close(self) -> None:
         if self._link is not None:

@@ -1,8 +1,8 @@
 """One case's exchange with an adapter in seams mode.
 
-The search cannot see a foreign table, so it stands on one assumption: what a call says next follows from what it
-has been told, and from the table as the last lock section left it. A `Point` is one such past, and remembers
-what the call said there. That serves three ends:
+The search cannot see a foreign table, so it stands on one assumption: what a call says next follows from
+what it has been told, and from the table as the last lock section left it. A `Point` is one such past, and
+remembers what the call said there. That serves three ends:
 
 - points stand for the table and the calls in the search's fingerprints;
 - a reply that is known need not be waited for, so requests go out in batches;

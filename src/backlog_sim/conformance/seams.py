@@ -22,9 +22,7 @@ WITHOUT_ASSUMPTION = 3_000
 """The most executions once that assumption has proved false."""
 
 
-def run_seams(start: Start, scenario: Scenario, plan: Plan, progress: Start = Callable[[], AdapterProcess]
-"""Gives the adapter's process, a new one if the last has stopped."""
-Progress = None) -> Result:
+def run_seams(start: Start, scenario: Scenario, plan: Plan, progress: Progress = None) -> Result:
     """Raises `AdapterError` if the adapter goes wrong."""
     plan, loose = replace(plan, profile=start().hello.profile), loosened(scenario)
     result = _search(start, loose, plan, progress)
@@ -72,10 +70,10 @@ def _search(
             again = once(Foreign(dialogue, hello, merging=False), replace(plan, max_executions=SECOND_LOOK))
             kept = again if again.counterexample is not None else result
             result = replace(kept, executions=result.executions + again.executions)
-    except Inconsistent as error:
+    except Inconsistent:
         link.stop()  # it has been sent answers to what it did not ask
         link = start()
-        doubt = f"its calls share something outside the lock, so no orders could be merged ({error.message}); "
+        doubt = "its calls share something outside the lock, so no orders can be merged; "
         plan = replace(plan, max_executions=min(plan.max_executions, WITHOUT_ASSUMPTION))
         try:
             result = once(Foreign(Dialogue(link), hello, merging=False, assuming=False), plan)
@@ -96,5 +94,10 @@ def _holds_in_any_order(scenario: Scenario) -> bool:
 
 def _inconclusive(result: Result, reason: str) -> Result:
     return Result(
-        result.scenario, "skipped", result.executions, seconds=result.seconds, reason=reason, excuse="inconclusive"
+        result.scenario,
+        "skipped",
+        result.executions,
+        seconds=result.seconds,
+        reason=reason,
+        excuse="inconclusive",
     )

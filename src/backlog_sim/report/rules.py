@@ -1,0 +1,82 @@
+"""The verdict on each rule, for a run through an adapter."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple, get_args
+
+from backlog_sim.play.runner import Implementation, Result
+from backlog_sim.report.look import PLAIN, Look
+from backlog_sim.rules import RULES, Rule
+from backlog_sim.scenario.errors import printable
+
+RuleVerdict = Literal["failed", "known failure", "inconclusive", "passed", "unsupported"]
+"""A rule gets the first of these that one of its cases has."""
+_COLORS = {"failed": "red", "passed": "green"}
+
+
+class RuleRow(NamedTuple):
+    rule: Rule
+    cases: dict[RuleVerdict, int]
+    """How many got each verdict, gravest first."""
+
+    @property
+    def verdict(self) -> RuleVerdict:
+        return next(iter(self.cases))
+
+    @property
+    def tally(self) -> str:
+        return ", ".join([f"{number:,} {verdict}" for verdict, number in self.cases.items()])
+
+
+def implementation_of(results: Sequence[Result]) -> Implementation | None:
+    return next((result.implementation for result in results if result.implementation), None)
+
+
+def by_rule(results: Sequence[Result]) -> list[RuleRow]:
+    """In the rules' order. Empty unless an adapter was judged; a rule that no case shows is left out."""
+    if implementation_of(results) is None:
+        return []
+    counts = Counter([pair for result in results for pair in _verdicts(result)])
+    rows = [
+        RuleRow(
+            rule, {verdict: counts[id, verdict] for verdict in get_args(RuleVerdict) if counts[id, verdict]}
+        )
+        for id, rule in RULES.items()
+    ]
+    return [row for row in rows if row.cases]
+
+
+def _verdicts(result: Result) -> Iterator[tuple[str, RuleVerdict]]:
+    failure = result.failure
+    verdict: RuleVerdict = result.excuse or ("unsupported" if result.verdict == "skipped" else "passed")
+    if failure is not None and failure.kind != "known":
+        # A case stops at its first failure, so one that names its rule, or none of the table's, clears no other.
+        verdict = "inconclusive" if failure.rule or failure.kind in ("adapter", "harness") else "failed"
+    broken = failure and failure.rule
+    if broken:
+        yield broken, "failed"
+    yield from [(rule, verdict) for rule in result.scenario.rules if rule != broken]
+
+
+def rule_lines(results: Sequence[Result], look: Look = PLAIN) -> list[str]:
+    rows, who = by_rule(results), implementation_of(results)
+    if who is None:
+        return []
+    lines = [look.paint(printable(f"{who.name}: {who.profile} profile, {who.mode} mode"), bold=True)]
+    width = max([len(row.rule.title) for row in rows], default=0)
+    for row in rows:
+        verdict = look.paint(row.verdict.ljust(13), fg=_COLORS.get(row.verdict, "yellow"))
+        lines.append(
+            f"  {row.rule.id}  {verdict} {row.rule.title.ljust(width)}  {look.paint(row.tally, dim=True)}"
+        )
+    if unshown := [id for id in RULES if id not in {row.rule.id for row in rows}]:
+        lines += look.wrap(f"No case of this run shows {', '.join(unshown)}.", "  ")
+    return lines
+
+
+def rule_fields(results: Sequence[Result]) -> dict[str, Any]:
+    """What a JSON report adds."""
+    if (who := implementation_of(results)) is None:
+        return {}
+    rules = [{"rule": row.rule.id, "verdict": row.verdict, "cases": row.cases} for row in by_rule(results)]
+    return {"implementation": who._asdict(), "rules": rules}
