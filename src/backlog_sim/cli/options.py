@@ -88,6 +88,7 @@ part_options = together(
 output_options = together(
     click.option("--json", is_flag=True, help="Print one JSON object, and nothing else."),
     click.option("--junit", type=_FILE, metavar="FILE", help="Write JUnit XML."),
+    click.option("--html", type=_FILE, metavar="FILE", help="Write one page with the results and timelines."),
     click.option("--quiet", "-q", is_flag=True, help="Print only the failures and the summary."),
     full_timeline_option,
 )

@@ -45,10 +45,17 @@ def terminal_look(whole: bool = False) -> Look:
     return Look(min(max(shutil.get_terminal_size().columns, 60), 160), color, whole)
 
 
+def _html(entries: Sequence[Entry], notes: Sequence[str]) -> bytes:
+    from backlog_sim.report.html import page  # Jinja2 is slow to import
+
+    return page(entries, notes).encode()
+
+
 @dataclass
 class Output:
     json: bool = False
     junit: Path | None = None
+    html: Path | None = None
     quiet: bool = False
     full_timeline: bool = False
     started: float = field(default_factory=time.perf_counter)
@@ -67,7 +74,7 @@ class Output:
                 path.parent.mkdir(parents=True, exist_ok=True)
 
     def _files(self) -> dict[Path, Callable[[Sequence[Entry], Sequence[str]], bytes]]:
-        makers = {self.junit: junit}
+        makers = {self.junit: junit, self.html: _html}
         return {path: make for path, make in makers.items() if path is not None}
 
     def show(self, entry: Entry) -> None:

@@ -33,15 +33,29 @@ from backlog_sim.session import Options
 @flag.part_options
 @flag.trace_dir_option
 @flag.output_options
-def run(paths: Sequence[str], case: int | None, jobs: int, **flags: Any) -> None:
+@click.option("--update", is_flag=True, help="Fill in and correct the files' expect and outcomes.")
+def run(paths: Sequence[str], case: int | None, jobs: int, update: bool, **flags: Any) -> None:
     """Run scenario files, and those in folders at any depth.
 
     Exits 0 if all passed, 1 if one failed, and 2 for bad input or nothing to run.
     """
     output = Output.taken_from(flags)
     options = checked(Options(**flags))
+    if update:
+        _update(paths, case, options, output)
     scenarios = load(paths, case)
     finish(run_all(scenarios, options, output, jobs), options, output)
+
+
+def _update(paths: Sequence[str], case: int | None, options: Options, output: Output) -> NoReturn:
+    from backlog_sim.cli.update import check_options, updated
+
+    check_options(options, case)
+    entries = []
+    for result in updated(scenario_files(paths), options, to_stderr=output.json):
+        entries.append(entry_of(result, options))
+        output.show(entries[-1])
+    finish(entries, options, output)
 
 
 def checked(options: Options) -> Options:

@@ -1,0 +1,101 @@
+"""Results as one page that needs no other file: each failure step by step, then the cases and the rules."""
+
+from collections import Counter
+from collections.abc import Sequence
+from importlib.resources import files
+from itertools import islice
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from backlog_sim.failure import Failure
+from backlog_sim.play.runner import Result
+from backlog_sim.report.compared import MOST_ROWS, Pair, pairs
+from backlog_sim.report.html.coverage import coverage
+from backlog_sim.report.html.state import Item, State
+from backlog_sim.report.json import Entry
+from backlog_sim.report.look import clip, count
+from backlog_sim.report.terminal import headline, skip_text, title_of, traceback_text
+from backlog_sim.report.timeline import timeline_of
+from backlog_sim.rules import RULES
+from backlog_sim.scenario.errors import LINE_BREAK, printable
+from backlog_sim.search.shrink import Counterexample
+
+__all__ = ["page"]
+
+MOST_STEPS = 1_000
+"""Of one timeline. The last ones are kept, as they lead to the failure."""
+
+
+def page(results: Sequence[Result | Entry], notes: Sequence[str] = ()) -> str:
+    """An `Entry` adds the command that replays its failure. `notes` qualify the summary."""
+    entries = [each if isinstance(each, Entry) else Entry(each) for each in results]
+    plain = [entry.result for entry in entries]
+    assets = {
+        name: files(__name__).joinpath(f"page.{name}").read_text("utf-8") for name in ("html", "css", "js")
+    }
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_visible
+    )
+    environment.globals.update(count=count, headline=headline, skip_text=skip_text, title_of=title_of)
+    return environment.from_string(assets["html"]).render(
+        css=Markup(assets["css"]),
+        js=Markup(assets["js"]),
+        results=plain,
+        notes=notes,
+        tally=Counter(result.verdict for result in plain),
+        failures={n: _failure(e, e.result.failure) for n, e in enumerate(entries, 1) if e.result.failure},
+        coverage=coverage(plain),
+        rules=RULES,
+    )
+
+
+def _visible(value: object) -> object:
+    """Control characters, and those that reorder text, are shown as escapes."""
+    return "\n".join(map(printable, value.split("\n"))) if type(value) is str else value
+
+
+def _failure(entry: Entry, failure: Failure) -> dict[str, Any]:
+    result = entry.result
+    lines = list(enumerate(LINE_BREAK.split(result.scenario.source.rstrip()), 1))
+    line = failure.place[0] if failure.place else None
+    found = result.counterexample
+    return {
+        "entry": entry,
+        "failure": failure,
+        "line": line,
+        "source": [(number, clip(text, 300)) for number, text in lines[:MOST_STEPS]],
+        "excerpt": [(n, clip(text, 300)) for n, text in lines[max(0, line - 3) : line + 1]] if line else [],
+        "compared": _compared(failure),
+        "traceback": failure.exception and traceback_text(failure.exception),
+        "story": _story(found) if found is not None and found.execution.log else None,
+    }
+
+
+def _compared(failure: Failure) -> list[Pair]:
+    if failure.compared is None:
+        return []
+    expected, actual = failure.compared
+    if failure.kind == "outcome":
+        expected = min(expected, key=lambda entry: sum(pair.differs for pair in pairs(entry, actual)))
+    rows = list(islice(pairs(expected, actual, 70), 10_000))
+    return rows if len(rows) <= MOST_ROWS else [row for row in rows if row.differs][:MOST_ROWS]
+
+
+def _story(found: Counterexample) -> dict[str, Any]:
+    lanes, all_rows = timeline_of(found)
+    rows = all_rows[-MOST_STEPS:]
+    wanted = {row.index for row in rows}
+    state, after = State(), {}
+    pool: dict[Item, int] = {}
+    for index, event in enumerate(found.execution.log):
+        state.see(event)
+        if index in wanted:
+            after[index] = [pool.setdefault(item, len(pool)) for item in state.items()]
+    return {
+        "lanes": lanes,
+        "rows": rows,
+        "cut": len(all_rows) - len(rows),
+        "states": {"items": list(pool), "steps": [after[row.index] for row in rows]},
+    }
