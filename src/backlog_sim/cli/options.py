@@ -59,7 +59,7 @@ trace_dir_option = click.option(
     metavar="DIR",
     help="Keep each failure here as a trace.",
 )
-full_timeline_option = click.option("--full-timeline", is_flag=True, help="Do not shorten a long timeline.")
+full_timeline_option = click.option("--full-timeline", is_flag=True, help="Leave no row out of a timeline.")
 
 search_options = together(
     click.option("--seed", type=int, default=0, metavar="N", help="Seeds random searches.  [default: 0]"),

@@ -16,7 +16,7 @@ from backlog_sim.report.json import Entry, document
 from backlog_sim.report.junit import junit
 from backlog_sim.report.look import Look
 from backlog_sim.report.summary import result_line, summary_lines
-from backlog_sim.report.terminal import failure_text
+from backlog_sim.report.terminal import failure_text, passing_lines
 from backlog_sim.scenario.errors import printable
 
 PASSED, FAILED, BAD_INPUT, HARNESS_BUG, INTERRUPTED = 0, 1, 2, 3, 130
@@ -80,6 +80,8 @@ class Output:
     def show(self, entry: Entry) -> None:
         if not (self.json or self.quiet):
             click.echo(result_line(entry.result, self.look))
+            if entry.result.replayed is not None and entry.result.verdict == "passed":
+                click.echo("\n".join(["", *passing_lines(entry.result.replayed, self.look)]))
 
     def conclude(self, entries: Sequence[Entry], notes: Sequence[str] = (), **more: Any) -> int:
         """Returns the exit status. `notes` qualify the summary, and `more` goes into the JSON object."""

@@ -33,11 +33,12 @@ def replay_command(result: Result, options: Options) -> str:
 
 
 def replay_token(result: Result, options: Options) -> str | None:
-    """None where no schedule decides the failure: the system ordered things, or two runs differed."""
+    """None where no schedule decides the failure: it is the whole search's, a black box ordered things, or
+    two runs differed."""
     if result.counterexample is None or result.failure is None or result.failure.kind == "diverged":
         return None
     scheduled = any(event.kind == "turn" for event in result.counterexample.execution.log)
-    return to_token(result.counterexample.detours) if scheduled and options.backend == "sim" else None
+    return to_token(result.counterexample.detours) if scheduled else None
 
 
 def shell_line(words: Iterable[str]) -> str:

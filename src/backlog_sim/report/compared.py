@@ -24,6 +24,11 @@ class Pair(NamedTuple):
 
 def pairs(expected: Any, actual: Any, room: int = 40, path: str = "") -> Iterator[Pair]:
     """`room` is for each of the two values."""
+    if expected is _ABSENT and isinstance(actual, Mapping) and actual:
+        yield from (pair for key in actual for pair in pairs(_ABSENT, actual[key], room, f"{path}.{key}"))
+        return
+    if actual is _ABSENT and isinstance(expected, Mapping) and any(v is not None for v in expected.values()):
+        actual = {}
     if isinstance(expected, Mapping) and isinstance(actual, Mapping) and (expected or actual):
         for key in {**expected, **actual}:
             inner = f"{path}.{key}" if path else str(key)

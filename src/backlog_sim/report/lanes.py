@@ -28,7 +28,7 @@ def timeline_lines(
     timeline: Timeline, look: Look = PLAIN, seq: Callable[[int], int] | None = None
 ) -> list[str]:
     """With `seq`, which numbers an event by its index, the rows carry those numbers."""
-    rows = list(timeline.rows) if look.whole else _abridged(timeline.rows)
+    rows = list(timeline.rows) if look.whole else _abridged([row for row in timeline.rows if not row.routine])
     margins = _margins(rows, seq)
     names = [clip(name if kind == "actor" else f"[{name}]", 24) for name, kind in timeline.lanes]
     room = look.width - cell_len(margins[0])

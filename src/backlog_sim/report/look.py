@@ -12,7 +12,7 @@ class Look(NamedTuple):
     width: int = 100
     color: bool = False
     whole: bool = False
-    """Whether a long timeline is shown without cuts."""
+    """Whether a timeline keeps its routine rows, and its middle however long."""
 
     def paint(self, text: str, **style: Any) -> str:
         return click.style(text, **style) if self.color and text and style else text

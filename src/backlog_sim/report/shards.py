@@ -96,15 +96,26 @@ def merge_reports(paths: Sequence[Path]) -> list[Entry]:
     except ScenarioError as error:
         raise MergeError(f"{first.file}:1:1: a scenario in it does not load:\n{error}") from None
     scenarios = {(scenario.file, scenario.case): scenario for scenario in loaded}
-    reaches_all = not (first.shard.options.get("defect") or first.shard.options.get("adapter"))
+    adapter = first.shard.options.get("adapter")
+    reaches_all = not (adapter or first.shard.options.get("defect"))
     entries = []
     for number, case in enumerate(first.cases):
         if (scenario := scenarios.get((case.file, case.case))) is None:
             raise MergeError(f"{first.file}:1:1: it lacks the scenario {case.file}")
         parts = [_entry(scenario, report.cases[number], report.shard.marks[number]) for report in reports]
         telling = next((part for part in parts if part.result.verdict == "failed"), parts[0])
-        entries.append(replace(telling, result=combine([part.result for part in parts], reaches_all)))
+        whole = combine([part.result for part in parts], reaches_all)
+        entries.append(replace(telling, result=_for_adapter(whole) if adapter else whole))
     return entries
+
+
+def _for_adapter(whole: Result) -> Result:
+    """Another implementation need not make the call that a fault names, but then it was not tested."""
+    idle = [place for at, (_, place) in enumerate(whole.scenario.faults) if ("fault", at) not in whole.marks]
+    if not (idle and whole.verdict == "passed" and whole.exhaustive):
+        return whole
+    reason = f"it makes no call that the fault on line {idle[0].line} matches"
+    return replace(whole, verdict="skipped", exhaustive=False, reason=reason, excuse="inconclusive")
 
 
 def _read(path: Path) -> _Report:

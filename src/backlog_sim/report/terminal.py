@@ -8,11 +8,12 @@ from backlog_sim.play.runner import Result
 from backlog_sim.report.compared import compared_lines, pairs
 from backlog_sim.report.lanes import timeline_lines
 from backlog_sim.report.look import PLAIN, Look, clip, count
-from backlog_sim.report.timeline import timeline_of
+from backlog_sim.report.timeline import timeline, timeline_of
 from backlog_sim.rules import RULES
 from backlog_sim.scenario.errors import LINE_BREAK, printable
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.search.shrink import Counterexample
+from backlog_sim.search.stage import Execution
 
 __all__ = ["counterexample_text", "failure_text", "headline", "skip_text", "title_of"]
 
@@ -27,6 +28,7 @@ _HEADLINES = {
     "unreached": "The scenario names something that never happens",
     "diverged": "The replay diverged, which says nothing about the rules",
     "adapter": "The adapter is at fault, which says nothing about the rules",
+    "fake": "This is a fault in the fake: the simulation and the real system differ",
     "harness": "This is a bug in backlog-sim, not in the scenario or the table",
 }
 Seq = Callable[[int], int]
@@ -56,6 +58,7 @@ def failure_text(result: Result, replay_command: str = "", look: Look = PLAIN, s
         [_painted(f"FAILED  {title_of(scenario)}", look), *_parameters(scenario, look)],
         [look.paint(f"{headline(failure)}.", bold=True), *_cause(scenario, failure, look)],
         *_evidence(failure, look),
+        _shown_rules(scenario, failure),
         _story(result.counterexample, look, seq),
         _schedule(result),
         _again(replay_command, result.counterexample),
@@ -73,6 +76,11 @@ def counterexample_text(counterexample: Counterexample, replay_command: str = ""
         _story(counterexample, look, None),
         _again(replay_command, counterexample),
     )
+
+
+def passing_lines(execution: Execution, look: Look = PLAIN) -> list[str]:
+    """The timeline of a replay that did not fail."""
+    return [look.paint("What happened:", bold=True), *timeline_lines(timeline(execution.log), look)]
 
 
 def outcome_lines(result: Result, look: Look = PLAIN) -> list[str]:
@@ -107,17 +115,24 @@ def _parameters(scenario: Scenario, look: Look) -> list[str]:
 
 
 def _cause(scenario: Scenario, failure: Failure, look: Look) -> list[str]:
+    """Its first line is not wrapped, so that editors and `grep` can take it."""
+    message = failure.message
+    if failure.kind == "expect" and failure.compared is not None:
+        message = message.partition(": ")[0]  # the comparison below says the rest
     if failure.place is None:
-        return look.wrap(f"{scenario.file}: {failure.message}", hanging="    ")
+        return [printable(f"{scenario.file}: {message}")]
     line, column = failure.place
-    lines = look.wrap(f"{scenario.file}:{line}:{column}: {failure.message}", hanging="    ")
     source = dict(enumerate(LINE_BREAK.split(scenario.source), 1)).get(line, "")
     gutter, room = f"{line:>5} | ", look.width - 8
     before, after = printable(source[: column - 1]), printable(source[column - 1 : column + room])
     if len(before) > room // 2 and len(before + after) > room:
         before = "…" + before[-(room // 3) :]
     caret = "| ".rjust(len(gutter)) + " " * len(before) + look.paint("^", fg="red", bold=True)
-    return [*lines, gutter + clip(before + after, room), caret]
+    return [
+        printable(f"{scenario.file}:{line}:{column}: {message}"),
+        gutter + clip(before + after, room),
+        caret,
+    ]
 
 
 def _evidence(failure: Failure, look: Look, with_traceback: bool = True) -> Iterable[list[str]]:
@@ -139,6 +154,13 @@ def _evidence(failure: Failure, look: Look, with_traceback: bool = True) -> Iter
     if (rule := RULES.get(failure.rule or "")) is not None:
         text = [line for part in rule.text.split("\n\n") for line in look.wrap(" ".join(part.split()), "  ")]
         yield [look.paint(f"{rule.id}: {rule.title} ({rule.profile})", bold=True), *text]
+
+
+def _shown_rules(scenario: Scenario, failure: Failure) -> list[str]:
+    if failure.kind not in ("expect", "outcome") or failure.rule or not scenario.rules:
+        return []
+    titles = [f"  {id}: {RULES[id].title}" for id in scenario.rules]
+    return ["Either the file or the table is wrong. The file's rules (`backlog-sim explain RULE`):", *titles]
 
 
 def _story(counterexample: Counterexample | None, look: Look, seq: Seq | None) -> list[str]:

@@ -34,6 +34,8 @@ class Row(NamedTuple):
     source: int | str | None = None
     """On a step's first row: its line in the scenario, or `file.py:12`."""
     failing: bool = False
+    routine: bool = False
+    """It says nothing that bears on the failure, and may be left out."""
 
 
 class Timeline(NamedTuple):
@@ -63,7 +65,7 @@ def timeline(
         else:
             rows += [end._replace(lane=numbers[lane], text=text) for lane, text in waiting.items()] or [end]
     shown = tuple([lane._replace(name=printable(lane.name)) for lane in lanes])
-    return Timeline(shown, tuple(_fold(log, rows)))
+    return Timeline(shown, tuple(_fold(log, _with_routine(log, rows))))
 
 
 _NO_LANE = ("open", "turn", "step")
@@ -97,6 +99,7 @@ def _rows(log: Sequence[Event], lanes: dict[Lane, int], preempted: Collection[in
             text = describe_event(event)
             if event.kind == "call" and several_tables:
                 text += f" (on {event.data.table})"
+            text += ", holding the table" * event.locked
             depth = depths.get(lane, 0)
             yield Row(index, now_ms, lane, event.kind, printable(text), depth, sources.pop(lane, None))
             depths[lane] = max(0, depth + (event.kind == "call") - (event.kind == "return"))
@@ -124,6 +127,25 @@ def _at_fault(log: Sequence[Event], rows: Sequence[Row], failure: Failure) -> in
             if lines[row.lane] == failure.place[0] and row.text.startswith("returns error"):
                 return number
     return len(rows) - 1
+
+
+def _with_routine(log: Sequence[Event], rows: Sequence[Row]) -> list[Row]:
+    """When the table was taken matters in the call that fails, and beside another actor's steps."""
+    actors: dict[int, set[int | None]] = {}
+    for row in rows:
+        if row.depth and row.kind != "note":
+            actors.setdefault(row.time_ms, set()).add(row.lane)
+    marked = list(rows)
+    inside: set[int | None] = set()
+    for at in reversed(range(len(rows))):
+        row = rows[at]
+        if row.failing:
+            inside.add(row.lane)
+        if row.depth == 0:
+            inside.discard(row.lane)
+        elif row.kind in ("lock", "read") and row.lane not in inside and _is_idle(log[row.index]):
+            marked[at] = row._replace(routine=row.source is None and len(actors[row.time_ms]) == 1)
+    return marked
 
 
 def _is_idle(event: Event) -> bool:

@@ -39,8 +39,7 @@ def replay(trace: Trace, given: Options, progress: Progress = None) -> Again:
         result = session.run(scenario, progress)
     if options.replay is None:
         return Again(result, options, trace.lines[:1], _fails_alike(trace, result))
-    if result.replayed is not None:
-        _compare(trace, len(trace.events), result)
+    _compare(trace, len(trace.events), result)
     return Again(result, options, _kept(trace, len(trace.events), result), _fails_alike(trace, result))
 
 
@@ -52,6 +51,8 @@ def fork(trace: Trace, at: int, given: Options, progress: Progress = None) -> Ag
         )
     if trace.header.subject != "test" and trace.closing.replay is None:
         raise _invalid(trace, "no schedule decided this failure, so there is none to fork")
+    if trace.header.subject == "real":
+        raise _invalid(trace, "it was made on real processes, and only a simulated trace can be forked")
     scenario, options = _setting(trace, given)
     choices = [
         (index, line.body["who"])
@@ -60,8 +61,7 @@ def fork(trace: Trace, at: int, given: Options, progress: Progress = None) -> Ag
     ]
     length = choices[-1][0] + 1 if choices else 0
     with Session(options) as session:
-        if (first := session.run(scenario)).replayed is not None:
-            _compare(trace, length, first)
+        _compare(trace, length, session.run(scenario))
         session.options = options = replace(options, replay=None, prefix=tuple([who for _, who in choices]))
         result = session.run(scenario, progress)
     return Again(result, options, _kept(trace, length, result), _fails_alike(trace, result))
@@ -111,8 +111,12 @@ def _scenario(trace: Trace) -> Scenario:
 
 
 def _compare(trace: Trace, length: int, result: Result) -> None:
-    assert result.replayed is not None
-    log = result.replayed.log
+    execution = result.counterexample.execution if result.counterexample else result.replayed
+    if execution is None:  # it did not get to run, as when an adapter does not start
+        if result.failure is None:
+            raise _invalid(trace, f"its scenario is now skipped: {result.reason}")
+        return
+    log = execution.log
     for index, line in enumerate(trace.events[:length]):
         if index < len(log) and (line.kind, canonical(line.body)) == _written(log[index]):
             continue
