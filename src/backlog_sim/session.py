@@ -30,6 +30,9 @@ class Options:
     trace_dir: Path | None = None
     try_first: Detours | None = None
     prefix: Prefix = ()
+    known_failures: Path | None = None
+    adapter_timeout: float | None = None
+    """In seconds."""
 
     def conflict(self) -> str | None:
         """Why these make no sense together, in the command line's words."""
@@ -41,7 +44,12 @@ class Options:
             "--max-executions": self.max_executions is not None,
             "--shard": self.shard is not None,
             "--replay": self.replay is not None,
+            "--known-failures": self.known_failures is not None,
+            "--adapter-timeout": self.adapter_timeout is not None,
         }
+        for one in ("--known-failures", "--adapter-timeout"):
+            if given[one] and not given["--adapter"]:
+                return f"{one} needs --adapter"
         for one, others, why in _CONFLICTS:
             for other in others:
                 if given[one] and given[other]:
@@ -51,6 +59,7 @@ class Options:
 
 _CONFLICTS = (
     ("--adapter", ("--defect", "--backend real"), "an adapter brings its own implementation"),
+    ("--known-failures", ("--shard", "--replay"), "a failure need not show in a part of its search"),
     ("--replay", ("--strategy", "--max-executions", "--shard"), "a replay is one execution, not a search"),
     ("--backend real", ("--strategy", "--shard"), "it draws its own small sample of the schedules"),
 )
@@ -65,7 +74,7 @@ class Session:
         if options.adapter is not None:
             from backlog_sim.conformance import adapter
 
-            self.adapter = adapter.Adapter(options.adapter)
+            self.adapter = adapter.Adapter(options.adapter, options.adapter_timeout, options.known_failures)
 
     def __enter__(self) -> Self:
         return self
