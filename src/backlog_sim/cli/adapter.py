@@ -5,12 +5,13 @@ from typing import Any
 
 import click
 
+from backlog_sim.cli import options as flag
 from backlog_sim.conformance.own.served import Implementation
 
 
 @click.command()
 @click.option("--seams", is_flag=True, help="Speak seams mode, and not black-box mode.")
-@click.option("--defect", metavar="NAME", help="Serve this seeded defect in place of the real table.")
+@flag.defect_option
 def adapter(seams: bool, defect: str | None) -> None:
     """Serve `backlog` itself over the adapter protocol.
 
@@ -20,7 +21,11 @@ def adapter(seams: bool, defect: str | None) -> None:
     if defect is not None:
         from backlog_sim.defects import DEFECTS
 
-        found = DEFECTS[click.Choice(list(DEFECTS), case_sensitive=False).convert(defect, None, None)]
+        found = DEFECTS[defect]
+        if found.part == "driver":
+            raise click.UsageError(
+                f"{defect} is a defect of the turn driver, which is no part of the protocol"
+            )
         kind = Implementation(f"backlog with {found.name}", found.table, found.tool)
     requests: Any = sys.stdin.buffer
     if seams:

@@ -2,9 +2,11 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 from typing import Self
 
 from backlog_sim.conformance.calls import unsupported
+from backlog_sim.conformance.known import KnownFailures
 from backlog_sim.conformance.messages import Hello
 from backlog_sim.conformance.process import AdapterProcess, Limits
 from backlog_sim.conformance.reader import AdapterError
@@ -18,11 +20,13 @@ _MOST_FAILED_STARTS = 2
 
 
 class Adapter:
-    def __init__(self, command: str, limits: Limits | None = None) -> None:
+    def __init__(self, command: str, timeout_s: float | None = None, known: Path | None = None) -> None:
+        """Raises `KnownFailuresError` if that file cannot be read."""
         self.command = command
         self.hello: Hello | None = None
         """The latest, once there has been one."""
-        self._limits = limits
+        self._limits = Limits() if timeout_s is None else Limits(3 * timeout_s, timeout_s)
+        self._known = None if known is None else KnownFailures.read(known)
         self._link: AdapterProcess | None = None
         self._failed_starts: list[str] = []
 
@@ -57,7 +61,8 @@ class Adapter:
             raise
         hello = self.hello
         who = None if hello is None else Implementation(hello.name, hello.profile, hello.mode)
-        return replace(result, seconds=time.perf_counter() - started, implementation=who)
+        result = replace(result, seconds=time.perf_counter() - started, implementation=who)
+        return result if self._known is None or who is None else self._known.judge(result)
 
     def close(self) -> None:
         if self._link is not None:

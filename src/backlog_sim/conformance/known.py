@@ -75,7 +75,11 @@ class KnownFailures:
     def judge(self, result: Result) -> Result:
         """A listed case that fails is excused, and one that passes fails."""
         entry = next((entry for entry in self.entries if entry.names(result.scenario)), None)
-        if entry is None or result.verdict == "skipped":
+        if (
+            entry is None
+            or result.verdict == "skipped"
+            or (result.failure and result.failure.kind == "harness")
+        ):
             return result
         if result.failure is None:
             message = f"this case passes, and line {entry.line} of {self.path} lists it as a known failure"
@@ -96,7 +100,7 @@ class KnownFailures:
         return found
 
     def rewritten(self, results: Sequence[Result]) -> str:
-        """Its text, listing just the cases that fail. Comments stay, and so do the entries that still hold."""
+        """Its text, listing just the cases that fail. Comments stay, as do entries that still hold."""
         failing = [result for result in results if _fails(result)]
         passing = [result.scenario for result in results if not _fails(result)]
         kept = [

@@ -50,7 +50,7 @@ def _verdicts(result: Result) -> Iterator[tuple[str, RuleVerdict]]:
     failure = result.failure
     verdict: RuleVerdict = result.excuse or ("unsupported" if result.verdict == "skipped" else "passed")
     if failure is not None and failure.kind != "known":
-        # A case stops at its first failure, so one that names its rule, or none of the table's, clears no other.
+        # A case stops at its first failure, and so says nothing of the rules that this is not about.
         verdict = "inconclusive" if failure.rule or failure.kind in ("adapter", "harness") else "failed"
     broken = failure and failure.rule
     if broken:

@@ -1,0 +1,32 @@
+"""What a run through an adapter does with its known-failures files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from backlog_sim.cli.output import refuse, writing
+from backlog_sim.conformance.known import KnownFailures, KnownFailuresError
+from backlog_sim.play.runner import Result
+from backlog_sim.report.look import count
+
+
+def read(path: Path) -> KnownFailures:
+    try:
+        return KnownFailures.read(path)
+    except KnownFailuresError as error:
+        refuse(error)
+
+
+def to_rewrite(path: Path) -> KnownFailures:
+    """A file that is there must be one of ours: anything else would be lost."""
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return read(path) if path.exists() and path.stat().st_size else KnownFailures(path)
+
+
+def rewrite(known: KnownFailures, results: Sequence[Result]) -> str:
+    """Returns a note for the report."""
+    if not all(result.implementation for result in results):
+        return f"{known.path} was not written, as the adapter did not start."
+    with writing(known.path):
+        known.path.write_text(known.rewritten(results), encoding="utf-8")
+    return f"{known.path} now lists {count(len(read(known.path).entries), 'known failure')}."
