@@ -23,6 +23,12 @@ def _shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
+def _seconds(text: str) -> float:
+    if not 0 < float(text) <= 86_400:
+        raise ValueError(f"{text!r} is not a number of seconds above 0 and within a day")
+    return float(text)
+
+
 def _defect(text: str) -> str:
     from backlog_sim.defects import DEFECTS
 
@@ -73,6 +79,24 @@ search_options = together(
     ),
 )
 """Each is a field of `session.Options`."""
+
+conformance_options = together(
+    click.option(
+        "--adapter-timeout",
+        type=_seconds,
+        metavar="SECONDS",
+        help="How long the adapter may take over a line, and thrice that to start.  [default: 10]",
+    ),
+    click.option(
+        "--known-failures",
+        type=click.Path(path_type=Path, readable=False),
+        metavar="FILE",
+        help="Excuse the adapter's failures that this file lists.",
+    ),
+    click.option(
+        "--write-known-failures", type=_FILE, metavar="FILE", help="List the adapter's failures here."
+    ),
+)
 
 part_options = together(
     click.option("--case", type=click.IntRange(min=1), metavar="N", help="Only this case of one file."),
