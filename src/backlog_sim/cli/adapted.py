@@ -1,4 +1,4 @@
-"""What a run through an adapter does with its known-failures files."""
+"""What a run through an adapter adds: its known-failures files, and stopping if the adapter does not start."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +7,13 @@ from backlog_sim.cli.output import refuse, writing
 from backlog_sim.conformance.known import KnownFailures, KnownFailuresError
 from backlog_sim.play.runner import Result
 from backlog_sim.report.look import count
+
+
+def started(result: Result) -> Result:
+    """An adapter that has never said hello is bad input, and would fail every case alike."""
+    if result.implementation is None and result.failure is not None and result.failure.kind == "adapter":
+        refuse("\n  ".join((result.failure.message, *result.failure.details)))
+    return result
 
 
 def read(path: Path) -> KnownFailures:
@@ -25,8 +32,6 @@ def to_rewrite(path: Path) -> KnownFailures:
 
 def rewrite(known: KnownFailures, results: Sequence[Result]) -> str:
     """Returns a note for the report."""
-    if not all(result.implementation for result in results):
-        return f"{known.path} was not written, as the adapter did not start."
     with writing(known.path):
         known.path.write_text(known.rewritten(results), encoding="utf-8")
     return f"{known.path} now lists {count(len(read(known.path).entries), 'known failure')}."
