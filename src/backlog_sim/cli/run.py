@@ -11,7 +11,7 @@ import click
 from backlog_sim import trace
 from backlog_sim.cli import options as flag
 from backlog_sim.cli.jobs import run_cases
-from backlog_sim.cli.output import INTERRUPTED, Output, refuse, writing
+from backlog_sim.cli.output import BAD_INPUT, INTERRUPTED, Output, refuse, writing
 from backlog_sim.cli.progress import progress
 from backlog_sim.play.runner import Result, unreached
 from backlog_sim.report.command import replay_command
@@ -29,6 +29,7 @@ from backlog_sim.session import Options
 @flag.search_options
 @flag.backend_option
 @flag.adapter_option
+@flag.conformance_options
 @flag.defect_option
 @flag.part_options
 @flag.trace_dir_option
@@ -40,11 +41,26 @@ def run(paths: Sequence[str], case: int | None, jobs: int, update: bool, **flags
     Exits 0 if all passed, 1 if one failed, and 2 for bad input or nothing to run.
     """
     output = Output.taken_from(flags)
+    rewrite = flags.pop("write_known_failures")
     options = checked(Options(**flags))
+    if rewrite is not None and (
+        options.adapter is None or case or options.shard or options.replay is not None
+    ):
+        raise click.UsageError("--write-known-failures needs --adapter, and no --case, --shard or --replay")
     if update:
         _update(paths, case, options, output)
     scenarios = load(paths, case)
-    finish(run_all(scenarios, options, output, jobs), options, output)
+    if options.adapter is None:
+        finish(run_all(scenarios, options, output, jobs), options, output)
+
+    from backlog_sim.cli import adapted
+
+    known = options.known_failures and adapted.read(options.known_failures)
+    stale = known.stale(scenarios if case is None else load(paths)) if known else []
+    rewritten = rewrite and adapted.to_rewrite(rewrite)
+    entries = run_all(scenarios, options, output, jobs, adapted.started)
+    notes = [adapted.rewrite(rewritten, [entry.result for entry in entries])] if rewritten else []
+    finish([*entries, *map(Entry, stale)], options, output, *notes)
 
 
 def _update(paths: Sequence[str], case: int | None, options: Options, output: Output) -> NoReturn:
@@ -140,7 +156,12 @@ def entry_of(result: Result, options: Options) -> Entry:
 def finish(entries: Sequence[Entry], options: Options, output: Output, *notes: str) -> NoReturn:
     results = [entry.result for entry in entries]
     more = {} if options.shard is None else {"shard": shard_fields(results, options)}
-    sys.exit(output.conclude(entries, [*_notes(results, options), *notes], **more))
+    status = output.conclude(entries, [*_notes(results, options), *notes], **more)
+    sys.exit(BAD_INPUT if options.adapter is not None and _none_judged(results) else status)
+
+
+def _none_judged(results: Sequence[Result]) -> bool:
+    return all(result.verdict == "skipped" and result.excuse != "known failure" for result in results)
 
 
 def _notes(results: Sequence[Result], options: Options) -> list[str]:
@@ -154,6 +175,6 @@ def _notes(results: Sequence[Result], options: Options) -> list[str]:
         notes.append(f"{note} For the verdict, give every shard's --json report to `backlog-sim merge`.")
     elif options.defect is not None and options.replay is None and "failed" not in verdicts:
         notes.append(f"The defect {options.defect} was not caught.")
-    if verdicts == {"skipped"}:
+    if _none_judged(results):
         notes.append("Every case was skipped, so nothing was checked.")
     return notes
