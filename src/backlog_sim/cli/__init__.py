@@ -11,6 +11,7 @@ COMMANDS: dict[str, str] = {
     "verify": "traces",
     "replay": "traces",
     "fork": "traces",
+    "conform": "conform",
     "adapter": "adapter",
     "init": "init",
     "check": "check",
