@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from backlog_sim.play.runner import Result
 from backlog_sim.report.look import PLAIN, Look, count
+from backlog_sim.report.rules import rule_lines
 from backlog_sim.report.terminal import skip_text, title_of
 from backlog_sim.scenario.errors import printable
 
@@ -23,7 +24,7 @@ def result_line(result: Result, look: Look = PLAIN) -> str:
 def summary_lines(results: Sequence[Result], seconds: float, look: Look = PLAIN) -> list[str]:
     passed = [result for result in results if result.verdict == "passed"]
     partial = [result for result in passed if not result.exhaustive]
-    lines = []
+    lines = rule_lines(results, look)
     if passed and len(partial) < len(passed):
         share = f"{len(passed) - len(partial):,} of {len(passed):,}"
         lines.append(f"Exhaustive: {share} {'search' if len(passed) == 1 else 'searches'} that passed.")
