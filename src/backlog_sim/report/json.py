@@ -7,6 +7,7 @@ from typing import Any
 
 from backlog_sim.failure import Failure
 from backlog_sim.play.runner import Result
+from backlog_sim.report.rules import rule_fields
 from backlog_sim.report.terminal import failure_text
 
 VERSION = 1
@@ -29,7 +30,8 @@ class Entry:
 
 
 def document(entries: Sequence[Entry]) -> dict[str, Any]:
-    return {"version": VERSION, "scenarios": [_fields(entry) for entry in entries]}
+    rules = rule_fields([entry.result for entry in entries])
+    return {"version": VERSION, "scenarios": [_fields(entry) for entry in entries], **rules}
 
 
 def failure_fields(failure: Failure) -> dict[str, Any]:
