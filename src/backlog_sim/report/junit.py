@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from backlog_sim.report.json import Entry
+from backlog_sim.report.rules import by_rule, implementation_of
 from backlog_sim.report.terminal import headline, skip_text, title_of
 from backlog_sim.scenario.errors import printable
 
@@ -16,6 +17,17 @@ def junit(entries: Sequence[Entry], notes: Sequence[str] = ()) -> bytes:
         totals[total] = str(sum([case.find(tag) is not None for case in cases]))
     root = Element("testsuites", totals)
     suite = SubElement(root, "testsuite", totals, name="backlog-sim")
+    results = [entry.result for entry in entries]
+    if (who := implementation_of(results)) is not None:
+        properties = SubElement(suite, "properties")
+        verdicts = {f"rule.{row.rule.id}": row.verdict for row in by_rule(results)}
+        for name, value in {
+            "implementation": who.name,
+            "profile": who.profile,
+            "mode": who.mode,
+            **verdicts,
+        }.items():
+            SubElement(properties, "property", name=name, value=printable(value))
     suite.extend(cases)
     if notes:
         SubElement(suite, "system-out").text = "\n".join(map(printable, notes))
