@@ -29,6 +29,7 @@ _HEADLINES = {
     "diverged": "The replay diverged, which says nothing about the rules",
     "adapter": "The adapter is at fault, which says nothing about the rules",
     "fake": "This is a fault in the fake: the simulation and the real system differ",
+    "known": "The known-failures file is out of date",
     "harness": "This is a bug in backlog-sim, not in the scenario or the table",
 }
 Seq = Callable[[int], int]
