@@ -18,6 +18,10 @@ def replay_command(result: Result, options: Options) -> str:
         "case": scenario.case,
         "backend": None if options.backend == "sim" else options.backend,
         "adapter": options.adapter,
+        "adapter-timeout": options.adapter_timeout,
+        "known-failures": options.known_failures
+        if result.failure and result.failure.kind == "known"
+        else None,
         "defect": options.defect,
     }
     if (token := replay_token(result, options)) is not None:
