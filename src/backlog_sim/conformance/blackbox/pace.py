@@ -1,0 +1,60 @@
+"""How much real time a take gives to what must happen inside a window."""
+
+import math
+from typing import NamedTuple
+
+from backlog import PollBudget
+from backlog_sim.conformance.calls import steps_of
+from backlog_sim.scenario.types import Scenario
+
+MOST_POLLS = 10
+SHORTEST_INTERVAL_MS = 10
+PATIENCE_MS = 500
+PATIENT_CALLS = 25
+"""An implementation that has answered this many calls over that time has noticed a death. This is the one
+thing that a verdict assumes about speed, and only on a case's last take."""
+
+
+class Pace(NamedTuple):
+    room_ms: float
+    """How long a window stays open for certain."""
+    notice_ms: float
+    """How long the implementation is given to notice a death."""
+    brisk: bool = False
+    """Whether a window with nothing in it may be shorter."""
+    patient: bool = False
+
+    def stretched(self, budget: PollBudget, core: bool, each_poll: bool = False) -> PollBudget:
+        """With `each_poll`, it matters in which interval things happen."""
+        polls = budget.polls if each_poll else min(budget.polls, MOST_POLLS)
+        certain = 2 if each_poll and polls > 2 else max(polls - core, 1)
+        return PollBudget(polls, max(math.ceil(self.room_ms / certain), SHORTEST_INTERVAL_MS))
+
+    def window(self, scenario: Scenario, core: bool) -> PollBudget:
+        polls = scenario.window.polls
+        if self.brisk and polls and not _is_eventful(scenario):
+            return PollBudget(min(polls, 2), SHORTEST_INTERVAL_MS)
+        return self.stretched(scenario.window, core, scenario.sink and polls <= MOST_POLLS)
+
+
+def paces(start_ms: float) -> list[Pace]:
+    """For the takes of one case. `start_ms` is how long a process takes to start on this machine, just now."""
+    room_ms = min(max(60, 4 * start_ms), 2000)
+    return [
+        Pace(room_ms, start_ms / 4, brisk=True),
+        Pace(4 * room_ms, max(25, 2 * start_ms)),
+        Pace(4 * PATIENCE_MS + 4 * room_ms, PATIENCE_MS, patient=True),
+    ]
+
+
+def _is_eventful(scenario: Scenario) -> bool:
+    """Whether anything may have to happen inside the table's window. A wrong no costs one more take."""
+    steps, window_ms = steps_of(scenario), scenario.window.polls * scenario.window.interval_ms
+    if len(scenario.actors) > 1 or scenario.sink or any(step.verb in ("exec", "wait") for step in steps):
+        return True
+    programs = [scenario.programs[step.arg] for step in steps if step.verb == "run"]
+    return any(
+        sum([op.value for op in ops if op.name == "sleep" and isinstance(op.value, int)]) <= window_ms
+        and not any(op.name == "hang" for op in ops)
+        for ops in programs
+    )

@@ -1,0 +1,76 @@
+"""Writes the history of one take, and shows it."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from backlog_sim.conformance.messages import Hello
+from backlog_sim.describe import describe_answer, describe_request, quote
+from backlog_sim.history import forms
+from backlog_sim.history.read import Entry, History, read_objects
+from backlog_sim.scenario.errors import printable
+from backlog_sim.scenario.types import Place
+
+_SHOWN = 30
+
+
+class Recorder:
+    def __init__(self, hello: Hello) -> None:
+        header = {"format": forms.FORMAT, "version": forms.VERSION, "profile": hello.profile, "watched": True}
+        self.lines: list[dict[str, Any]] = [header]
+        self.places: list[Place | None] = [None]
+        """For each line, the latest step of the scenario that it has to do with."""
+        self._start_s = time.monotonic()
+
+    @property
+    def ms(self) -> float:
+        return (time.monotonic() - self._start_s) * 1000
+
+    def add(self, event: str, place: Place | None = None, **fields: object) -> dict[str, Any]:
+        """The line may be amended, or withdrawn, until the next one is added."""
+        self.lines.append({"event": event, "ms": self.ms, **fields})
+        self.places.append(place or self.places[-1])
+        return self.lines[-1]
+
+    def withdraw(self) -> None:
+        del self.lines[-1], self.places[-1]
+
+    def history(self) -> History:
+        return read_objects(enumerate([*self.lines, {"event": "end"}], 1))
+
+
+def timeline(history: History, last_line: int | None = None) -> list[str]:
+    rows = list(_rows([e for e in history.entries if last_line is None or e.line <= last_line]))
+    skipped = [f"  ({len(rows) - _SHOWN:,} earlier lines)"] * (len(rows) > _SHOWN)
+    return ["What was seen, by line of the history:", *skipped, *rows[-_SHOWN:]]
+
+
+def _rows(entries: list[Entry]) -> Iterator[str]:
+    for entry in entries:
+        if entry.kind != "alive" or entry is entries[-1]:
+            yield printable(f"  {entry.line:>3} {entry.ms or 0:>7.1f} ms  {_deed(entry)}")
+
+
+def _deed(entry: Entry) -> str:
+    request, data = entry.origin.request, entry.data
+    call, command = describe_request(request, request.what), request.what
+    match entry.kind:
+        case "call":
+            return call + (
+                f" for {request.owner} in {request.scope}" if request.verb in ("run", "exec") else ""
+            )
+        case "return":
+            return f"{call} returns {describe_answer(data)}"
+        case "write":
+            return f"{command} writes {data.stream} {quote(data.data)}"
+        case "chunk":
+            return f"the sink gets {data.stream} {quote(data.data)} of {command}"
+        case "exiting":
+            return f"{command} may now " + (
+                "be killed by the system" if data.signalled else f"exit {data.exit_code}"
+            )
+        case "alive":
+            return f"{data.descendant or command} answers a ping"
+        case "refused":
+            return f"the system will refuse the {data.seam} of {command}"
+    return f"{command} " + ("has ended" if entry.kind == "ended" else "truncates its output")

@@ -1,0 +1,134 @@
+"""The calls that are on their way through the adapter, and the lines that come back."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from backlog_sim.answers import id_of
+from backlog_sim.conformance.blackbox.recorder import Recorder
+from backlog_sim.conformance.blackbox.troupe import Player
+from backlog_sim.conformance.calls import call_fields
+from backlog_sim.conformance.messages import Chunk, ChunkLine, Reply
+from backlog_sim.conformance.process import AdapterProcess
+from backlog_sim.conformance.wire import encode
+from backlog_sim.describe import describe_request
+from backlog_sim.events import Request
+from backlog_sim.scenario.types import Place
+
+
+@dataclass(eq=False)
+class Flight:
+    request: Request
+    """With its window or grace in real time."""
+    place: Place | None
+    opened_at: float = 0
+    closes_at: float = 0
+    """Its window or grace, by the scenario's clock."""
+    player: Player | None = None
+    """The command that it starts or waits for."""
+    number: int = 0
+    """Its id in the history. A call without one is not recorded."""
+    sent_ms: float = 0
+    returned_ms: float = 0
+    waited_ms: float = 0
+    closed: bool = False
+    returned: bool = False
+    result: Any = None
+
+    @property
+    def length_ms(self) -> int:
+        return (self.request.polls or 0) * self.request.interval_ms
+
+    @property
+    def backgrounded(self) -> bool:
+        return isinstance(self.result, dict) and self.result.get("outcome") == "backgrounded"
+
+
+class Traffic:
+    def __init__(self, adapter: AdapterProcess, recorder: Recorder) -> None:
+        self.adapter, self.recorder = adapter, recorder
+        self.numbers = itertools.count(1)
+        self.in_flight: dict[int, Flight] = {}
+        self.commands: dict[tuple[str, int], Flight] = {}
+        """The call that started each command whose id is known, by table and id."""
+        self.chunks: list[tuple[Player, Chunk]] = []
+        self.returns = 0
+        self.confused = False
+        """Whether a chunk came that could have been of several commands."""
+
+    def send(self, flight: Flight, argv: Sequence[str] = ()) -> None:
+        fields = call_fields(flight.request, argv)
+        if flight.number:
+            self.recorder.add("call", flight.place, id=flight.number, op=flight.request.verb, **fields)
+        flight.sent_ms = self.recorder.ms
+        self.in_flight[self.adapter.send(flight.request.verb, None, **fields)] = flight
+
+    def probe(self, table: str) -> None:
+        """One call that changes nothing, to see that the implementation is getting its turns."""
+        self.send(flight := Flight(Request("standing", table), None))
+        while not flight.returned:
+            self.listen(20)
+
+    def drain(self) -> None:
+        while self.in_flight:
+            self.listen(20)
+
+    def listen(self, ms: float) -> bool:
+        """Takes one line, if one comes in that time."""
+        message = self.adapter.receive(ms / 1000)
+        if message is None:
+            self._count_silence(ms)
+        elif isinstance(message, ChunkLine):
+            self._chunk(message.chunk)
+        elif isinstance(message, Reply) and message.id in self.in_flight:
+            self._reply(self.in_flight.pop(message.id), message)
+        else:
+            self.adapter.fail("the adapter sent a line that answers no call in flight")
+        return message is not None
+
+    def _count_silence(self, ms: float) -> None:
+        """It adds up short waits and reads no clock, so a machine that holds the harness up gets longer."""
+        for flight in self.in_flight.values():
+            flight.waited_ms += ms
+            if flight.waited_ms > 2 * flight.length_ms + self.adapter.limits.reply_s * 1000:
+                self.adapter.fail(
+                    f"the adapter hangs: it has not answered `{describe_request(flight.request, flight.request.what)}` "
+                    f"in {flight.waited_ms / 1000:.0f} s",
+                    "Does it serve calls concurrently, and flush stdout after each line?",
+                )
+
+    def _reply(self, flight: Flight, reply: Reply) -> None:
+        flight.result, flight.returned = self.adapter.result(flight.request.verb, reply), True
+        flight.returned_ms = self.recorder.ms
+        if flight.number:
+            self.returns += 1
+            self.recorder.add(
+                "return", flight.place, id=flight.number, result=reply.result, error=reply.error
+            )
+        if flight.backgrounded and flight.request.verb != "wait":
+            self.commands[flight.request.table, id_of(flight.result["handle"])] = flight
+
+    def _chunk(self, chunk: Chunk) -> None:
+        key = chunk.table, id_of(chunk.handle)
+        if key not in self.commands:
+            known = self.commands.values()
+            starting = [
+                flight
+                for flight in self.in_flight.values()
+                if flight.request.verb in ("run", "exec")
+                and flight.request.table == chunk.table
+                and flight not in known
+            ]
+            if len(starting) > 1:
+                starting = [flight for flight in starting if flight.request.owner == chunk.run]
+            if len(starting) != 1:
+                self.confused = True
+                return
+            self.commands[key] = starting[0]
+        flight = self.commands[key]
+        self.recorder.add(
+            "chunk", command=flight.number, run=chunk.run, stream=chunk.stream, data=encode(chunk.data)
+        )
+        if flight.player is not None:
+            self.chunks.append((flight.player, chunk))
