@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from backlog_sim.conformance.blackbox.runner import BlackBox
 from backlog_sim.conformance.calls import unsupported
 from backlog_sim.conformance.known import KnownFailures
 from backlog_sim.conformance.messages import Hello
@@ -29,6 +30,7 @@ class Adapter:
         self._known = None if known is None else KnownFailures.read(known)
         self._link: AdapterProcess | None = None
         self._failed_starts: list[str] = []
+        self._black_box = BlackBox()
 
     def __enter__(self) -> Self:
         return self
@@ -73,7 +75,7 @@ class Adapter:
             return Result(scenario, "skipped", reason=reason, excuse="unsupported")
         if link.hello.mode == "seams":
             return run_seams(self.start, scenario, plan, progress)
-        return Result(scenario, "skipped", reason="black-box mode is not built", excuse="unsupported")
+        return self._black_box.run(link, scenario)
 
     def _end(self, error: AdapterError) -> AdapterError:
         """Stops the process if the error has not, and then adds its last words."""
