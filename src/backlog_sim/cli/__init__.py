@@ -13,6 +13,7 @@ COMMANDS: dict[str, str] = {
     "fork": "traces",
     "conform": "conform",
     "adapter": "adapter",
+    "judge": "judge",
     "init": "init",
     "check": "check",
     "outcomes": "outcomes",
