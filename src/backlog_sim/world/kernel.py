@@ -59,7 +59,7 @@ class Kernel:
         """Called once every actor has finished. They may fail the execution."""
         self.teardown: list[Callable[[], None]] = []
         """Called however the execution ends."""
-        self._chooser = chooser
+        self.chooser = chooser
         self._monitor = monitor
         self._memo = monitor.memo
         self._facts: dict[Hashable, Any] = {}
@@ -169,7 +169,7 @@ class Kernel:
             return 0
         self.picking = True
         try:
-            bit = self._chooser(self, sum([seat.bit for seat in seats]))
+            bit = self.chooser(self, sum([seat.bit for seat in seats]))
         except Failed as failed:
             self.fail(failed.failure)
         self.picking = False
@@ -252,10 +252,10 @@ class Kernel:
                         return self._main, None
                     continue
                 if enabled & (enabled - 1):
-                    task = self.tasks.get(self._chooser(self, enabled)) or self._prune()
+                    task = self.tasks.get(self.chooser(self, enabled)) or self._prune()
                     self.log.append(task.seat.chosen)
                 else:
-                    if self.tracking and not self._chooser(self, enabled):
+                    if self.tracking and not self.chooser(self, enabled):
                         self._prune()
                     task = self.tasks[enabled]
                     self.log.append(task.seat.forced)
