@@ -8,6 +8,7 @@ from dataclasses import replace
 from backlog_sim.conformance.blackbox.pace import paces
 from backlog_sim.conformance.blackbox.recorder import timeline
 from backlog_sim.conformance.blackbox.take import Take
+from backlog_sim.conformance.latitude import loosened
 from backlog_sim.conformance.process import AdapterProcess
 from backlog_sim.failure import Failure
 from backlog_sim.history.judge import judge
@@ -36,7 +37,7 @@ class BlackBox:
             result = replace(result, executions=count)
             try:
                 with Puppets(adapter.directory) as puppets:
-                    take = Take(adapter, scenario, puppets, pace)
+                    take = Take(adapter, loosened(scenario), puppets, pace)
                     try:
                         take.play()
                     except TimeoutError:

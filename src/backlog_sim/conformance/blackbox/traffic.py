@@ -62,7 +62,7 @@ class Traffic:
         if flight.number:
             self.recorder.add("call", flight.place, id=flight.number, op=flight.request.verb, **fields)
         flight.sent_ms = self.recorder.ms
-        self.in_flight[self.adapter.send(flight.request.verb, None, **fields)] = flight
+        self.in_flight[self.adapter.send(flight.request.verb, **fields)] = flight
 
     def probe(self, table: str) -> None:
         """One call that changes nothing, to see that the implementation is getting its turns."""
