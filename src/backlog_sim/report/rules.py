@@ -33,9 +33,12 @@ def implementation_of(results: Sequence[Result]) -> Implementation | None:
 
 
 def by_rule(results: Sequence[Result]) -> list[RuleRow]:
-    """In the rules' order. Empty unless an adapter was judged; a rule that no case shows is left out."""
-    if implementation_of(results) is None:
-        return []
+    """As `coverage`, but empty unless an adapter was judged."""
+    return [] if implementation_of(results) is None else coverage(results)
+
+
+def coverage(results: Sequence[Result]) -> list[RuleRow]:
+    """In the rules' order. A rule that no case shows is left out."""
     counts = Counter([pair for result in results for pair in _verdicts(result)])
     rows = [
         RuleRow(

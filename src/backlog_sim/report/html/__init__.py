@@ -12,10 +12,10 @@ from markupsafe import Markup
 from backlog_sim.failure import Failure
 from backlog_sim.play.runner import Result
 from backlog_sim.report.compared import MOST_ROWS, Pair, pairs
-from backlog_sim.report.html.coverage import coverage
 from backlog_sim.report.html.state import Item, State
 from backlog_sim.report.json import Entry
 from backlog_sim.report.look import clip, count
+from backlog_sim.report.rules import coverage, implementation_of
 from backlog_sim.report.terminal import headline, skip_text, title_of, traceback_text
 from backlog_sim.report.timeline import timeline_of
 from backlog_sim.rules import RULES
@@ -46,7 +46,8 @@ def page(results: Sequence[Result | Entry], notes: Sequence[str] = ()) -> str:
         notes=notes,
         tally=Counter(result.verdict for result in plain),
         failures={n: _failure(e, e.result.failure) for n, e in enumerate(entries, 1) if e.result.failure},
-        coverage=coverage(plain),
+        coverage={row.rule.id: row for row in coverage(plain)},
+        implementation=implementation_of(plain),
         rules=RULES,
     )
 

@@ -1,5 +1,7 @@
 "use strict";
 
+const LANE_PX = 130;
+
 function element(tag, className, text) {
   return Object.assign(document.createElement(tag), { className, textContent: text });
 }
@@ -29,7 +31,6 @@ function player(root) {
     const cell = rows[at].querySelector("td > div").getBoundingClientRect();
     const margin = 72;
     lanes.scrollTop += Math.min(0, cell.top - view.top - margin) + Math.max(0, cell.bottom - view.bottom + margin);
-    lanes.scrollLeft += Math.min(0, cell.left - view.left - margin) + Math.max(0, cell.right - view.right + 8);
   }
 
   function go(where) {
@@ -44,6 +45,10 @@ function player(root) {
     reveal();
   }
 
+  new ResizeObserver(() => {
+    lanes.classList.toggle("stacked", lanes.offsetWidth < LANE_PX * root.querySelectorAll("thead th").length);
+    reveal();
+  }).observe(root.querySelector(".controls"));
   root.addEventListener("click", ({ target }) => {
     const row = rows.indexOf(target.closest("tr"));
     if (target.dataset.go || row >= 0) go(target.dataset.go ?? row);

@@ -1,7 +1,7 @@
 """The table, the processes and the calls in flight after each event.
 
-All of it follows from the events, so it can be drawn for a faulty table or one in another language, long after
-the reference model has given up. A call takes effect when it first takes the table or, failing that, returns.
+All of it follows from the events, so it can be drawn for a faulty table or one in another language, long
+after the reference model has given up. A call takes effect when it first takes the table or acts on it.
 """
 
 from dataclasses import dataclass
@@ -86,8 +86,8 @@ class State:
             self._answer(self._calls.pop(who), data)
         elif event.refused:
             return
-        elif kind in ("scratch", "remove", "dispose", "spawn", "kill"):
-            self._seam(kind, job, data)
+        elif kind in ("scratch", "remove", "dispose", "spawn", "kill", "wait", "poll"):
+            self._seam(kind, job or (call.job if call else ""), data)
         elif kind in ("write", "fork", "exit"):
             self._process(kind, turn_of(who).name, job, data)
 
@@ -102,6 +102,8 @@ class State:
                 member.stopped_by = f"{who}'s halt"
             elif request.verb == "stop" and (member.id, member.request.owner) == (request.id, request.owner):
                 member.stopped_by = f"{who}'s stop"
+            elif request.verb == "close" and member.request.verb == "enrol":
+                member.stopped_by = f"{who}'s close"
             elif request.verb == "close" or (
                 request.verb in ("release", "drop") and member.request.owner == request.owner
             ):
@@ -121,12 +123,12 @@ class State:
             self._members[request.table, answer] = _Member(request, request.what, "delegated run", answer)
         elif request.verb == "leave" and answer is None:
             self._members.pop((request.table, request.id), None)
-        self._members = {
-            key: member
-            for key, member in self._members.items()
-            if member.request.table != request.table
-            or not (request.verb == "close" or (member.id is not None and member.id in gone))
-        }
+        for key, member in list(self._members.items()):
+            taken = member.id is not None and member.id in gone
+            if member.request.table == request.table and (
+                taken or (request.verb == "close" and member.released)
+            ):
+                del self._members[key]
 
     def _seam(self, kind: str, job: str, data: object) -> None:
         member = self._members.get(job)
@@ -134,7 +136,8 @@ class State:
             self._scratch.add(job)
         elif kind == "spawn":
             self._processes[job] = _Process(job)
-            if member is not None:
+        elif kind in ("wait", "poll"):
+            if member is not None and member.status == "starting":
                 member.status = "in its window"
         elif kind == "kill":
             for process in self._processes.values():
@@ -164,8 +167,8 @@ class State:
             request.owner and not member.released
         )
         facts += [f"table {request.table}"] * (len(self._tables) > 1)
-        facts += [f"reached by {member.stopped_by}"] * bool(member.stopped_by)
-        status = "released" if member.released else member.status + ", told to stop" * bool(member.stopped_by)
+        facts += [f"covered by {member.stopped_by}"] * bool(member.stopped_by)
+        status = "released" if member.released else member.status + ", must stop" * bool(member.stopped_by)
         tone: Tone = "bad" if member.released or member.stopped_by else "busy"
         return Item("members", name, status, tone, ", ".join(facts))
 
