@@ -14,6 +14,7 @@ COMMANDS: dict[str, str] = {
     "conform": "conform",
     "adapter": "adapter",
     "judge": "judge",
+    "vectors": "vectors",
     "init": "init",
     "check": "check",
     "outcomes": "outcomes",
