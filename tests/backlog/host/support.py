@@ -9,6 +9,7 @@ import sys
 import textwrap
 import time
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -111,9 +112,18 @@ class Hosts:
         self.tmp.mkdir()
         self.tmp.chmod(0o1777)
         self.started = []
+        self._prelude = _PRELUDE
+
+    def freeze(self):
+        """Later hosts run under freezegun. They import it from a copy, which any user can read."""
+        for package in "freezegun", "dateutil":
+            self._copy_for_others(Path(find_spec(package).origin).parent)
+        if six := find_spec("six"):  # some releases of dateutil need it
+            shutil.copy(six.origin, self.home)
+        self._prelude = "import freezegun; freezegun.freeze_time('2020-01-01').start()\n" + _PRELUDE
 
     def argv(self, code, python=sys.executable):
-        return [python, "-X", "dev", "-c", _PRELUDE + textwrap.dedent(code)]
+        return [python, "-X", "dev", "-c", self._prelude + textwrap.dedent(code)]
 
     def start(self, code, *, user=None, python=None, wrapper=(), **options):
         python = python or (sys.executable if user is None else python_for_others())
@@ -144,7 +154,7 @@ class Hosts:
                 host.kill()
 
     def _copy_for_others(self, source):
-        copy = self.home / "backlog"
+        copy = self.home / source.name
         if not copy.exists():
             shutil.copytree(source, copy)
             for path in (copy, *copy.rglob("*")):
