@@ -1,0 +1,167 @@
+"""Mutates the table and the public calls, and counts the mutants that the simulator alone catches.
+
+    python benchmarks/mutation.py [FUNCTION...]
+
+The mutants are mutmut's. Its own runner passes over the methods of a dataclass, so each is applied here, in a
+forked child. `mutation.toml` says why a survivor is equivalent. Any other survivor counts as a miss.
+"""
+
+import difflib
+import importlib
+import os
+import resource
+import sys
+import tomllib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial, reduce
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import libcst as cst
+from mutmut.mutation.mutators import mutation_operators
+
+from backlog_sim.play.runner import plan_for, run_scenario
+from backlog_sim.play.subject import Backend
+from backlog_sim.scenario.load import find_files, load_file
+from backlog_sim.scenario.types import Scenario
+
+ROOT = Path(__file__).parents[1]
+MODULES = ("backlog.table", "backlog.calls", "backlog.backlog")
+CPU_LIMIT_S = 20
+TARGET = 0.95
+Check = Callable[[], bool]
+
+
+class Mutant(NamedTuple):
+    module: ModuleType
+    function: str
+    source: str
+    change: str
+
+
+class Sites(cst.CSTVisitor):
+    """The nodes to mutate: all in a function, but for its annotations, its docstring and what it logs."""
+
+    def __init__(self) -> None:
+        self.nodes: list[cst.CSTNode] = []
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        if isinstance(node, cst.Annotation | cst.Decorator | cst.Assert) or _is_prose(node):
+            return False
+        self.nodes.append(node)
+        return True
+
+
+def _is_prose(node: cst.CSTNode) -> bool:
+    match node:
+        case cst.Expr(value=cst.SimpleString()) | cst.Call(func=cst.Attribute(value=cst.Name(value="log"))):
+            return True
+    return False
+
+
+def mutants(module: ModuleType) -> Iterator[Mutant]:
+    tree = cst.parse_module(Path(str(module.__file__)).read_text())
+    for top in tree.body:
+        prefix, body = (f"{top.name.value}.", top.body.body) if isinstance(top, cst.ClassDef) else ("", [top])
+        for function in (node for node in body if isinstance(node, cst.FunctionDef)):
+            function = function.with_changes(decorators=(), leading_lines=())
+            function.visit(sites := Sites())
+            before, seen = tree.code_for_node(function), set()
+            for node in sites.nodes:
+                for changed in _variants(node):
+                    after = tree.code_for_node(function.deep_replace(node, changed))
+                    if after != before and after not in seen:
+                        seen.add(after)
+                        yield Mutant(module, prefix + function.name.value, after, _change(before, after))
+
+
+def _variants(node: cst.CSTNode) -> list[cst.CSTNode]:
+    return [new for kind, _, mutate in mutation_operators if isinstance(node, kind) for new in mutate(node)]
+
+
+def _change(before: str, after: str) -> str:
+    lines = list(difflib.ndiff(before.splitlines(), after.splitlines()))
+    old, new = (" ".join(line[2:].strip() for line in lines if line[0] == sign) for sign in "-+")
+    return f"{old} => {new}"
+
+
+def target(module: ModuleType, name: str) -> FunctionType:
+    found: Any = reduce(getattr, name.split("."), module)
+    return found.fget if isinstance(found, property) else found
+
+
+def passes(scenario: Scenario) -> bool:
+    plan = replace(plan_for(scenario, Backend()), shrink_budget=0)
+    return run_scenario(scenario, plan=plan).verdict == "passed"
+
+
+def all_checks() -> list[Check]:
+    """The scenarios, and the tests that put the table on the simulator in ways that a file cannot."""
+    checks = [partial(passes, s) for path in find_files([ROOT / "scenarios"]) for s in load_file(path)]
+    sys.path.insert(0, str(ROOT))
+    for path in sorted((ROOT / "tests/backlog_sim/table").glob("test_*.py")):
+        module = importlib.import_module(f"tests.backlog_sim.table.{path.stem}")
+        tests = [test for name, test in vars(module).items() if name.startswith("test_")]
+        checks += [partial(lambda test: test() is None, test) for test in tests]
+    return checks
+
+
+def by_function(checks: list[Check]) -> dict[CodeType, list[Check]]:
+    """The checks that run each function."""
+    found: dict[CodeType, list[Check]] = defaultdict(list)
+    for check in checks:
+        ran: dict[CodeType, None] = {}
+        sys.setprofile(lambda frame, *_, ran=ran: ran.setdefault(frame.f_code))
+        passed = check()
+        sys.setprofile(None)
+        if not passed:
+            sys.exit(f"this fails with no mutant: {check}")
+        for code in ran:
+            found[code].append(check)
+    return found
+
+
+def dies(mutant: Mutant, checks: list[Check]) -> bool:
+    if pid := os.fork():
+        return os.waitpid(pid, 0)[1] != 0
+    survived = False
+    try:
+        resource.setrlimit(resource.RLIMIT_CPU, (CPU_LIMIT_S, CPU_LIMIT_S))
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        made: dict[str, Any] = {}
+        exec(mutant.source, vars(mutant.module), made)
+        (new,) = made.values()
+        old = target(mutant.module, mutant.function)
+        old.__code__, old.__defaults__, old.__kwdefaults__ = (
+            new.__code__,
+            new.__defaults__,
+            new.__kwdefaults__,
+        )
+        survived = all(check() for check in checks)
+    finally:
+        os._exit(not survived)
+
+
+def main(only: list[str]) -> int:
+    excuses = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+    covering, count = by_function(all_checks()), Counter[str]()
+    for mutant in (mutant for name in MODULES for mutant in mutants(importlib.import_module(name))):
+        if only and mutant.function not in only:
+            continue
+        if dies(mutant, covering[target(mutant.module, mutant.function).__code__]):
+            count["killed"] += 1
+        elif mutant.change in excuses.get(mutant.function, {}):
+            count["equivalent"] += 1
+        else:
+            count["missed"] += 1
+            print(f"{mutant.function}: {mutant.change}", flush=True)
+    score = count["killed"] / (count["killed"] + count["missed"])
+    print(f"{count.total()} mutants: {dict(count)}; {score:.1%} of the non-equivalent ones die")
+    return score < TARGET
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
