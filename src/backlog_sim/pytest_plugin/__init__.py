@@ -1,1 +1,163 @@
-"""The pytest plugin. This module loads in every pytest run, so it imports almost nothing."""
+"""The pytest plugin. This module loads in every pytest run, so it imports almost nothing.
+
+The rest is imported when a run first meets a scenario file or a search.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from backlog_sim import ambient
+
+if TYPE_CHECKING:
+    from backlog import Backlog
+    from backlog_sim import World
+    from backlog_sim.pytest_plugin.searches import Searches
+
+MARKER = (
+    "backlog(strategy, max_executions, sample, faults, virtual_time, shards, once, ...): "
+    "how a test that takes `backlog_world` is searched."
+)
+_CHOICES = {"backend": ("sim", "real"), "strategy": ("exhaustive", "pct", "random")}
+_OPTIONS = (
+    ("seed", "N", "the seed of sampled searches (default: a new one for each run)"),
+    ("strategy", None, "use this strategy for every search"),
+    ("max-executions", "N", "use this budget for every search"),
+    ("shards", "N", "split every search into N tests"),
+    ("replay", "SCHEDULE", "run only this schedule, as a failure prints it"),
+    ("trace-dir", "DIR", "save each failure there"),
+    ("backend", None, "run scenario files on fake or on real processes"),
+    ("adapter", "COMMAND", "run scenario files against another implementation"),
+    ("adapter-timeout", "SECONDS", "how long that implementation may take to answer"),
+    ("known-failures", "FILE", "the cases that this implementation is known to fail"),
+    ("defect", "NAME", "run scenario files against a table with this seeded defect"),
+)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("backlog", "backlog-sim")
+    for name, metavar, purpose in _OPTIONS:
+        kind = {"N": int, "SECONDS": float}.get(metavar or "", str)
+        group.addoption(
+            f"--backlog-{name}", metavar=metavar, type=kind, choices=_CHOICES.get(name), help=purpose
+        )
+    parser.addini("backlog_scenarios", "folders in which every YAML file is a scenario", type="paths")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", MARKER)
+    config.pluginmanager.register(Gate(config), "backlog_sim.gate")
+
+
+class Gate:
+    """Notices what concerns the simulator, and only then loads it."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.handed: dict[str, Any] = getattr(config, "workerinput", {}).get("backlog", {})
+        """What an xdist controller gave this worker."""
+        seed = self.handed.get("seed", config.option.backlog_seed)
+        self.seed: int = int.from_bytes(os.urandom(4)) if seed is None else seed
+        self.folders: list[Path] = []
+        self.item: pytest.Item | None = None
+        self._searches: Searches | None = None
+
+    def load(self) -> Searches:
+        if self._searches is None:
+            from backlog_sim.pytest_plugin.searches import Searches
+
+            self._searches = Searches(self.config, self.seed, self.handed)
+            self.config.pluginmanager.register(self._searches, "backlog_sim.searches")
+        return self._searches
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        for folder in self.config.getini("backlog_scenarios"):
+            if not folder.is_dir():
+                raise pytest.UsageError(f"backlog_scenarios: {folder} is not a folder")
+            self.folders += [Path(os.path.abspath(folder)), folder.resolve()]
+        if any(self.config.getoption(f"--backlog-{name}") is not None for name, _, _ in _OPTIONS[1:]):
+            self.load()  # a bad option is refused before anything runs
+        ambient.examiners.append(self._examine)
+        self.config.add_cleanup(lambda: ambient.examiners.remove(self._examine))
+
+    def _examine(self, function: Any, settings: Any) -> Any:
+        return self.load().examine_call(self.item, function, settings)
+
+    def pytest_report_header(self) -> str:
+        return f"backlog-sim: --backlog-seed={self.seed}"
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        from backlog_sim.pytest_plugin.records import failed_schedules
+
+        spread = self.config.option.dist in ("load", "worksteal")
+        handed = {"seed": self.seed, "schedules": failed_schedules(self.config), "spread": spread}
+        node.workerinput["backlog"] = handed
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        name = file_path.name.lower()
+        if not name.endswith((".yaml", ".yml")):
+            return None
+        if name.endswith(".backlog.yaml") or any(map(file_path.is_relative_to, self.folders)):
+            return self.load().collect_file(file_path, parent)
+        return None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pycollect_makeitem(self) -> Generator[None, Any, Any]:
+        made = yield
+        if isinstance(made, list) and any(map(_concerns_us, made)):
+            return self.load().collect_tests(made)
+        return made
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> None:
+        self.item = item
+
+    def pytest_runtest_logfinish(self) -> None:
+        self.item = None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, None, None]:
+        # An xdist controller collects nothing, so a report is the first that it hears of a search.
+        if hasattr(report, "backlog") and not self.handed:
+            self.load().ledger.enter(report)
+        return (yield)
+
+
+def _concerns_us(node: object) -> bool:
+    return isinstance(node, pytest.Function) and (
+        "backlog_world" in node.fixturenames or any(mark.name == "backlog" for mark in node.own_markers)
+    )
+
+
+@pytest.fixture
+def backlog_world(request: pytest.FixtureRequest) -> World:
+    """A simulated world. The test runs once for each interleaving of the actors that it starts."""
+    from backlog_sim.pytest_plugin.worlds import world_of
+
+    return world_of(request.node)
+
+
+@pytest.fixture
+def backlog_options() -> dict[str, Any]:
+    """The arguments of the `backlog` fixture's table. Override it to set a window or a sink."""
+    return {}
+
+
+@pytest.fixture
+def backlog(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory, backlog_options: dict[str, Any]
+) -> Iterator[Backlog]:
+    """A real table. The test fails if it leaves a process running or a result's files behind."""
+    from backlog_sim.pytest_plugin.leaks import watched_table
+
+    if "backlog_world" in request.fixturenames:
+        message = "`backlog` runs real processes, which cannot be explored: use `backlog_world.backlog()`"
+        pytest.fail(message, pytrace=False)
+    yield from watched_table(tmp_path_factory.mktemp("backlog"), backlog_options)

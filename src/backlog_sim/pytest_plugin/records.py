@@ -1,0 +1,57 @@
+"""What a search leaves on its test's report. It is plain data, since xdist sends it between machines."""
+
+from typing import Any, NamedTuple, NotRequired, TypedDict
+
+import pytest
+
+CACHE_KEY = "backlog_sim/v1/schedules"
+
+
+class Shard(NamedTuple):
+    number: int
+    """From 1."""
+    total: int
+
+    @property
+    def label(self) -> str:
+        return f"shard{self.number}of{self.total}"
+
+
+class Record(TypedDict):
+    search: str
+    """The test's id without its shard. A call of `explore` adds its number in the test."""
+    executions: int
+    exhaustive: bool
+    failed: bool
+    schedule: str
+    """The failing one, as a token."""
+    replayed: NotRequired[bool]
+    scenario: NotRequired[bool]
+    shard: NotRequired[list[int]]
+    marks: NotRequired[list[Any]]
+    whole: NotRequired[dict[str, Any]]
+    """What it takes to judge the marks of all the shards."""
+    artifact: NotRequired[list[str]]
+    """A file's name and text."""
+
+
+def failed_schedules(config: pytest.Config) -> dict[str, str]:
+    """By search. Another program may have written the cache, so it is not trusted."""
+    cache = getattr(config, "cache", None)
+    kept = None if cache is None else cache.get(CACHE_KEY, None)
+    return {k: v for k, v in kept.items() if isinstance(v, str)} if isinstance(kept, dict) else {}
+
+
+def shards_of(total: int) -> list[Shard | None]:
+    return [None] if total == 1 else [Shard(number, total) for number in range(1, total + 1)]
+
+
+def name_with(name: str, shard: Shard | None) -> str:
+    if shard is None:
+        return name
+    return f"{name[:-1]}-{shard.label}]" if name.endswith("]") else f"{name}[{shard.label}]"
+
+
+RECORDS = pytest.StashKey[list[Record]]()
+"""On a test, until its next report takes them."""
+SHARD = pytest.StashKey[Shard]()

@@ -1,0 +1,106 @@
+"""Sets a test's function-scoped fixtures up and tears them down around each execution.
+
+pytest has no public way to do that, nor to copy a test, so all use of its insides is in this file.
+"""
+
+import shutil
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+from _pytest import python
+
+from backlog_sim.pytest_plugin.records import Shard, name_with
+
+_CallSpec: Any = vars(python).get("CallSpec") or vars(python)["CallSpec2"]  # it was renamed
+_PUT_OFF = object()
+
+
+class Remaker:
+    """Made before the test's setup, which then passes over the fixtures that each execution makes."""
+
+    def __init__(self, item: pytest.Function, once: Collection[str]) -> None:
+        self._item = item
+        self._kept: dict[str, Any] = {}
+        self._floor: int | None = None
+        self._attributes: dict[str, Any] = {}
+        self._properties: list[tuple[str, object]] = []
+        self._scratch: Path | None = None
+        self._files: set[Path] = set()
+        # The teardown of `tmp_path` needs the test's report, so it is made once and emptied instead.
+        self._empties = "tmp_path" not in once
+        for name, definitions in item._fixtureinfo.name2fixturedefs.items():
+            if definitions and definitions[-1].scope == "function" and name not in (*once, "tmp_path"):
+                item.funcargs[name] = _PUT_OFF
+
+    def begin(self) -> None:
+        """After the test's setup, and before its first execution."""
+        item = self._item
+        self._kept = dict(item._request._fixture_defs)
+        self._floor = len(self._finalizers)
+        self._attributes = dict(getattr(item.instance, "__dict__", {}))
+        self._properties = list(item.user_properties)
+        path = item.funcargs.get("tmp_path")
+        if self._empties and isinstance(path, Path):
+            root = item._request.getfixturevalue("tmp_path_factory").getbasetemp()
+            if path.is_relative_to(root):  # a project may have put a folder of its own under that name
+                self._scratch, self._files = path, set(path.iterdir())
+
+    def set_up(self) -> dict[str, object]:
+        """Returns the test's arguments."""
+        __tracebackhide__ = True
+        item = self._item
+        if hasattr(item.instance, "__dict__"):
+            vars(item.instance).clear()
+            vars(item.instance).update(self._attributes)
+        item.user_properties[:] = self._properties
+        if self._scratch is not None:
+            for path in set(self._scratch.iterdir()) - self._files:
+                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        item._initrequest()
+        item._request._fixture_defs.update(self._kept)
+        item._request._fillfixtures()
+        return {name: item.funcargs[name] for name in item._fixtureinfo.argnames}
+
+    def tear_down(self) -> None:
+        """Stops at the first finalizer that raises. `abandon` runs the rest."""
+        __tracebackhide__ = True
+        while self._floor is not None and len(self._finalizers) > self._floor:
+            self._finalizers.pop()()
+
+    def abandon(self, *ignored: type[BaseException]) -> None:
+        """For an execution that has failed already, whose failure no later error may replace."""
+        while self._floor is not None and len(self._finalizers) > self._floor:
+            with suppress(Exception, pytest.fail.Exception, BaseExceptionGroup, *ignored):
+                self.tear_down()
+
+    @property
+    def _finalizers(self) -> list[Callable[[], object]]:
+        return self._item.session._setupstate.stack[self._item][0]
+
+
+def forget_output(config: pytest.Config) -> None:
+    """So that `caplog` and the report hold what one execution printed and logged, not thousands."""
+    capture = config.pluginmanager.get_plugin("capturemanager")
+    if capture is not None and capture.is_globally_capturing():
+        capture.read_global_capture()
+    logs = config.pluginmanager.get_plugin("logging-plugin")
+    if logs is not None:
+        logs.caplog_handler.clear()
+        logs.report_handler.clear()
+
+
+def shard_of(item: pytest.Function, shard: Shard) -> pytest.Function:
+    """A copy of the test, with the shard in its id as if it were one more parameter."""
+    assert item.parent is not None
+    spec = getattr(item, "callspec", None) or _CallSpec()
+    return type(item).from_parent(
+        item.parent,
+        name=name_with(item.name, shard),
+        callspec=replace(spec, _idlist=[*spec._idlist, shard.label]),
+        fixtureinfo=item._fixtureinfo,
+        originalname=item.originalname,
+    )

@@ -1,0 +1,198 @@
+"""Tests that take `backlog_world`. The module is a plugin, registered when the first of them is collected."""
+
+import inspect
+import unittest
+import warnings
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import pytest
+
+from backlog_sim import World
+from backlog_sim.exploring.report import error_of
+from backlog_sim.exploring.run import examine, unreached
+from backlog_sim.exploring.settings import Settings
+from backlog_sim.pytest_plugin.calls import examine_for
+from backlog_sim.pytest_plugin.marker import Marker, marker_of
+from backlog_sim.pytest_plugin.records import RECORDS, SHARD, shards_of
+from backlog_sim.pytest_plugin.remake import Remaker, forget_output, shard_of
+from backlog_sim.report.terminal import counterexample_text
+from backlog_sim.search.replay import to_token
+from backlog_sim.world.tasks import Abort
+
+if TYPE_CHECKING:
+    from backlog_sim.pytest_plugin.searches import Searches
+
+_ORIGIN = pytest.StashKey[tuple["Searches", str]]()
+"""With the test's id, less its shard."""
+_TEST = pytest.StashKey["WorldTest"]()
+
+
+def tests_of(node: Any, searches: "Searches") -> list[Any]:
+    """The test, or one for each of its shards."""
+    if not isinstance(node, pytest.Function):
+        return [node]
+    tests = [node]
+    try:
+        count = searches.shard_count(marker_of(node).shards) if "backlog_world" in node.fixturenames else 1
+    except (TypeError, ValueError):
+        count = 1  # its setup says what is wrong, and the other tests still run
+    for shard in filter(None, shards_of(count)):
+        tests.append(shard_of(node, shard))
+        tests[-1].stash[SHARD] = shard
+    for test in tests:
+        test.stash[_ORIGIN] = searches, node.nodeid
+    return tests[1:] or tests
+
+
+@dataclass
+class WorldTest:
+    item: pytest.Function
+    marker: Marker
+    fixtures: Remaker
+    world: World | None = None
+    searched: bool = False
+    story: str = ""
+
+    def __call__(self, world: World) -> object:
+        """One execution."""
+        __tracebackhide__ = True
+        self.world = world
+        # After a failure the teardown comes once the world has stopped, where it cannot wait or add steps.
+        world._kernel.teardown.append(lambda: self.fixtures.abandon(Abort))
+        forget_output(self.item.config)
+        arguments = self.fixtures.set_up()
+        returned = self.item.obj(**arguments)
+        self.fixtures.tear_down()
+        return returned
+
+    def search(self) -> None:
+        __tracebackhide__ = True
+        item, (searches, name) = self.item, self.item.stash[_ORIGIN]
+        settings = self._settings(searches)
+        self.fixtures.begin()
+        self.searched = True
+        report = examine_for(searches, item, name, self, settings, replays=True)
+        if SHARD in item.stash:
+            faults = [dict(fault) for fault in settings.faults]
+            record = item.stash[RECORDS][-1]
+            record["shard"], record["marks"] = list(item.stash[SHARD]), list(report.marks)
+            record["whole"] = {"faults": faults}
+        if report.failure is None:
+            if report.outcomes - {None}:
+                warnings.warn(pytest.PytestWarning(f"{name} returned a value: did you mean `assert`?"), 1)
+            return
+        if report.counterexample is None:
+            _refuse(
+                f"{error_of(report)}\n\nTo run it again:\n  {searches.command(name, None, SHARD in item.stash)}"
+            )
+        if report.failure.kind not in ("livelock", "diverged") and settings.replay is None:
+            # Once more, so that the captured output and `tmp_path` are those of the schedule that is shown.
+            examine(self, replace(settings, replay=report.replay, shard=None))
+        token = None if report.failure.kind == "diverged" else report.replay
+        story = counterexample_text(report.counterexample, searches.command(name, token, SHARD in item.stash))
+        if report.failure.exception is None:
+            _refuse(story)
+        self.story = story
+        raise report.failure.exception
+
+    def _settings(self, searches: "Searches") -> Settings:
+        options, shard = searches.options, self.item.stash.get(SHARD, None)
+        forced: dict[str, Any] = {
+            "strategy": options.strategy,
+            "max_executions": options.max_executions,
+            "replay": None if options.replay is None else to_token(options.replay),
+            "shard": shard and tuple(shard),
+        }
+        forced = {name: value for name, value in forced.items() if value is not None}
+        settings = Settings(**{"seed": options.seed, **self.marker.settings, **forced})
+        if shard is not None and settings.strategy != "exhaustive":  # the shards draw one sample between them
+            return replace(settings, max_executions=-(-settings.max_executions // shard.total))
+        return settings
+
+
+def world_of(item: pytest.Item) -> World:
+    test = item.stash.get(_TEST, None)
+    if test is None or test.world is None:
+        _refuse(
+            "`backlog_world` was asked for outside a search. Name it among the arguments of the test or of one "
+            "of its fixtures: not through `getfixturevalue`, and not in a fixture that the marker lists in `once`."
+        )
+    return test.world
+
+
+def judge_whole(whole: dict[str, Any], marks: set[Any], exhaustive: bool) -> str | None:
+    failure = unreached(marks, whole["faults"] if exhaustive else ())
+    return None if failure is None else "\n".join([failure.message, *failure.details])
+
+
+def _refuse(message: str) -> NoReturn:
+    raise pytest.fail.Exception(message, pytrace=False) from None
+
+
+def _obstacle(item: pytest.Function) -> str | None:
+    if inspect.iscoroutinefunction(item.obj) or inspect.isasyncgenfunction(item.obj):
+        return "an `async def` test: actors stand for threads"
+    if isinstance(item.instance, unittest.TestCase):
+        return "a `unittest.TestCase`: call `explore` in the test"
+    if getattr(item.obj, "is_hypothesis_test", False):
+        return "`@given`, whose examples would share one world: call `explore` in the test"
+    return None
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if not isinstance(item, pytest.Function) or _ORIGIN not in item.stash:
+        return
+    if "backlog_world" not in item.fixturenames:
+        if any(mark.name == "backlog" and (mark.args or mark.kwargs) for mark in item.own_markers):
+            _refuse("@pytest.mark.backlog: it does nothing, since the test does not take `backlog_world`")
+        return
+    if (obstacle := _obstacle(item)) is not None:
+        _refuse(f"`backlog_world` cannot be used with {obstacle}")
+    try:
+        marker = marker_of(item)
+    except (TypeError, ValueError) as error:
+        _refuse(f"@pytest.mark.backlog: {error}")
+    item.stash[_TEST] = WorldTest(item, marker, Remaker(item, marker.once))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
+    __tracebackhide__ = True
+    if _TEST not in pyfuncitem.stash:
+        return None
+    pyfuncitem.stash[_TEST].search()
+    return True
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    __tracebackhide__ = True
+    yield
+    if _TEST in item.stash and not item.stash[_TEST].searched:
+        _refuse("another plugin called this test, so its `backlog_world` was never searched")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(fixturedef: pytest.FixtureDef[object]) -> Generator[None, object, object]:
+    __tracebackhide__ = True
+    try:
+        return (yield)
+    except Abort as abort:
+        # Another actor failed meanwhile. pytest tears down only a fixture that it has a result for.
+        fixturedef.cached_result = (None, None, (abort, None))
+        raise
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.when == "call" and (test := item.stash.get(_TEST, None)) is not None:
+        del item.stash[_TEST]
+        if test.story and report.failed:
+            if hasattr(report.longrepr, "addsection"):
+                report.longrepr.addsection("the schedule", test.story)  # type: ignore[union-attr]
+            else:
+                report.sections.append(("the schedule", test.story))
+    return report
