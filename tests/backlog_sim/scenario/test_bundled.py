@@ -30,13 +30,12 @@ def test_they_use_every_verb(scenarios):
     assert used == VERBS.keys()
 
 
-def test_core_scenarios_depend_on_no_seam_and_no_strict_rule(scenarios):
+def test_core_scenarios_show_a_core_rule_and_make_no_strict_call(scenarios):
+    """conformance/test_core.py runs them on a table that keeps only the core rules."""
+
     def is_portable(scenario):
-        return not (
-            scenario.faults
-            or scenario.schedule
-            or any(RULES[rule].profile == "strict" for rule in scenario.rules)
-            or any(s.budget or s.verb in ("calls", "now", "stop", "wait", "peek") for s in steps_of(scenario))
+        return any(RULES[rule].profile == "core" for rule in scenario.rules) and not any(
+            s.budget or s.verb in ("close", "stop", "wait", "peek") for s in steps_of(scenario)
         )
 
     core = [scenario for scenario in scenarios if scenario.profile == "core"]
