@@ -1,8 +1,9 @@
 name: a tool call that raises leaves finished commands for the next one
 rules: [T2, W6]
-window: {polls: 1, interval_ms: 20}
+profile: core
+window: {polls: 2, interval_ms: 20}
 programs:
-  build: [{sleep: 30}, {out: "built\n"}]
+  build: [{sleep: 50}, {out: "built\n"}]
   missing: []
   ls: []
 faults:

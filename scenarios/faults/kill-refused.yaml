@@ -1,5 +1,6 @@
 name: a refused kill is not counted, does not stop the walk, and is tried again
 rules: [H2]
+profile: core
 window: {polls: 1, interval_ms: 20}
 programs:
   stubborn: [hang]

@@ -1,5 +1,6 @@
 name: a process may still exit by itself after its kill was sent
 rules: [H2, W5]
+profile: core
 window: {polls: 3, interval_ms: 20}
 cases:
   - {first: {process: build}, verdict: {exit_code: 3}}

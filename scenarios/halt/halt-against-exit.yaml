@@ -1,5 +1,6 @@
 name: a command that exits as it is halted has one true ending
 rules: [H2, H4, W5]
+profile: core
 window: {polls: 3, interval_ms: 20}
 programs:
   build: [{sleep: 30}, {exit: 3}]

@@ -1,5 +1,6 @@
 name: a halt at the closing instant is not lost between the window and the background
 rules: [H3, H4, W3, O3]
+profile: core
 window: {polls: 2, interval_ms: 20}
 programs:
   server: [hang]

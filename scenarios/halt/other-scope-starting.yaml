@@ -1,5 +1,6 @@
 name: a halt leaves a command that is starting in another scope alone
 rules: [H1, H3, A2]
+profile: core
 window: {polls: 1, interval_ms: 20}
 programs:
   server: [hang]

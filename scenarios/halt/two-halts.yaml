@@ -1,5 +1,6 @@
 name: each of two racing halts reaches a running command
 rules: [H2, H3]
+profile: core
 window: {polls: 1, interval_ms: 20}
 programs:
   server: [hang]

@@ -1,5 +1,6 @@
 name: a slow sink does not hold up a halt
 rules: [L5, H4]
+profile: core
 window: {polls: 3, interval_ms: 20}
 sink: true
 programs:

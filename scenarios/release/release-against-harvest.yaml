@@ -1,5 +1,6 @@
 name: a result goes to a harvest or to a release, never to both
 rules: [R1, O3]
+profile: core
 window: {polls: 1, interval_ms: 20}
 programs:
   build: [{sleep: 30}, {out: "built\n"}]

@@ -1,5 +1,6 @@
 name: a release either comes before a command or takes it
 rules: [R1, R2]
+profile: core
 window: {polls: 2, interval_ms: 20}
 programs:
   server: [{out: "token=abc\n"}, hang]

@@ -1,5 +1,6 @@
 name: a window is exactly its polls, and without a sink it reads nothing
 rules: [W2, W3, L1]
+profile: core
 window: {polls: $polls, interval_ms: 15}
 cases:
   - {polls: 1, closes_at: 15}

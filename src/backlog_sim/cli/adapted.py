@@ -1,4 +1,4 @@
-"""What a run through an adapter adds: its known-failures files, and stopping if the adapter does not start."""
+"""What a run through an adapter adds: known failures, and stopping if the adapter does not start."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -58,7 +58,10 @@ def _verdicts(result: Result) -> Iterator[tuple[str, RuleVerdict]]:
     broken = failure and failure.rule
     if broken:
         yield broken, "failed"
-    yield from [(rule, verdict) for rule in result.scenario.rules if rule != broken]
+    core = result.implementation is not None and result.implementation.profile == "core"
+    for rule in result.scenario.rules:
+        if rule != broken:  # a core case may cite a strict rule, and then shows nothing of it in a core table
+            yield rule, "unsupported" if core and RULES[rule].profile == "strict" else verdict
 
 
 def rule_lines(results: Sequence[Result], look: Look = PLAIN) -> list[str]:
