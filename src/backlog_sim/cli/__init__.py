@@ -1,5 +1,7 @@
 """The `backlog-sim` command. Each subcommand is imported only when it is used."""
 
+import io
+import sys
 from importlib import import_module
 
 import click
@@ -38,3 +40,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="backlog-sim")
 def main() -> None:
     """Runs the real `backlog` table through every interleaving of a scenario."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a report is worth reading even without its box characters
+        sys.stdout.reconfigure(errors="replace")
