@@ -2,9 +2,9 @@
 
 Run: python benchmarks/plugin_startup.py
 
-It installs pytest into new environments, with and without the wheel, and counts the instructions of a run with
-valgrind: a few percent of a run's time is less than its noise. Hypothesis, which the wheel depends on, brings a
-pytest plugin of its own, so the wheel is measured both alone and with all that it pulls in.
+It installs pytest into new environments, with and without the wheel, and counts the instructions of a run
+with valgrind: a few percent of a run's time is less than its noise. Hypothesis, which the wheel depends on,
+brings a pytest plugin of its own, so the wheel is measured both alone and with all that it pulls in.
 """
 
 import os

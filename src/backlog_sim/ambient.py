@@ -1,4 +1,4 @@
-"""Lets a test runner take part in calls of `explore`. It loads in every pytest run, so it stays this small."""
+"""Lets a test runner take part in calls of `explore`. It loads in every pytest run."""
 
 from collections.abc import Callable
 from typing import Any

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+from backlog_sim import ambient
 from backlog_sim.exploring.clock import virtual_clock
 from backlog_sim.exploring.errors import refuse_lazy
 from backlog_sim.exploring.report import Report, error_of
@@ -43,7 +44,7 @@ def explore(
     """Calls `function(world)` once for each schedule. A failure raises an AssertionError with its timeline."""
     options = {name: value for name, value in locals().items() if name != "function"}
     __tracebackhide__ = True
-    report = examine(function, Settings(**options))
+    report: Report = (ambient.examiners or [examine])[-1](function, Settings(**options))
     if report.failure is not None:
         raise error_of(report)
     return report

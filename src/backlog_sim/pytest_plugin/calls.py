@@ -54,6 +54,6 @@ def examine_for(
     if report.counterexample is not None and searches.options.trace_dir is not None:
         from backlog_sim.trace import save_test
 
-        command = searches.command(name, report.replay) if replays else ""
+        command = searches.command(item, name, report.replay) if replays else ""
         searches.attach(record, partial(save_test, report.counterexample, name, replay_command=command))
     return report

@@ -93,7 +93,7 @@ class ScenarioItem(pytest.Item):
                 from backlog_sim.trace import save
 
                 searches.attach(record, partial(save, result, options))
-            command = searches.command(self._search, token, self._shard is not None, for_scenario=True)
+            command = searches.command(self, self._search, token, for_scenario=True)
             pytest.fail(_report(result, command), pytrace=False)
 
 

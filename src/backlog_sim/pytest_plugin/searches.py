@@ -1,5 +1,6 @@
 """The plugin proper: the run's options, and the hooks that every kind of search needs."""
 
+import os
 import tempfile
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
@@ -45,14 +46,14 @@ class Searches:
             return from_token(self._schedules[search])
         return None
 
-    def command(
-        self, test: str, token: str | None, in_shards: bool = False, for_scenario: bool = False
-    ) -> str:
+    def command(self, item: pytest.Item, search: str, token: str | None, for_scenario: bool = False) -> str:
         """Follows the schedule if there is one, and otherwise repeats the search."""
-        if token is None and in_shards:
-            test = test.partition("[")[0]  # pytest selects the shards by this, but not by their parameters
+        name = search.partition("::")[2]
+        if token is None and SHARD in item.stash:
+            name = name.partition("[")[0]  # pytest selects the shards by this, but not by their parameters
+        path = os.path.relpath(item.path, self.config.invocation_params.dir)
         flags = flags_of(self.config, self.options.seed, token, for_scenario)
-        return shell_line(["pytest", self.config.cwd_relative_nodeid(test), *flags])
+        return shell_line(["pytest", f"{'./' * path.startswith('-')}{path}::{name}", *flags])
 
     def attach(self, record: Record, save: Callable[[Path], Path]) -> None:
         """A trace travels with the report, since this worker may be on another machine."""

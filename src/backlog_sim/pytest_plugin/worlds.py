@@ -81,17 +81,17 @@ class WorldTest:
             record["whole"] = {"faults": faults}
         if report.failure is None:
             if report.outcomes - {None}:
-                warnings.warn(pytest.PytestWarning(f"{name} returned a value: did you mean `assert`?"), 1)
+                warnings.warn(
+                    pytest.PytestWarning(f"{name} returned a value: did you mean `assert`?"), stacklevel=1
+                )
             return
         if report.counterexample is None:
-            _refuse(
-                f"{error_of(report)}\n\nTo run it again:\n  {searches.command(name, None, SHARD in item.stash)}"
-            )
+            _refuse(f"{error_of(report)}\n\nTo run it again:\n  {searches.command(item, name, None)}")
         if report.failure.kind not in ("livelock", "diverged") and settings.replay is None:
             # Once more, so that the captured output and `tmp_path` are those of the schedule that is shown.
             examine(self, replace(settings, replay=report.replay, shard=None))
         token = None if report.failure.kind == "diverged" else report.replay
-        story = counterexample_text(report.counterexample, searches.command(name, token, SHARD in item.stash))
+        story = counterexample_text(report.counterexample, searches.command(item, name, token))
         if report.failure.exception is None:
             _refuse(story)
         self.story = story
@@ -116,8 +116,9 @@ def world_of(item: pytest.Item) -> World:
     test = item.stash.get(_TEST, None)
     if test is None or test.world is None:
         _refuse(
-            "`backlog_world` was asked for outside a search. Name it among the arguments of the test or of one "
-            "of its fixtures: not through `getfixturevalue`, and not in a fixture that the marker lists in `once`."
+            "`backlog_world` was asked for outside a search. Name it among the arguments of the test or of "
+            "one of its fixtures: not through `getfixturevalue`, and not in a fixture that the marker lists "
+            "in `once`."
         )
     return test.world
 

@@ -136,7 +136,7 @@ def test_installed_it_works_with_coverage_and_without_xdist(run, write, monkeypa
         monkeypatch.delenv(name)
     write(
         "loop.py",
-        "def work(world, seen):\n    world.checkpoint()\n    if seen:\n        return 1\n    seen.append(1)\n",
+        "def work(world, seen):\n  world.checkpoint()\n  if seen:\n    return 1\n  seen.append(1)\n",
     )
     write(
         "test_it.py",

@@ -146,7 +146,12 @@ UNEXPLORABLE = {
     "returns a generator": "def test_it(backlog_world): return (x for x in 'a')",
     "real table": "def test_it(backlog_world, backlog): pass",
     "wider scope": "@pytest.fixture(scope='module')\ndef f(backlog_world): pass\ndef test_it(f): pass",
-    "made once": "@pytest.fixture\ndef f(backlog_world): pass\n@pytest.mark.backlog(once=['f'])\ndef test_it(f): pass",
+    "made once": """
+@pytest.fixture
+def f(backlog_world): pass
+@pytest.mark.backlog(once=["f"])
+def test_it(f): pass
+""",
     "unittest": """
 import unittest
 @pytest.mark.usefixtures("backlog_world")
