@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 from backlog_sim.cli.progress import Draw
@@ -65,11 +66,12 @@ def _in_workers(
     stops = context.RawArray("b", len(counts))
     pool = ProcessPoolExecutor(min(jobs, len(counts)), context, _start_worker, (options, counts, stops))
     try:
-        futures = [
-            pool.submit(_work, scenario, part, number * len(parts) + offset)
-            for number, scenario in enumerate(scenarios)
-            for offset, part in enumerate(parts)
-        ]
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # workers inherit this until they are set up
+        try:
+            tasks = enumerate(product(scenarios, parts))
+            futures = [pool.submit(_work, scenario, part, slot) for slot, (scenario, part) in tasks]
+        finally:
+            signal.signal(signal.SIGINT, handler)
         for number, scenario in enumerate(scenarios):
             slots = range(number * len(parts), (number + 1) * len(parts))
             results: list[Result] = []

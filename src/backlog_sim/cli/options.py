@@ -19,14 +19,23 @@ _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 def _shard(text: str) -> tuple[int, int]:
     found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
     if found is None or not 1 <= int(found[1]) <= int(found[2]) <= MOST_SHARDS:
-        raise ValueError(f"{text!r} is not I/N, such as 2/4, with I from 1 to N and N at most {MOST_SHARDS}")
+        raise click.BadParameter(
+            f"{text!r} is not I/N, such as 2/4, with I from 1 to N and N at most {MOST_SHARDS}"
+        )
     return int(found[1]), int(found[2])
 
 
 def _seconds(text: str) -> float:
     if not 0 < float(text) <= 86_400:
-        raise ValueError(f"{text!r} is not a number of seconds above 0 and within a day")
+        raise click.BadParameter(f"{text!r} is not a number of seconds above 0 and within a day")
     return float(text)
+
+
+def _schedule(text: str) -> dict[int, str]:
+    try:
+        return from_token(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def _defect(text: str) -> str:
@@ -34,7 +43,7 @@ def _defect(text: str) -> str:
 
     if (name := text.lower().replace("_", "-")) not in DEFECTS:
         hint = f"did you mean {near}?" if (near := closest(name, DEFECTS)) else f"use {', '.join(DEFECTS)}"
-        raise ValueError(f"there is no defect {text!r}; {hint}")
+        raise click.BadParameter(f"there is no defect {text!r}; {hint}")
     return name
 
 
@@ -101,7 +110,7 @@ conformance_options = together(
 part_options = together(
     click.option("--case", type=click.IntRange(min=1), metavar="N", help="Only this case of one file."),
     click.option(
-        "--replay", type=from_token, metavar="SCHEDULE", help="Run only the schedule that a report gave."
+        "--replay", type=_schedule, metavar="SCHEDULE", help="Run only the schedule that a report gave."
     ),
     click.option("--shard", type=_shard, metavar="I/N", help="Only part I of N of each search. See `merge`."),
     click.option(

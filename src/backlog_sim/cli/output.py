@@ -67,6 +67,8 @@ class Output:
 
     def __post_init__(self) -> None:
         self.look = terminal_look(self.full_timeline)
+        if self.junit is not None and self.junit == self.html:
+            raise click.UsageError("--junit and --html name the same file")
         for path in self._files():
             if path.suffix.lower() in (".yaml", ".yml"):  # as in `--junit *.yaml`, with the name forgotten
                 refuse(f"{path}: a report would overwrite this, which is named like a scenario")

@@ -47,6 +47,8 @@ def run(paths: Sequence[str], case: int | None, jobs: int, update: bool, **flags
         options.adapter is None or case or options.shard or options.replay is not None
     ):
         raise click.UsageError("--write-known-failures needs --adapter, and no --case, --shard or --replay")
+    if update and jobs > 1:
+        raise click.UsageError("--update cannot go with --jobs: it rewrites one file at a time")
     if update:
         _update(paths, case, options, output)
     scenarios = load(paths, case)

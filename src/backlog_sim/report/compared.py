@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from itertools import islice
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
+from backlog_sim.failure import Failure
 from backlog_sim.report.look import Look, clip
 from backlog_sim.scenario.errors import printable
 from backlog_sim.scenario.match import mismatch
@@ -50,18 +50,29 @@ def pairs(expected: Any, actual: Any, room: int = 40, path: str = "") -> Iterato
         yield Pair(printable(path), _show(wanted, room, skip), _show(actual, room, skip), differs)
 
 
-def compared_lines(expected: Any, actual: Any, look: Look) -> list[str]:
-    rows = list(islice(pairs(expected, actual, (look.width - 26) // 2), 10_000))
-    total = len(rows)
-    if total > MOST_ROWS:
-        rows = [row for row in rows if row.differs][:MOST_ROWS]
+def comparison(failure: Failure, room: int) -> tuple[list[Pair], int]:
+    """The rows worth showing, and how many more there are. Of `outcomes`, it takes the nearest entry."""
+    if failure.compared is None:
+        return [], 0
+    expected, actual = failure.compared
+    if failure.kind == "outcome" and expected and isinstance(expected, list):
+        expected = min(expected, key=lambda entry: sum([pair.differs for pair in pairs(entry, actual)]))
+    rows = list(pairs(expected, actual, room))
+    shown = rows if len(rows) <= MOST_ROWS else [row for row in rows if row.differs][:MOST_ROWS]
+    return shown, len(rows) - len(shown)
+
+
+def compared_lines(failure: Failure, look: Look) -> list[str]:
+    rows, more = comparison(failure, (look.width - 26) // 2)
+    if not rows:
+        return []
     rows.insert(0, Pair("", "expected", "actual", False))
-    paths, wanted = (max([len(row[column]) for row in rows]) for column in (0, 1))
-    lines = []
+    paths, wanted = max([len(row.path) for row in rows]), max([len(row.expected) for row in rows])
+    lines = ["  Beside the nearest entry:"] * (failure.kind == "outcome")
     for row in rows:
         line = f"  {'✗' if row.differs else ' '} {row.path:{paths}}  {row.expected:{wanted}}   {row.actual}"
         lines.append(look.paint(line, fg="red" if row.differs else None, bold=row is rows[0]))
-    return lines + [f"    and {total - len(rows) + 1:,} more"] * (total >= len(rows))
+    return lines + [f"    and {more:,} more"] * bool(more)
 
 
 def _show(value: Any, room: int, skip: int = 0) -> str:

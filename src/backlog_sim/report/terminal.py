@@ -137,13 +137,7 @@ def _cause(scenario: Scenario, failure: Failure, look: Look) -> list[str]:
 
 
 def _evidence(failure: Failure, look: Look, with_traceback: bool = True) -> Iterable[list[str]]:
-    if failure.compared is not None:
-        expected, actual = failure.compared
-        if failure.kind == "outcome":
-            expected = min(expected, key=lambda entry: sum([pair.differs for pair in pairs(entry, actual)]))
-        yield ["  Beside the nearest entry:"] * (failure.kind == "outcome") + compared_lines(
-            expected, actual, look
-        )
+    yield compared_lines(failure, look)
     yield [
         line
         for detail in failure.details

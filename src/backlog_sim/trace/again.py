@@ -53,7 +53,7 @@ def fork(trace: Trace, at: int, given: Options, progress: Progress = None) -> Ag
         raise _invalid(trace, "no schedule decided this failure, so there is none to fork")
     if trace.header.subject == "real":
         raise _invalid(trace, "it was made on real processes, and only a simulated trace can be forked")
-    scenario, options = _setting(trace, given)
+    scenario, options = _setting(trace, replace(given, strategy=None, max_executions=None))
     choices = [
         (index, line.body["who"])
         for index, line in enumerate(trace.events)
@@ -62,7 +62,8 @@ def fork(trace: Trace, at: int, given: Options, progress: Progress = None) -> Ag
     length = choices[-1][0] + 1 if choices else 0
     with Session(options) as session:
         _compare(trace, length, session.run(scenario))
-        session.options = options = replace(options, replay=None, prefix=tuple([who for _, who in choices]))
+        prefix = tuple([who for _, who in choices])
+        session.options = options = replace(given, defect=options.defect, prefix=prefix)
         result = session.run(scenario, progress)
     return Again(result, options, _kept(trace, length, result), _fails_alike(trace, result))
 
