@@ -2,6 +2,7 @@
 
 import signal
 
+import psutil
 import pytest
 
 from tests.backlog.host.support import until
@@ -38,7 +39,7 @@ def test_ctrl_c_in_a_later_wait_leaves_the_command_in_the_background(hosts, slee
 
 
 @pytest.mark.parametrize("spawner", ["FileSpawner", "PipeSpawner"])
-def test_ctrl_c_at_any_moment_of_a_start_leaves_no_process_member_or_file(hosts, sleep, spawner):
+def test_ctrl_c_at_any_moment_of_a_start_leaves_no_process_member_file_or_descriptor(hosts, sleep, spawner):
     host = hosts.start(f"""
         import warnings
         warnings.simplefilter("ignore", ResourceWarning)  # what Ctrl-C makes the collector close
@@ -57,6 +58,7 @@ def test_ctrl_c_at_any_moment_of_a_start_leaves_no_process_member_or_file(hosts,
     """)
     assert host.hear() == "[] [] usable"
     sleep.wait_for(0)
+    assert [file.path for file in psutil.Process(host.pid).open_files() if "memfd" not in file.path] == []
 
 
 def test_a_signal_handler_may_release_and_halt_in_the_middle_of_any_call(hosts, sleep):

@@ -1,5 +1,6 @@
 """The host's end of its watcher: starting it, asking it, and noticing that it has died."""
 
+import _socket
 import fcntl
 import itertools
 import os
@@ -14,6 +15,9 @@ from contextlib import ExitStack, suppress
 
 from backlog.errors import BacklogError
 from backlog.host import heritage, procfs, wire
+
+Line = _socket.socket
+"""`socket.socketpair` handles bare descriptors, which Ctrl-C could lose. These close when dropped."""
 
 _START_MS = 60_000
 _MOST_IDLE_LINES = 32
@@ -39,7 +43,7 @@ def failure(action: str, cause: object) -> BacklogError:
     )
 
 
-def readable(sockets: Sequence[socket.socket], timeout_ms: int | None) -> list[int]:
+def readable(sockets: Sequence[Line], timeout_ms: int | None) -> list[int]:
     """Waits with poll: select refuses high descriptors, and a Python clock may be frozen."""
     poll = select.poll()
     for one in sockets:
@@ -54,7 +58,7 @@ class Link:
         self.confines = confines
         self.swept: set[str] = set()
         self.inherited = False
-        self.idle_lines: dict[int, socket.socket] = {}
+        self.idle_lines: dict[int, Line] = {}
         """Lines that nobody is waiting on, by mark. Whoever pops one owns it, so none is closed in use."""
         self._free_slots: list[int] = []
         self._new_slots = itertools.count(wire.RETIRED + 1)
@@ -105,15 +109,16 @@ class Link:
                 return f"it failed with {said.decode(errors='replace')}"
         return "it has died" if self.is_lost() else "it is out of open files"
 
-    def ask(self, request: tuple[object, ...], fds: Sequence[int] = ()) -> socket.socket:
+    def ask(self, request: tuple[object, ...], fds: Sequence[int] = ()) -> Line:
         """Sends a request with a new line, which the caller must close or shelve."""
-        line, far_end = socket.socketpair()
+        line, far_end = _socket.socketpair()
         try:
-            with far_end:
-                wire.send(self.control, request, [far_end.fileno(), *fds])
+            wire.send(self.control, request, [far_end.fileno(), *fds])
         except BaseException:
             line.close()
             raise
+        finally:
+            far_end.close()
         return line
 
     def doom(self, marks: Sequence[int]) -> bool:
@@ -125,7 +130,7 @@ class Link:
             return False
         return True
 
-    def shelve(self, mark: int, line: socket.socket) -> None:
+    def shelve(self, mark: int, line: Line) -> None:
         """Keeps a line for the next wait. Only a few are kept, so a command in the background costs none."""
         if self.idle_lines.setdefault(mark, line) is not line:
             line.close()

@@ -4,7 +4,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from backlog.host.link import readable
+from backlog.host.link import Line, readable
 from backlog.host.process import HostProcess
 from backlog.seams import Process
 
@@ -53,7 +53,7 @@ class ExitPoller:
             yield line.fileno()
 
 
-def _borrow(process: Process) -> socket.socket | None:
+def _borrow(process: Process) -> Line | None:
     try:
         return process.borrow_line() if isinstance(process, HostProcess) else None
     except OSError:

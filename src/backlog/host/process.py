@@ -1,11 +1,10 @@
 """The host's handle on one command's process tree."""
 
 import errno
-import socket
 import weakref
 
 from backlog.host import strays, wire
-from backlog.host.link import Link
+from backlog.host.link import Line, Link
 from backlog.seams import Exit
 from backlog.values import Ended, Signalled
 
@@ -49,11 +48,11 @@ class HostProcess:
         if self._dropped.detach():
             self.link.forget(self.mark, self.slot)
 
-    def borrow_line(self) -> socket.socket:
+    def borrow_line(self) -> Line:
         """A socket of the caller's own, readable once the root has ended or the watcher has died."""
         return self.link.idle_lines.pop(self.mark, None) or self.link.ask((wire.NOTIFY, self.mark))
 
-    def return_line(self, line: socket.socket) -> None:
+    def return_line(self, line: Line) -> None:
         self.link.shelve(self.mark, line)
         if self.disposed:
             self.link.drop_line(self.mark)

@@ -5,7 +5,7 @@ import resource
 from collections.abc import Iterator
 from contextlib import suppress
 
-from backlog.host.wire import LINUX
+from backlog.host.wire import LINUX, open_fd
 
 RLIMIT_LOCKS = 10
 """Linux has ignored this limit since 2.4.25, but every child inherits it. A tree's mark is kept there."""
@@ -49,7 +49,7 @@ UNSEEN = (FileNotFoundError, ProcessLookupError, PermissionError)
 
 
 def read(path: str) -> bytes:
-    fd = os.open(path, os.O_RDONLY)
+    fd = open_fd(path, os.O_RDONLY)
     try:
         data = os.read(fd, 4096)
         while len(data) > 2048 and (more := os.read(fd, 4096)):  # /proc gives at most a page at a time

@@ -12,7 +12,7 @@ import tempfile
 from contextlib import suppress
 
 from backlog.host.link import this_host
-from backlog.host.wire import MARKER
+from backlog.host.wire import MARKER, open_fd
 from backlog.seams import Identity, Piece
 from backlog.values import STREAMS, Stream
 
@@ -47,7 +47,7 @@ class TempScratch:
                 os.makedirs(root, 0o700, exist_ok=True)
                 os.mkdir(directory, 0o700)
             for stream in STREAMS:
-                fd = os.open(f"{directory}/{stream}", _CREATE, 0o600)
+                fd = open_fd(f"{directory}/{stream}", _CREATE)
                 try:
                     if os.write(fd, MARKER) < len(MARKER):
                         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -66,13 +66,13 @@ class TempScratch:
         whole = path + _WHOLE
         if os.path.exists(whole):
             return whole
-        with open(os.open(path, _READ), "rb", buffering=0) as source:
+        with open(open_fd(path, _READ), "rb", buffering=0) as source:
             size = os.fstat(source.fileno()).st_size  # what a command left behind may go on writing
             start, end = _marker_in(source.fileno())
             if start == end:
                 return path
             try:
-                with open(os.open(whole, _CREATE, 0o600), "wb") as copy:
+                with open(open_fd(whole, _CREATE), "wb") as copy:
                     copy.write(source.read(start))
                     copy.flush()
                     _copy(source.fileno(), copy.fileno(), end, size)
@@ -99,7 +99,7 @@ class FileReader:
     """Reads the files that `TempScratch` made."""
 
     def read(self, directory: str, stream: Stream, offset: int, limit: int) -> Piece:
-        fd = os.open(f"{directory}/{stream}", _READ)
+        fd = open_fd(f"{directory}/{stream}", _READ)
         try:
             while True:
                 start, end = marker = _marker_in(fd)

@@ -4,14 +4,13 @@ import functools
 import logging
 import os
 import signal
-import socket
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import ClassVar
 
 from backlog.errors import BacklogError, invalid
 from backlog.host import heritage, strays, wire
-from backlog.host.link import Link, failure, readable, this_host
+from backlog.host.link import Line, Link, failure, readable, this_host
 from backlog.host.process import HostProcess
 from backlog.seams import Process
 from backlog.values import Command
@@ -112,8 +111,8 @@ def _encode(command: Command) -> tuple[list[bytes], bytes | None, dict[bytes, by
 def _request(process: HostProcess, command: Command, what: tuple[object, ...]) -> tuple[int, int]:
     link = process.link
     # A descriptor and not a path, since the host's directory may have been renamed or deleted.
-    cwd = [] if command.cwd and os.path.isabs(command.cwd) else [os.open(os.curdir, _DIRECTORY)]
-    line: socket.socket | None = None
+    cwd = [] if command.cwd and os.path.isabs(command.cwd) else [wire.open_fd(os.curdir, _DIRECTORY)]
+    line: Line | None = None
     try:
         line = link.ask((wire.SPAWN, process.mark, process.slot, *what), cwd)
         reply = line.recv(wire.REPLY.size) if line.fileno() in readable([line, link.control], None) else b""
@@ -134,7 +133,7 @@ def _recall(process: HostProcess) -> None:
     try:
         with suppress(OSError):
             wire.send(process.link.control, (wire.DOOM, [process.mark]))
-            with process.link.ask((wire.NOTIFY, process.mark)) as line:
+            with closing(process.link.ask((wire.NOTIFY, process.mark))) as line:
                 readable([line], _RECALL_MS)
         with suppress(OSError):
             strays.signal_all([process], signal.SIGKILL)

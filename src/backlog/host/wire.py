@@ -52,6 +52,16 @@ def open_board(fd: int) -> memoryview:
     return memoryview(mmap.mmap(fd, SLOTS * 8)).cast("Q")
 
 
+def open_fd(path: str, flags: int, mode: int = 0o600) -> int:
+    """`os.open`, for a caller whose very next statement is the `try` that closes it.
+
+    Python runs signal handlers when a call to C returns, so Ctrl-C during `os.open` would lose the
+    descriptor. It runs none after unpacking, nor on a return from Python.
+    """
+    [fd] = map(os.open, [path], [flags], [mode])
+    return fd
+
+
 def nameless_file() -> int:
     if hasattr(os, "memfd_create"):
         return os.memfd_create("backlog")
