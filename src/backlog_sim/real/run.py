@@ -86,7 +86,7 @@ class Trial:
         done: set[tuple[str, ...]] = set()
         outcomes: dict[Hashable, tuple[str, ...]] = {}
         reason = ""
-        for candidate in candidates(stage, found.outcomes.values(), f"{plan.seed} {plan.shard}", count):
+        for candidate in candidates(stage, found.outcomes.values(), plan.seed, count):
             try:
                 played = None if candidate.choices in done else self._play(stage, candidate)
             except Unplayable as why:
@@ -95,9 +95,7 @@ class Trial:
                 real = played.execution
                 done.add(real.choices)
                 if real.failure is not None:
-                    return Result(
-                        self._scenario, "failed", len(done), failure=real.failure, counterexample=played
-                    )
+                    return self._failed(played, len(done))
                 outcomes.setdefault(real.outcome, real.choices)
                 if self._progress is not None:
                     self._progress(len(done))
@@ -122,9 +120,15 @@ class Trial:
             return replace(found, failure=replace(failure, details=(*failure.details, note)))
         real = played.execution.failure
         if real is not None and real.kind == "fake":
-            return Result(self._scenario, "failed", 1, failure=real, counterexample=played)
+            return self._failed(played, 1)
         note = "It fails in the same way on real processes."
         return replace(found, executions=1, failure=replace(failure, details=(*failure.details, note)))
+
+    def _failed(self, played: Counterexample, executions: int) -> Result:
+        real = played.execution
+        replayed = None if self._plan.replay is None else real
+        result = Result(self._scenario, "failed", executions, failure=real.failure, counterexample=played)
+        return replace(result, replayed=replayed)
 
     def _play(self, stage: Stage, simulated: Execution) -> Counterexample:
         """The real execution of this schedule or, failing that, of the nearest one that ends alike."""

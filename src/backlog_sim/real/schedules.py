@@ -13,7 +13,7 @@ POOL = 2
 """How many schedules are simulated, by each of two strategies, for one that is wanted."""
 
 
-def candidates(stage: Stage, outcomes: Iterable[Sequence[str]], seed: str, count: int) -> Iterator[Execution]:
+def candidates(stage: Stage, outcomes: Iterable[Sequence[str]], seed: int, count: int) -> Iterator[Execution]:
     """Distinct simulated executions: one for each outcome, then those that show the most that is new."""
     tried: set[tuple[str, ...]] = set()
     seen: set[Hashable] = set()
