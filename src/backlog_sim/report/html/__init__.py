@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from importlib.resources import files
-from itertools import islice
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
@@ -11,7 +10,7 @@ from markupsafe import Markup
 
 from backlog_sim.failure import Failure
 from backlog_sim.play.runner import Result
-from backlog_sim.report.compared import MOST_ROWS, Pair, pairs
+from backlog_sim.report.compared import comparison
 from backlog_sim.report.html.state import Item, State
 from backlog_sim.report.json import Entry
 from backlog_sim.report.look import clip, count
@@ -68,20 +67,10 @@ def _failure(entry: Entry, failure: Failure) -> dict[str, Any]:
         "line": line,
         "source": [(number, clip(text, 300)) for number, text in lines[:MOST_STEPS]],
         "excerpt": [(n, clip(text, 300)) for n, text in lines[max(0, line - 3) : line + 1]] if line else [],
-        "compared": _compared(failure),
+        "compared": comparison(failure, 70)[0],
         "traceback": failure.exception and traceback_text(failure.exception),
         "story": _story(found) if found is not None and found.execution.log else None,
     }
-
-
-def _compared(failure: Failure) -> list[Pair]:
-    if failure.compared is None:
-        return []
-    expected, actual = failure.compared
-    if failure.kind == "outcome":
-        expected = min(expected, key=lambda entry: sum(pair.differs for pair in pairs(entry, actual)))
-    rows = list(islice(pairs(expected, actual, 70), 10_000))
-    return rows if len(rows) <= MOST_ROWS else [row for row in rows if row.differs][:MOST_ROWS]
 
 
 def _story(found: Counterexample) -> dict[str, Any]:
