@@ -21,7 +21,7 @@ from backlog_sim.scenario.errors import LINE_BREAK, START, Mistakes, quote
 from backlog_sim.scenario.types import Place
 
 _TOO_LARGE = f"the file is larger than the limit of {limits.FILE_BYTES >> 20} MiB"
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_FALSE_DASH = re.compile(r"^ *[\u2010-\u2015\u2022\u2212] ", re.MULTILINE)
 _FALSE_SPACE = re.compile(r"(?:^ *-?|:)\xa0", re.MULTILINE)
 _JSON_SCALARS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _HINTS = {
@@ -97,6 +97,8 @@ def parse(mistakes: Mistakes) -> Node:
     except MarkedYAMLError as error:
         if found := _FALSE_SPACE.search(text):  # invisible, and the parser trips only on a later line
             mistakes.add(_place_after(text[: found.end() - 1]), "a no-break space; type a plain space")
+        if found := _FALSE_DASH.search(text):
+            mistakes.add(_place_after(text[: found.end() - 2]), "a word processor's dash; type a plain -")
         cause = f"not valid YAML: {str(error.problem)[:200]}"
         if error.context and error.context_mark:
             cause += f" ({error.context} on line {error.context_mark.line + 1})"
@@ -167,10 +169,11 @@ class _Tree:
 
     def scalar(self, event: Any, place: Place, span: tuple[int, int]) -> Node:
         text = event.value.replace("\a", "") if event.style == ">" else event.value  # the parser's fold marks
-        if _SURROGATE.search(text):
-            raise self.mistakes.fatal(
-                place, "half of a surrogate pair; write the character, or use {hex: ...}"
-            )
+        try:  # JSON writes a character past U+FFFF as two escapes
+            text = text.encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeDecodeError:
+            cause = "half of a surrogate pair; write the character, or use {hex: ...}"
+            raise self.mistakes.fatal(place, cause) from None
         value = text
         if event.style is None and len(text) <= 100:
             tag = self.yaml.resolver.resolve(ScalarNode, text, (True, False))

@@ -15,6 +15,7 @@ MAX_MISTAKES = 200
 START = Place(1, 1)
 LINE_BREAK = re.compile(r"\r\n|\r|\n")
 _EXCERPT = 100
+_JOINED = re.compile(r"(\w+):(\S.*|)")
 
 
 class Mistake(NamedTuple):
@@ -65,6 +66,11 @@ class Mistakes:
             return
         if len(self._found) == MAX_MISTAKES:
             raise self.fatal(place, f"more than {MAX_MISTAKES} mistakes; the rest are not shown")
+        among = list(islice(among, 100))
+        if (joined := _JOINED.fullmatch(word)) and joined[1] in among:
+            self._found[place, f"{cause}; put a space after the colon"] = None
+            self.muted.add(place)
+            return
         self._found[place, cause] = closest(word, among)
 
     def fatal(self, place: Place, cause: str) -> ScenarioError:

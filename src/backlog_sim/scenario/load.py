@@ -20,6 +20,8 @@ __all__ = ["find_files", "load_file", "load_text"]
 StrPath = str | os.PathLike[str]
 _RESERVED = re.compile(r"[\s#!>,]")
 """The simulator builds the names of processes and signals with these."""
+_LITTER = ("._", ".#")
+"""What macOS and Emacs leave beside a file, under its name."""
 
 
 def find_files(paths: Iterable[StrPath]) -> list[Path]:
@@ -70,7 +72,8 @@ def _walk(folder: Path, problems: list[OSError]) -> Iterator[Path]:
             continue
         seen.add(real)
         folders.sort()
-        yield from (Path(parent, name) for name in sorted(names) if name.lower().endswith((".yaml", ".yml")))
+        own = [name for name in sorted(names) if not name.startswith(_LITTER)]
+        yield from (Path(parent, name) for name in own if name.lower().endswith((".yaml", ".yml")))
 
 
 def _read(reader: Reader, body: Node, case: int | None, parameters: cases.Parameters) -> Scenario:
