@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,6 +25,9 @@ from backlog_sim.world.kernel import Chooser, Kernel
 from backlog_sim.world.opening import turn_of
 
 FIRST_ACTOR = "test"
+COARSE, FINE = ("=0",), ("=1",)
+"""An execution's first choice, so that a replay has it too: whether it also stops after each operation."""
+FINE_BUDGET = 1_000
 
 
 def explore(
@@ -41,7 +45,7 @@ def explore(
     max_steps: int = Settings.max_steps,
     stuck_after: float | None = Settings.stuck_after,
 ) -> Report:
-    """Calls `function(world)` once for each schedule. A failure raises an AssertionError with its timeline."""
+    """Calls `function(world)` once for each schedule. A failure raises an AssertionError."""
     options = {name: value for name, value in locals().items() if name != "function"}
     __tracebackhide__ = True
     report: Report = (ambient.examiners or [examine])[-1](function, Settings(**options))
@@ -74,7 +78,7 @@ def examine(
         pass
     elif plan.strategy == "exhaustive" and not (found.exhaustive or plan.sample):
         failure = _out_of_budget(found)
-    elif plan.shard is None and not plan.prefix:
+    elif plan.shard is None:
         failure = unreached(found.marks, settings.faults if found.exhaustive else ())
     seconds = time.perf_counter() - started
     outcomes, marks = frozenset(found.outcomes), frozenset(found.marks)
@@ -117,13 +121,36 @@ class Play:
         self._scripts: Scripts = {}
         self._world: World | None = None
         self._executions = 0
+        self._has_table = False
 
     def search(self, plan: Plan) -> Findings:
         try:
-            return search(self, plan, self._count)
+            return self._search(plan)
         except Stuck as stuck:
             detours = dict(enumerate(stuck.execution.choices))
             return Findings(self._executions + 1, False, Counterexample(stuck.execution, detours, 0, False))
+
+    def _search(self, plan: Plan) -> Findings:
+        """Points after operations multiply too fast to exhaust any but a small test. So they get a short
+        search of their own, fewest preemptions first, which the first shard makes for all."""
+        if plan.replay is not None or plan.strategy != "exhaustive":
+            return search(self, replace(plan, prefix=FINE), self._count)
+        first = Findings()
+        if plan.shard is None or plan.shard[0] == 1:
+            most = min(FINE_BUDGET, plan.max_executions // 10)
+            short = replace(plan, prefix=FINE, max_executions=most, sample=False, shard=None)
+            first = search(self, short, self._count)
+            if first.counterexample is not None or (first.exhaustive and plan.shard is None):
+                return first
+            left = plan.max_executions - first.executions
+            # With no table, every step runs their code: nothing could be saved, and keeping track is slow.
+            reduce = plan.reduce and (self._has_table or not most)
+            plan = replace(plan, max_executions=left, try_first=None, reduce=reduce)
+        found = search(self, replace(plan, prefix=COARSE), self._count)
+        found.executions += first.executions
+        found.outcomes.update(first.outcomes)
+        found.marks.update(first.marks)
+        return found
 
     def sleep(self, seconds: float) -> bool:
         scene = self._watchdog.scene
@@ -137,17 +164,21 @@ class Play:
         world = self._world = World(scene, self._settings, self._scripts)
         if kernel.tracking:
             kernel.chooser = partial(_play_on, kernel.chooser)
-        Thread(scene, FIRST_ACTOR, partial(self._first, world, kernel), None)
+        Thread(scene, FIRST_ACTOR, partial(self._first, world, scene), None)
 
-    def _first(self, world: World, kernel: Kernel) -> object:
+    def _first(self, world: World, scene: Scene) -> object:
+        kernel = scene.kernel
+        scene.fine = bool(kernel.pick(2))
+        scene.resume()
         returned = self._function(world)
+        self._has_table = self._has_table or scene.closer is not None
         kernel.outcome = returned if _is_hashable(returned) else repr(returned)
         return returned
 
-    def _count(self, executions: int) -> None:
-        self._executions = executions
+    def _count(self, _: int) -> None:
+        self._executions += 1
         if self._progress is not None:
-            self._progress(executions)
+            self._progress(self._executions)
 
 
 def _play_on(chooser: Chooser, kernel: Kernel, enabled: int) -> int:

@@ -157,7 +157,6 @@ def new_table(
 
     table = open_table(SimulatedBacklog, seams, spec, sink)
     table._scene, table._seams, table._spec, table._jobs = scene, seams, spec, jobs
-    scene.kernel.teardown.append(
-        sinks.clear
-    )  # a tool's finalizer holds the table, which must not hold the tool
+    # A tool's finalizer holds the table, so the table must not go on holding the tool.
+    scene.kernel.teardown.append(sinks.clear)
     return table

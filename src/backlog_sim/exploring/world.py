@@ -60,7 +60,7 @@ class World:
     # Programs and tables
 
     def program(self, name: str, steps: Sequence[str | Mapping[str, object]]) -> None:
-        """Plays any command whose `argv[0]` or shell line is `name`. The steps are those of a scenario file."""
+        """Plays any command whose `argv[0]` or shell line is `name`. The steps are as in a scenario."""
         self._scene.check()
         if not isinstance(name, str) or not name:
             raise TypeError(f"a program's name must be text, not {name!r}")
@@ -80,7 +80,7 @@ class World:
         result_limit: int = 1 << 20,
         disk_limit: int = 1 << 30,
     ) -> Backlog:
-        """A real table over fake processes, closed when all actors are done. `sink=True` only records chunks."""
+        """A real table over fake processes, closed at the end. `sink=True` only records the chunks."""
         scene = self._scene
         scene.check()
         if not isinstance(window, PollBudget):
@@ -99,7 +99,7 @@ class World:
     # Actors
 
     def start(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Thread[T]:
-        """Calls the function as a new actor, named after it. It may run before this returns."""
+        """Calls the function as a new actor, named after it."""
         scene = self._scene
         scene.enter()
         if not callable(function):
