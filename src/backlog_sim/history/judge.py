@@ -1,20 +1,25 @@
 """The verdict on a history: the first line that no behaviour of the model explains, and why."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
 from backlog_sim.describe import describe_answer
 from backlog_sim.events import Error, Row
-from backlog_sim.history import beyond
-from backlog_sim.history.beyond import Mismatch, title
+from backlog_sim.history.lines import Mismatch, commands_by_id, killing_rule, rows_of, title
+from backlog_sim.history.output import Output
 from backlog_sim.history.read import Entry, History, HistoryError
 from backlog_sim.history.search import KINDS, OutOfWork, Search, Work, shortest_window_ms
+from backlog_sim.history.trees import survivors
 from backlog_sim.model import machine
 
-BASE_WORK = 6_000_000
+BASE_WORK = 4_000_000
 WORK_PER_LINE = 400
+_WORK_FOR_ALLOWED = 200_000
+Blame = tuple[str, str]
+"""A rule, and the end of the message."""
 _MOST_SHOWN = 8
+_RULE_OF_ERROR = {"E_INVALID_ARGS": "A1", "E_TOOL_UNAVAILABLE": "A4", "E_STORAGE_FATAL": "A4"}
 _RULE_OF_CALL = {"run": "W2", "exec": "T2", "wait": "C3", "harvest": "O4", "halt": "H2", "release": "R1"}
 
 
@@ -31,8 +36,8 @@ def judge(history: History, work: int | None = None) -> Mismatch | None:
             found += filter(None, [_Table(history, entries, left).mismatch()])
         except HistoryError as error:
             undecided = undecided or error
-        found += islice(beyond.wrong_output(history, entries, history.tables[table].result_limit), 1)
-        found += islice(beyond.survivors(history, entries), 1)
+        found += islice(Output(history, table, entries).mismatches(), 1)
+        found += islice(survivors(entries), history.profile == "strict")
     if undecided is not None and not found:
         raise undecided
     return min(found, key=lambda mismatch: mismatch.line, default=None)
@@ -50,17 +55,19 @@ class _Table:
         return Search(entries, self.history.profile, self.history.watched, self.refusals, self.work)
 
     def mismatch(self) -> Mismatch | None:
+        # To show that no order fits takes far longer than to find one that does, so stop at a plain fault.
+        end, plain = next(_misdeliveries(self.entries), (len(self.entries), None))
         try:
-            good, bad = self.search(self.entries).explained(), len(self.entries)
+            good, bad = self.search(self.entries[:end]).explained(), end
             if good == bad:
-                return None
+                return plain and self._wrong_return(self.entries[:end], self.entries[end], plain)
         except OutOfWork as stopped:
             raise HistoryError(
                 self.entries[stopped.index].line,
-                "undecided: up to here too many orders fit the history to try them all. Record `ended` events, "
-                "or fewer calls at once, or fewer members",
+                "undecided: too many orders fit the history up to here to try them all. Record `ended` "
+                "events, or fewer calls at once, or fewer members",
             ) from None
-        # The search knew what later lines say, and may have stopped early. Find the shortest start that fails.
+        # The search knew what later lines say, so it may have stopped early. Find the shortest bad start.
         stride = 1
         with suppress(OutOfWork):
             while bad - good > 1:
@@ -76,41 +83,24 @@ class _Table:
             else self._wrong_process(before, entry)
         )
 
-    def _wrong_return(self, before: list[Entry], entry: Entry) -> Mismatch:
+    def _wrong_return(self, before: list[Entry], entry: Entry, blame: Blame | None = None) -> Mismatch:
         search = self.search([*before, entry._replace(data=object())])
         del search.answers[entry.origin.name]
         answers: dict[str, tuple[str, object]] = {}
-        self.work.left = min(self.work.left, BASE_WORK // 4)
+        self.work.left = _WORK_FOR_ALLOWED + WORK_PER_LINE * len(before)
         with suppress(OutOfWork):
             for index, state in search.nodes():
                 if index == len(before) and machine.can_return(state, call := state.call(entry.origin.name)):
                     answers.setdefault(describe_answer(call.answer), (call.rule, call.answer))
         allowed = [f"{shown} ({rule})" for shown, (rule, _) in sorted(answers.items())]
-        rule, why = self._blame(before, entry, [answers[shown] for shown in sorted(answers)])
+        rule, why = blame or self._blame(entry, [answers[shown] for shown in sorted(answers)])
         message = f"{title(entry.origin)} returns {describe_answer(entry.data)}{why}"
         more = [f"and {len(allowed) - _MOST_SHOWN:,} more"] * (len(allowed) > _MOST_SHOWN)
         return Mismatch(entry.line, rule, message, (*allowed[:_MOST_SHOWN], *more) or ("no answer yet",))
 
-    def _blame(self, before: list[Entry], entry: Entry, allowed: list[tuple[str, object]]) -> tuple[str, str]:
+    def _blame(self, entry: Entry, allowed: list[tuple[str, object]]) -> Blame:
         """The model gives the rule of the right answer. Some wrong ones break a plainer rule."""
-        origin, request = entry.origin, entry.origin.request
-        commands = beyond.commands_by_id(before)
-        delivered = {
-            row.id or earlier.origin.request.id: earlier.line
-            for earlier in before
-            if earlier.kind == "return"
-            for row in beyond.rows_of(earlier)
-            if row.ending not in ("running", "left_the_table")
-        }
-        rows = beyond.rows_of(entry)
-        for row in rows:
-            if row.id is not None and row.ending != "running":
-                if row.id in commands and commands[row.id].request.owner != request.owner:
-                    return "O2", f", and bg-{row.id} is another run's"
-                if row.id in delivered:
-                    return "O3", f", and bg-{row.id} was delivered on line {delivered[row.id]}"
-                if request.verb == "exec" and row.id == rows[0].id:
-                    return "T3", ", with its own command in its tail"
+        origin, request, rows = entry.origin, entry.origin.request, rows_of(entry)
         if rows and rows[0].ending == "running" and rows[0].id is not None:
             least_ms = shortest_window_ms(request, self.history.profile)
             if origin.ms is not None and entry.ms is not None and entry.ms - origin.ms < least_ms:
@@ -120,34 +110,48 @@ class _Table:
                 )
             if any(isinstance(a, Row) and a.ending == "running" for _, a in allowed):
                 return "A3", ""
-        if (
-            isinstance(entry.data, Error)
-            and entry.data.code == "E_INVALID_ARGS"
-            and request.scope is not None
-        ):
-            return "A1", ""
-        if (
-            request.verb in ("run", "wait")
-            and rows
-            and any(
-                isinstance(a, Row) and a.ending != "running" != rows[0].ending and rule == "W2"
-                for rule, a in allowed
-            )
-        ):
+        if isinstance(entry.data, Error) and entry.data.code in _RULE_OF_ERROR and request.scope is not None:
+            return _RULE_OF_ERROR[entry.data.code], ""
+        may_settle = any(rule == "W2" for rule, _ in allowed)
+        if request.verb in ("run", "wait") and may_settle and rows and rows[0].ending != "running":
             return "W5", ""
         return allowed[0][0] if allowed else _RULE_OF_CALL.get(request.verb, "W1"), ""
 
     def _wrong_process(self, before: list[Entry], entry: Entry) -> Mismatch:
         origin = entry.origin
+        command = f"the command of {title(origin)}"
         if entry.kind == "ended":
-            message = f"the command of {title(origin)} has ended, and neither a call nor the command itself ended it so"
-            return Mismatch(entry.line, "H1", message, ("it runs on",))
-        id = next((id for id, other in beyond.commands_by_id(before).items() if other == origin), None)
-        lives = f"the command of {title(origin)} still runs"
-        for earlier in reversed(before):
-            if earlier.kind == "return" and not isinstance(earlier.data, Error):
-                if rule := beyond.killing_rule(earlier.origin.request, origin, id):
-                    return Mismatch(
-                        entry.line, rule, f"{lives} after {title(earlier.origin)}", ("it was killed",)
-                    )
-        return Mismatch(entry.line, "W5", f"{lives}, although earlier lines say that it does not")
+            message = f"{command} has ended in a way that neither a call nor the command brought about"
+            return Mismatch(entry.line, "H1", message)
+        id = next((id for id, other in commands_by_id(before).items() if other == origin), None)
+        for _, kind, _, call, answer in reversed(before):
+            if kind == "interrupt" and call == origin:
+                return Mismatch(entry.line, "W7", f"{command} still runs, and its call was interrupted")
+            rule = killing_rule(call.request, origin, id)
+            if kind == "return" and rule and not isinstance(answer, Error):
+                return Mismatch(entry.line, rule, f"{command} still runs after {title(call)}", ("its death",))
+        return Mismatch(
+            entry.line, "W5", f"{command} still runs, although earlier lines say that it does not"
+        )
+
+
+def _misdeliveries(entries: Sequence[Entry]) -> Iterator[tuple[int, Blame]]:
+    """The returns, by index, that are wrong in whatever order things happened."""
+    owners: dict[int, str | None] = {}
+    delivered: dict[int, int] = {}
+    for index, entry in enumerate(entries):
+        request, rows = entry.origin.request, rows_of(entry) if entry.kind == "return" else ()
+        for row in rows:
+            id = row.id or request.id
+            if id is None or row.ending == "left_the_table":
+                continue
+            owner = owners.setdefault(id, request.owner)
+            if row.ending == "running":
+                continue
+            if owner != request.owner:
+                yield index, ("O2", f", and bg-{id} is another run's")
+            elif id in delivered:
+                yield index, ("O3", f", and bg-{id} was delivered on line {delivered[id]}")
+            elif request.verb == "exec" and id == rows[0].id:
+                yield index, ("T3", ", with its own command in its tail")
+            delivered[id] = entry.line

@@ -1,14 +1,15 @@
 """Looks for a behaviour of the model that shows what one table's history shows.
 
-Between two lines, any call in flight may make any number of moves, and a process may end. The search goes depth
-first, and puts a hidden move off until a line needs it. Moves that take no choice away are made at once, and
-what later lines say (a call's answer, that a process lived) rules moves out early.
+Between two lines, any call in flight may make any number of moves, and a process may end. The search goes
+depth first, and puts a hidden move off until a line needs it. Moves that take no choice away are made at
+once, and what later lines say (a call's answer, that a process lived) rules moves out early.
 """
 
 from collections.abc import Iterator, Sequence
 
 from backlog_sim.events import Ending, Error, Profile, Request, Row
 from backlog_sim.history import forms
+from backlog_sim.history.concern import concerned
 from backlog_sim.history.read import Entry
 from backlog_sim.model import machine
 from backlog_sim.model.judge import allows
@@ -136,13 +137,16 @@ class Search:
         entry = self.entries[index]
         passed = self._pass(index, entry, state)
         yield from [(index + 1, new) for new in passed]
-        # Only an ending takes choices away. After any other line, every move that was put off can still be made.
+        # Only an ending takes choices away. After any other line, a move that was put off can still be made.
         if passed and (entry.kind != "ended" or not entry.data.noticed):
             return
-        mover, never = entry.origin.name, len(self.entries)
-        for call in sorted(
-            state.calls, key=lambda c: (c.caller != mover, self.returns_at.get(c.caller, never))
-        ):
+        name, never = entry.origin.name, len(self.entries)
+        calls = list(state.calls) if self.refusals or self.interrupted_at else concerned(state, name)
+        # Members come before any goes, so that the first attempt passes through every count of them.
+        calls.sort(
+            key=lambda c: (c.caller != name, c.phase == "waiting", self.returns_at.get(c.caller, never))
+        )
+        for call in calls:
             for new in self._moves(index, state, call):
                 if self._on_course(new.call(call.caller)):
                     yield index, new
@@ -182,8 +186,8 @@ class Search:
         if process is None or process.ending is not None or index <= self.last_alive.get(job, -1):
             return []
         own = [ending for since, ending in self.exits.get(job, ()) if since < index and ending is not None]
-        if not self.watched and job not in self.exits:
-            own = [known if isinstance(known, int) else ANY_CODE]
+        if not self.watched:
+            own += [known if isinstance(known, int) else ANY_CODE]
         return [e for e in dict.fromkeys(["signalled"] * process.killed + own) if known is None or e == known]
 
     def _moves(self, index: int, state: State, call: Call) -> Iterator[State]:
@@ -191,7 +195,9 @@ class Search:
             yield move.state
         looked_at = call.job if call.phase == "waiting" else call.todo[0][0] if call.todo else ""
         for ending in self._endings(index, state, looked_at):
-            yield machine.process_ends(state, looked_at, ending)
+            ended = machine.process_ends(state, looked_at, ending)
+            moves = machine.table_moves(ended, call, self.profile)
+            yield from [move.state for move in moves if move.name in ("settle", "deliver", "drop")]
         interrupted = self.interrupted_at.get(call.caller, index) < index
         if interrupted or self.refusals:
             for move in machine.outside_moves(state, call, self.profile):

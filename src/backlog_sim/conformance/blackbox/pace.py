@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from backlog import PollBudget
 from backlog_sim.conformance.calls import steps_of
+from backlog_sim.history.output import BYTES_PER_MS
 from backlog_sim.scenario.types import Scenario
 
 MOST_POLLS = 10
@@ -24,21 +25,30 @@ class Pace(NamedTuple):
     """Whether a window with nothing in it may be shorter."""
     patient: bool = False
 
-    def stretched(self, budget: PollBudget, core: bool, each_poll: bool = False) -> PollBudget:
-        """With `each_poll`, it matters in which interval things happen."""
-        polls = budget.polls if each_poll else min(budget.polls, MOST_POLLS)
-        certain = 2 if each_poll and polls > 2 else max(polls - core, 1)
+    def stretched(self, budget: PollBudget, scenario: Scenario, core: bool) -> PollBudget:
+        polls = min(budget.polls, MOST_POLLS)
+        if self.brisk and floods(scenario):
+            return PollBudget(polls, min(budget.interval_ms, math.ceil(self.room_ms)))
+        # With a sink, it matters in which interval things happen.
+        certain = 2 if scenario.sink and polls > 2 else max(polls - core, 1)
         return PollBudget(polls, max(math.ceil(self.room_ms / certain), SHORTEST_INTERVAL_MS))
 
     def window(self, scenario: Scenario, core: bool) -> PollBudget:
         polls = scenario.window.polls
         if self.brisk and polls and not _is_eventful(scenario):
             return PollBudget(min(polls, 2), SHORTEST_INTERVAL_MS)
-        return self.stretched(scenario.window, core, scenario.sink and polls <= MOST_POLLS)
+        return self.stretched(scenario.window, scenario, core)
+
+
+def floods(scenario: Scenario) -> bool:
+    """Whether a poll's share of bytes matters (L2). It grows with the interval, if that is stretched."""
+    programs, window = scenario.programs.values(), scenario.window
+    sizes = [sum([len(op.value) for op in ops if isinstance(op.value, bytes)]) for ops in programs]
+    return scenario.sink and max(sizes, default=0) > BYTES_PER_MS * window.interval_ms
 
 
 def paces(start_ms: float) -> list[Pace]:
-    """For the takes of one case. `start_ms` is how long a process takes to start on this machine, just now."""
+    """For the takes of one case. `start_ms` is how long a process takes to start here, just now."""
     room_ms = min(max(60, 4 * start_ms), 2000)
     return [
         Pace(room_ms, start_ms / 4, brisk=True),

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from dataclasses import replace
 
+from backlog_sim.conformance.blackbox.faults import out_of_reach
 from backlog_sim.conformance.blackbox.pace import paces
 from backlog_sim.conformance.blackbox.recorder import timeline
 from backlog_sim.conformance.blackbox.take import Take
@@ -27,9 +28,7 @@ class BlackBox:
 
     def run(self, adapter: AdapterProcess, scenario: Scenario) -> Result:
         """Never exhaustive. An `AdapterError` escapes."""
-        faults = [fault for fault, _ in scenario.faults]
-        if any(fault.at != "spawn" or fault.stall_ms or fault.interrupt for fault in faults):
-            reason = "its faults need seams: from outside, only a spawn can be made to fail"
+        if reason := out_of_reach(scenario, adapter.hello):
             return Result(scenario, "skipped", reason=reason, excuse="unsupported")
         started, doubt = time.perf_counter(), ""
         result = Result(scenario, "skipped", excuse="inconclusive")
@@ -70,7 +69,7 @@ def _failure(take: Take) -> Failure | None:
         place = take.stage.recorder.places[mismatch.line - 1]
         details = (*allowed, *timeline(history, mismatch.line))
         return Failure("model", mismatch.message, mismatch.rule, place, details=details)
-    failure = take.leak
+    failure = take.broken
     if take.pace.patient:
         failure = (
             failure or take.stage.late or (take.unmet if take.exact and not take.scenario.schedule else None)

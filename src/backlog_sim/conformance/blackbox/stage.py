@@ -2,6 +2,7 @@
 
 import math
 
+from backlog_sim.conformance.blackbox.faults import Faults
 from backlog_sim.conformance.blackbox.pace import PATIENT_CALLS, Pace
 from backlog_sim.conformance.blackbox.recorder import Recorder
 from backlog_sim.conformance.blackbox.traffic import Flight, Traffic
@@ -18,8 +19,10 @@ _KILLING = ("halt", "release", "drop", "stop", "close", "poison")
 
 
 class Stage:
-    def __init__(self, adapter: AdapterProcess, scenario: Scenario, puppets: Puppets, pace: Pace) -> None:
-        self.scenario, self.pace = scenario, pace
+    def __init__(
+        self, adapter: AdapterProcess, scenario: Scenario, puppets: Puppets, pace: Pace, faults: Faults
+    ) -> None:
+        self.scenario, self.pace, self.faults = scenario, pace, faults
         self.profile = adapter.hello.profile
         self.recorder = Recorder(adapter.hello)
         self.traffic = Traffic(adapter, self.recorder)
@@ -104,10 +107,11 @@ class Stage:
         for player in self.troupe.admit():
             sent_ms = next(flight.sent_ms for flight in self.flights if flight.player is player)
             self.start_times_ms.append(self.recorder.ms - sent_ms)
+            self.faults.spoil(player.program, player.directory)
             self._roll_called_at = -1
 
     def _is_awaited(self, flight: Flight) -> bool:
-        """Whether its process, which has not called, still will. One that is killed as it starts never does."""
+        """Whether its process will yet call. One that is killed as it starts never does."""
         player = flight.player
         assert player is not None
         if flight.returned and not flight.backgrounded:

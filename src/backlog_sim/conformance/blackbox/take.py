@@ -3,17 +3,17 @@
 import math
 import os
 import tempfile
-from collections import Counter, deque
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from backlog import PollBudget
 from backlog_sim.answers import id_of
-from backlog_sim.conformance.blackbox.pace import Pace
+from backlog_sim.conformance.blackbox.faults import Faults
+from backlog_sim.conformance.blackbox.pace import Pace, floods
 from backlog_sim.conformance.blackbox.stage import Stage
 from backlog_sim.conformance.blackbox.traffic import Flight
-from backlog_sim.conformance.calls import open_fields
+from backlog_sim.conformance.calls import broken_tool_rule, open_fields
 from backlog_sim.conformance.process import AdapterProcess
 from backlog_sim.events import WINDOWED, Request
 from backlog_sim.failure import Failed, Failure
@@ -38,17 +38,20 @@ class _Actor:
 class Take:
     def __init__(self, adapter: AdapterProcess, scenario: Scenario, puppets: Puppets, pace: Pace) -> None:
         self.adapter, self.scenario, self.pace = adapter, scenario, pace
-        self.stage = Stage(adapter, scenario, puppets, pace)
         self.core = adapter.hello.profile == "core"
         self.window = pace.window(scenario, self.core)
-        self.root = tempfile.mkdtemp(dir=adapter.directory) if adapter.hello.has("scratch_root") else None
+        self.root = None
+        if adapter.hello.has("scratch_root"):
+            self.root = os.path.realpath(tempfile.mkdtemp(dir=adapter.directory))
+        self.faults = Faults(scenario, self.root)
+        self.stage = Stage(adapter, scenario, puppets, pace, self.faults)
         self.results: dict[str, Any] = {}
         self.unmet: Failure | None = None
-        """The first thing that is not as the file expects. The take goes on, so that the model sees it all."""
-        self.leak: Failure | None = None
+        """The first thing that is not as the file expects. The take goes on, for the model to see it all."""
+        self.broken: Failure | None = None
+        """A rule that was broken, whatever the timing, in a way that a history does not show."""
         self.unseen: set[str] = set()
         self._ids: dict[tuple[bool, str, str], int] = {}
-        self._spawns: Counter[int] = Counter()
 
     @property
     def exact(self) -> bool:
@@ -68,17 +71,15 @@ class Take:
             stage.recorder.add("open", table=name, window=fields["window"], result_limit=limit)
         cues = cues_of(scenario)
         last = _Actor(FINALLY, deque(cues.pop(FINALLY)))
-        if self._perform([_Actor(name, deque(some)) for name, some in cues.items()]) and self._perform(
-            [last]
-        ):
-            if UNSEEN not in self.results.values():
-                self._hold(match_outcome, scenario, self.results)
+        actors = [_Actor(name, deque(some)) for name, some in cues.items()]
+        if self._perform(actors) and self._perform([last]) and UNSEEN not in self.results.values():
+            self._hold(match_outcome, scenario, self.results)
         for name in scenario.backlogs:
             self._send(Flight(Request("close" if self.adapter.hello.has("close") else "halt", name), None))
             stage.calm()
         if not self.core and (left := self._directories()):
             message = f"after `close`, a scratch directory is still there: {min(left)}"
-            self.leak = Failure("invariant", message, "R5")
+            self.broken = self.broken or Failure("invariant", message, "R5")
 
     def _perform(self, actors: Sequence[_Actor]) -> bool:
         """False if they wait for something that will not happen."""
@@ -132,11 +133,7 @@ class Take:
             request = request._replace(id=self._ids.get(key) or literal_id(step.arg))
         if request.polls is not None:
             flight.closes_at += request.polls * request.interval_ms
-            real = (
-                self.pace.stretched(step.budget, self.core, self.scenario.sink)
-                if step.budget
-                else self.window
-            )
+            real = self.pace.stretched(step.budget, self.scenario, self.core) if step.budget else self.window
             request = request._replace(polls=real.polls, interval_ms=real.interval_ms)
             stage.keep_pace()
         flight.request = request
@@ -153,27 +150,23 @@ class Take:
     def _send(self, flight: Flight, actor: str = "", program: str = "", job: str = "") -> None:
         stage, argv = self.stage, []
         flight.number = next(stage.traffic.numbers)
-        refused = bool(job) and self._refuses_spawn(actor, program)
-        if refused:
+        refused = list(self.faults.strike(actor, program)) if job else []
+        if "spawn" in refused:
             argv = [os.path.join(self.adapter.directory, "no such program")]
         elif job:
             flight.player = stage.troupe.cast(job, program, flight.number, stage.now_ms)
             argv = stage.troupe.puppets.argv(job)
         stage.flights.append(flight)
         stage.traffic.send(flight, argv)
-        if refused:
-            stage.recorder.add("refused", command=flight.number, seam="spawn")
-
-    def _refuses_spawn(self, actor: str, program: str) -> bool:
-        refused = False
-        for index, (fault, _) in enumerate(self.scenario.faults):
-            if fault.program in (None, program) and fault.actor in (None, actor):
-                self._spawns[index] += 1
-                refused |= fault.nth in (None, self._spawns[index])
-        return refused
+        for seam in refused:
+            stage.recorder.add("refused", command=flight.number, seam=seam)
+            stage.loose |= seam != "spawn"  # an implementation that holds its files open does not notice
 
     def _finish(self, actor: _Actor, flight: Flight) -> None:
         step, result, actor.flight = actor.cues.popleft().step, flight.result, None
+        self.faults.mend()
+        if (broken := broken_tool_rule(step.verb, result, self.stage.profile)) is not None:
+            self.broken = self.broken or replace(broken, place=step.place)
         if step.verb == "enrol" and isinstance(result, str):
             self._ids[True, step.backlog, step.arg] = id_of(result)
         elif step.verb in ("run", "exec") and flight.backgrounded:
@@ -191,7 +184,7 @@ class Take:
         else:
             self._hold(check_result, step, result, bool(self.scenario.outcomes))
 
-    def _hold(self, check: Any, *arguments: object) -> None:
+    def _hold(self, check: Callable[..., object], *arguments: object) -> None:
         try:
             check(*arguments)
         except Failed as failed:
@@ -202,10 +195,10 @@ class Take:
         if step.verb == "alive":
             stage.troupe.roll_call()
             return sum([player.program == step.arg for player in stage.troupe.living()])
-        if step.verb == "scratch" and (self.root or stage.troupe.directories):
+        if step.verb == "scratch" and (self.root or any(p.directory for p in stage.troupe.players.values())):
             stage.loose |= bool(stage.open_flights())
             return len(self._directories())
-        if step.verb == "streamed" and not _floods(self.scenario.programs, self.scenario.window):
+        if step.verb == "streamed" and not floods(self.scenario):
             stage.loose = True  # it depends on where the polls really fell
             chunks = [chunk for player, chunk in stage.traffic.chunks if player.program == step.arg]
             chunks = [chunk for chunk in chunks if not step.owner_given or chunk.run == step.owner]
@@ -216,12 +209,6 @@ class Take:
         return UNSEEN
 
     def _directories(self) -> set[str]:
-        found = {path for path in self.stage.troupe.directories if os.path.isdir(path)}
-        under_root = os.walk(os.path.realpath(self.root)) if self.root else ()
+        found = {p.directory for p in self.stage.troupe.players.values() if os.path.isdir(p.directory)}
+        under_root = os.walk(self.root) if self.root else ()
         return found | {path for path, _, files in under_root if "out" in files}
-
-
-def _floods(programs: Mapping[str, Sequence[Any]], window: PollBudget) -> bool:
-    """Whether a poll's share of bytes matters (L2). It grows with the interval, which is stretched."""
-    sizes = [sum([len(op.value) for op in ops if isinstance(op.value, bytes)]) for ops in programs.values()]
-    return max(sizes) > 32 * window.interval_ms

@@ -92,9 +92,9 @@ class Traffic:
         for flight in self.in_flight.values():
             flight.waited_ms += ms
             if flight.waited_ms > 2 * flight.length_ms + self.adapter.limits.reply_s * 1000:
+                call = describe_request(flight.request, flight.request.what)
                 self.adapter.fail(
-                    f"the adapter hangs: it has not answered `{describe_request(flight.request, flight.request.what)}` "
-                    f"in {flight.waited_ms / 1000:.0f} s",
+                    f"the adapter hangs: it has not answered `{call}` in {flight.waited_ms / 1000:.0f} s",
                     "Does it serve calls concurrently, and flush stdout after each line?",
                 )
 

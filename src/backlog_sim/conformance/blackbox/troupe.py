@@ -29,6 +29,8 @@ class Player:
     wakes_at: float
     parent: "Player | None" = None
     puppet: Puppet | None = None
+    directory: str = ""
+    """Where its stdout was found to be."""
     gone: bool = False
     on_term: object = None
     written: int = 0
@@ -48,8 +50,6 @@ class Troupe:
         self.scenario, self.puppets, self.recorder = scenario, puppets, recorder
         self.patience_s = patience_s
         self.players: dict[str, Player] = {}
-        self.directories: set[str] = set()
-        """Those in which the commands were found to have their output."""
         self.deaths: list[Player] = []
         """Commands that have died, and whose endings are not recorded yet."""
         self.faltered = False
@@ -72,7 +72,7 @@ class Troupe:
             player.puppet, player.gone = puppet, False
             with suppress(psutil.Error):
                 files = psutil.Process(puppet.pid).open_files()
-                self.directories.update([os.path.dirname(file.path) for file in files if file.fd == 1])
+                player.directory = next((os.path.dirname(f.path) for f in files if f.fd == 1), "")
             yield player
 
     def is_coming(self, player: Player) -> bool:

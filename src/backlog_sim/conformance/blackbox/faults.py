@@ -1,0 +1,66 @@
+"""The faults that can be brought about from outside."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+from backlog_sim.conformance.messages import Hello
+from backlog_sim.scenario.types import Scenario
+
+
+def out_of_reach(scenario: Scenario, hello: Hello) -> str | None:
+    """Why one of its faults cannot be."""
+    for fault, _ in scenario.faults:
+        if fault.stall_ms or fault.interrupt:
+            return f"only seams can {'interrupt' if fault.interrupt else 'stall'} a `{fault.at}` call"
+        on_files = hello.has("scratch_root") and len(scenario.actors) == 1 and not scenario.sink
+        every_read = fault.at == "read" and fault.nth is None and fault.actor is None
+        if fault.at != "spawn" and not (on_files and (fault.at == "scratch" or every_read)):
+            return f"only seams can make this `{fault.at}` call fail"
+    return None
+
+
+class Faults:
+    """A spawn fails for want of the program. Others spoil the scratch root, which the harness made."""
+
+    def __init__(self, scenario: Scenario, root: str | None) -> None:
+        self._faults = [fault for fault, _ in scenario.faults]
+        self._root = root or ""
+        self._counts: Counter[int] = Counter()
+        self._root_is_away = False
+
+    def strike(self, actor: str, program: str) -> Iterator[str]:
+        """As a command is about to start: the seams that will fail for it."""
+        for seam in ("scratch", "spawn", "read"):
+            due = False
+            for index, fault in enumerate(self._faults):
+                if fault.at == seam and fault.program in (None, program) and fault.actor in (None, actor):
+                    self._counts[index] += 1
+                    due |= fault.nth in (None, self._counts[index])
+            if due:
+                yield seam
+            if due and seam == "scratch":
+                os.rename(self._root, f"{self._root}.away")
+                open(self._root, "x").close()
+                self._root_is_away = True
+                return
+
+    def mend(self) -> None:
+        """Once that call has returned."""
+        if self._root_is_away:
+            os.unlink(self._root)
+            os.rename(f"{self._root}.away", self._root)
+            self._root_is_away = False
+
+    def spoil(self, program: str, directory: str) -> None:
+        """Once its process has started, and before it has written."""
+        for fault in self._faults:
+            if (
+                fault.at == "read"
+                and fault.program in (None, program)
+                and directory.startswith(self._root + "/")
+            ):
+                for stream in [fault.stream] if fault.stream else ["out", "err"]:
+                    with suppress(FileNotFoundError):
+                        os.unlink(os.path.join(directory, stream))

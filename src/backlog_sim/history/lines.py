@@ -1,0 +1,51 @@
+"""What the checks of a history share: a mismatch, and what its lines say of commands."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from backlog_sim.describe import describe_request, quote
+from backlog_sim.events import Request, Row
+from backlog_sim.history.read import Entry, Origin
+from backlog_sim.model import machine
+
+
+class Mismatch(NamedTuple):
+    line: int
+    rule: str
+    message: str
+    allowed: tuple[str, ...] = ()
+
+
+def title(origin: Origin) -> str:
+    return f"`{describe_request(origin.request, quote(origin.request.what))}` (line {origin.line})"
+
+
+def rows_of(entry: Entry) -> Sequence[Row]:
+    """Of a `return`: its verdict and the results that it delivers."""
+    if isinstance(entry.data, Row):
+        return [entry.data]
+    return (
+        entry.data if entry.origin.request.verb in ("harvest", "exec") and type(entry.data) is tuple else []
+    )
+
+
+def commands_by_id(entries: Sequence[Entry]) -> dict[int | None, Origin]:
+    return {
+        row.id: entry.origin
+        for entry in entries
+        if entry.kind == "return" and entry.origin.request.verb in ("run", "exec")
+        for row in rows_of(entry)[:1]
+        if row.id is not None
+    }
+
+
+def killing_rule(killer: Request, victim: Origin, id: int | None) -> str | None:
+    """The rule by which that call kills that command, if it does."""
+    match killer.verb:
+        case "halt" if machine.covers(killer.scope, victim.request.scope or ""):
+            return "H1"
+        case "release" | "drop" if killer.owner == victim.request.owner:
+            return "R1" if killer.verb == "release" else "R4"
+        case "stop" if (killer.owner, killer.id) == (victim.request.owner, id):
+            return "C2"
+    return "R5" if killer.verb == "close" else None
