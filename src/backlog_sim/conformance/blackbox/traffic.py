@@ -2,19 +2,18 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from backlog_sim.answers import id_of
 from backlog_sim.conformance.blackbox.recorder import Recorder
 from backlog_sim.conformance.blackbox.troupe import Player
-from backlog_sim.conformance.calls import broken_tool_rule, call_fields
+from backlog_sim.conformance.calls import call_fields
 from backlog_sim.conformance.messages import Chunk, ChunkLine, Reply
 from backlog_sim.conformance.process import AdapterProcess
 from backlog_sim.conformance.wire import encode
 from backlog_sim.describe import describe_request
 from backlog_sim.events import Request
-from backlog_sim.failure import Failure
 from backlog_sim.scenario.types import Place
 
 
@@ -51,8 +50,6 @@ class Traffic:
         self.adapter, self.recorder = adapter, recorder
         self.numbers = itertools.count(1)
         self.in_flight: dict[int, Flight] = {}
-        self.misshapen: Failure | None = None
-        """The first result whose very form breaks a rule."""
         self.commands: dict[tuple[str, int], Flight] = {}
         """The call that started each command whose id is known, by table and id."""
         self.chunks: list[tuple[Player, Chunk]] = []
@@ -104,8 +101,6 @@ class Traffic:
     def _reply(self, flight: Flight, reply: Reply) -> None:
         flight.result, flight.returned = self.adapter.result(flight.request.verb, reply), True
         flight.returned_ms = self.recorder.ms
-        if failure := broken_tool_rule(flight.request.verb, flight.result, self.adapter.hello.profile):
-            self.misshapen = self.misshapen or replace(failure, place=flight.place)
         if flight.number:
             self.returns += 1
             self.recorder.add(
