@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, cast, get_args
 
 from backlog_sim.conformance.messages import Feature, Hello
-from backlog_sim.events import Profile, Request
+from backlog_sim.events import WINDOWED, Profile, Request
 from backlog_sim.failure import Failure
 from backlog_sim.scenario.errors import listed, quote
 from backlog_sim.scenario.types import Scenario, Step
@@ -84,9 +84,16 @@ def unsupported(scenario: Scenario, hello: Hello) -> str | None:
 
 
 def broken_tool_rule(op: str, result: Any, profile: Profile) -> Failure | None:
-    """What T1, T2 and T4 ask of the form of the exec tool's results."""
+    """What W5, T1, T2 and T4 ask of a result's form."""
     if op == "status" and profile == "strict" and isinstance(result, str) and result.splitlines() != [result]:
         return Failure("invariant", f"the status is not one line: {quote(result)}", "T4")
+    rows = result if op == "harvest" and isinstance(result, list) else []
+    if op in WINDOWED:
+        rows = [result, *result.get("background", ())]
+    for row in rows:
+        if "outcome" in row and "exit_code" in row:
+            message = f"a result that is {row['outcome']} has the exit code {row['exit_code']} too"
+            return Failure("invariant", message, "T1" if op == "exec" else "W5")
     if op != "exec":
         return None
     if result.get("background") == []:

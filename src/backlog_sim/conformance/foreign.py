@@ -93,8 +93,8 @@ class ForeignTable:
         self._kernel = seams.kernel
         self._spec = spec
         self._lock = TableLock(seams.machine, spec.name)
-        self._state: Hashable = None
-        """What the adapter gave as its `state`, or else the point at which the last lock section ended."""
+        self._state: Point | None = None
+        """Where the last lock section ended. Its past holds those of all the sections before it."""
         self._handles: dict[str, FakeHandle] = {}
         announce(seams.kernel, spec)
         self._kernel.store(("table", spec.name), None)
@@ -136,7 +136,7 @@ class ForeignTable:
             case said.Lock():
                 self._lock.__enter__()
             case said.Unlock():
-                self._unlock(point if asked.state is None else asked.state)
+                self._unlock(point)
             case said.Wait():
                 seams.wait(None if asked.process is None else self._handle(asked.process), asked.ms)
             case said.OnProcess(seam="poll"):
@@ -167,13 +167,12 @@ class ForeignTable:
                 self._blame("sent a `chunk` line, where seams mode has the `sink` request")
         return None
 
-    def _unlock(self, state: Hashable) -> None:
+    def _unlock(self, point: Point) -> None:
         if not self._lock.held_by_caller():
             self._blame("unlocked a table that it does not hold")
-        if state != self._state:
-            self._state = state
-            self._kernel.store(("table", self._spec.name), state)
-            self._lock.changed()
+        self._state = point
+        self._kernel.store(("table", self._spec.name), point)
+        self._lock.changed()
         self._lock.__exit__()
 
     def _spawn(self, asked: said.Spawn, program: str) -> str:

@@ -96,7 +96,8 @@ class _Result(Output):
 
 
 class _NoCode(Form):
-    exit_code: None = None
+    exit_code: int | None = None
+    """Breaks a rule and not the protocol, and is reported so."""
     detail: str | None = None
 
 
@@ -141,7 +142,6 @@ class Lock(SeamRequest):
 
 class Unlock(SeamRequest):
     seam: Literal["unlock"]
-    state: str | None = None
 
 
 class Scratch(SeamRequest):

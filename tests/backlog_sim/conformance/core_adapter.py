@@ -1,4 +1,4 @@
-"""A table that keeps the core rules and no others, with its seams-mode adapter. It shares nothing with `backlog`.
+"""A table that keeps the core rules and no others, in seams mode. It shares nothing with `backlog`.
 
 It sleeps through whole intervals, spawns before it enters a member, calls the system with the table held,
 releases only backgrounded commands, cleans up no failed start, and has no close. Two harvests
