@@ -135,7 +135,9 @@ def _plan(want: Want) -> tuple[list[tuple[int, int]], list[_Splice]] | None:
     if not (isinstance(old, dict | list) and type(old) is type(new) and old and new):
         return None
     keyed = isinstance(old, dict)
-    items: list[tuple[str | None, Any]] = list(new.items()) if keyed else [(None, item) for item in new]
+    items: list[tuple[str | None, Any]] = (
+        list(new.items()) if isinstance(new, dict) else [(None, item) for item in new]
+    )
     before, after = ([*side] if keyed else [json.dumps(item) for item in side] for side in (old, new))
     pairs, splices = [], []
     for tag, i, i_end, j, j_end in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():

@@ -12,7 +12,7 @@ from backlog_sim.scenario.load import find_files, load_file
 @click.command()
 @click.argument("paths", nargs=-1, required=True)
 def check(paths: tuple[str, ...]) -> None:
-    """Finds the mistakes in scenario files, and runs nothing.
+    """Find the mistakes in scenario files, and run nothing.
 
     Exits with 2 if there are any, or if there are no files.
     """

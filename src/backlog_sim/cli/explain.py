@@ -16,7 +16,7 @@ _FOLDER = Path("scenarios")
 @click.argument("rule", required=False)
 @click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
 def explain(rule: str | None, paths: tuple[Path, ...]) -> None:
-    """Prints a rule, such as H3, or lists them all.
+    """Print a rule, such as H3, or list them all.
 
     Also names the scenarios that show it, among PATHS or in ./scenarios.
     """

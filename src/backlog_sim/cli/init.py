@@ -10,7 +10,7 @@ NAME = "example.backlog.yaml"
 
 @click.command()
 def init() -> None:
-    """Writes a commented starter scenario into the current folder."""
+    """Write a commented starter scenario into the current folder."""
     try:
         with Path(NAME).open("xb") as file:
             file.write(files("backlog_sim.authoring").joinpath("starter.yaml").read_bytes())

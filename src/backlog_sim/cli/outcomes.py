@@ -26,7 +26,7 @@ from backlog_sim.scenario.types import Pattern, Scenario, Step
 @click.option("--seed", type=int, default=0, metavar="N", help="For a file that asks for a sample.")
 @click.option("--max-executions", type=click.IntRange(1), metavar="N", help="Instead of the file's budget.")
 def outcomes(file: Path, case: int | None, seed: int, max_executions: int | None) -> None:
-    """Lists each way in which a scenario can end, with a schedule that reaches it.
+    """List each way in which a scenario can end, with a schedule that reaches it.
 
     An outcome is the results that are named with `as` or, if none is, those that depend on the schedule.
     The file's `expect` and `outcomes` may be wrong or missing. Exits with 1 if a rule is broken, or if the

@@ -11,7 +11,7 @@ from backlog_sim.scenario.schema import json_schema
 @click.command()
 @click.option("--protocol", is_flag=True, help="Print that of the adapter protocol instead.")
 def schema(protocol: bool) -> None:
-    """Prints the JSON Schema of scenario files, for editors.
+    """Print the JSON Schema of scenario files, for editors.
 
     \b
     Save it as backlog.schema.json, and begin a scenario with:

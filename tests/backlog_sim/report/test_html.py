@@ -1,0 +1,164 @@
+"""The page of `--html`, in a browser."""
+
+from dataclasses import replace
+
+import pytest
+
+from backlog_sim.defects import DEFECTS
+from backlog_sim.failure import Failure
+from backlog_sim.play.cast import Cast
+from backlog_sim.play.runner import Implementation, Result
+from backlog_sim.play.subject import Backend
+from backlog_sim.report import html
+from backlog_sim.report.html.state import State
+from backlog_sim.report.json import Entry
+from backlog_sim.scenario.load import load_file
+from backlog_sim.search.replay import follow
+from backlog_sim.search.stage import Stage, quiet
+from tests.backlog_sim.playing import play, scenario_of
+from tests.backlog_sim.scenario.helpers import BUNDLED
+
+RACE = """
+    rules: [H3]
+    window: {polls: 3, interval_ms: 20}
+    programs: {server: [hang]}
+    actors:
+      alice: [{run: server, scope: lab}]
+      operator: [halt: lab]
+"""
+MARKUP = "</script><script>window.ran=1</script><img src=x onerror='window.ran=1'>"
+
+
+@pytest.fixture(scope="module")
+def missed_halt():
+    return play(RACE, DEFECTS["spawn-before-entry"].backend())
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    def show(*results, notes=()):
+        file = tmp_path / "report.html"
+        file.write_text(html.page(results, notes), encoding="utf-8")
+        page.goto(file.as_uri())
+
+    return show
+
+
+def current(page):
+    return page.locator("[open] [aria-current] td > div").inner_text()
+
+
+def section(page, name):
+    return page.locator(f"[open] [data-section={name}]").inner_text()
+
+
+def test_it_opens_on_the_failing_step_and_asks_for_no_other_file(page, show, missed_halt):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    show(Entry(missed_halt, "backlog-sim run it"))
+    assert "Rule H3 is broken" in current(page)
+    assert "must stop" in section(page, "members")
+    assert section(page, "processes").split()[:2] == ["server", "running"]
+    assert page.get_by_text("backlog-sim run it").is_visible()
+    assert page.get_by_text("{actor: alice, until: spawn}").is_visible()
+    assert requests == [page.url]
+
+
+def test_buttons_keys_and_rows_step_through_it(page, show, missed_halt):
+    show(missed_halt)
+    page.get_by_role("button", name="Start").click()
+    assert (current(page), section(page, "members")) == ("run server line 6", "")
+    page.get_by_role("button", name="Next").click()
+    assert "starting" in section(page, "members")
+    page.keyboard.press("ArrowRight")
+    assert section(page, "processes") == ""
+    page.keyboard.press("ArrowDown")
+    assert current(page) == "spawns server"
+    assert "running" in section(page, "processes")
+    page.get_by_text("halt lab line").click()
+    assert "operator" in section(page, "calls")
+    page.keyboard.press("Home")
+    page.keyboard.press("ArrowLeft")
+    assert page.locator("output").inner_text().startswith("Step 1 of")
+    page.keyboard.press("End")
+    assert "is broken" in current(page)
+
+
+def test_a_link_opens_a_later_failure_and_the_keys_follow(page, show, missed_halt):
+    show(missed_halt, replace(missed_halt, scenario=replace(missed_halt.scenario, name="second")))
+    page.locator("#cases").get_by_text("second").click()
+    page.locator("#failure-2 [aria-current]").wait_for()
+    page.keyboard.press("ArrowLeft")
+    assert [page.locator(f"#failure-{n} .failing[aria-current]").count() for n in (1, 2)] == [1, 0]
+
+
+def test_markup_in_a_scenario_stays_text(page, show):
+    name = "<img/src=x/onerror='window.ran=1'"
+    result = play(f"""
+        name: "{MARKUP}\\u202e"
+        programs: {{"{name}": [out: "{MARKUP}"]}}
+        actors:
+          "{name}":
+            - {{enrol: r, what: "{MARKUP}"}}
+            - {{run: "{name}", expect: {{stdout: "<b>"}}}}
+    """)
+    foreign = replace(result, implementation=Implementation(MARKUP, "core", "seams"))
+    show(Entry(foreign, MARKUP), notes=[MARKUP])
+    assert MARKUP in section(page, "members")
+    assert f"{MARKUP}\\u202e" in page.locator(".failure > summary").inner_text()
+    assert f"{MARKUP}: core profile" in page.locator("header").inner_text()
+    assert (page.locator("script").count(), page.locator("img").count()) == (1, 0)
+    assert page.evaluate("window.ran") is None
+
+
+@pytest.mark.parametrize(("width", "stacked"), [(360, True), (1300, False)])
+def test_it_fits_the_window(page, show, missed_halt, width, stacked):
+    page.set_viewport_size({"width": width, "height": 800})
+    show(Entry(missed_halt, "backlog-sim run " + "x" * 200))
+    page.locator(".lanes thead").wait_for(state="hidden" if stacked else "visible")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_each_rule_gets_the_verdict_of_its_cases(page, show, missed_halt):
+    def naming(rule):
+        return scenario_of(RACE.replace("H3", rule))
+
+    show(
+        missed_halt,
+        Result(naming("H1"), "passed", 5),
+        Result(naming("R1"), "skipped", reason="no release", excuse="unsupported"),
+        Result(naming("W2"), "failed", failure=Failure("adapter", "it hung")),
+    )
+    badges = [page.locator(f"#rule-{id} .badge").inner_text() for id in ("H3", "H1", "R1", "W2", "A1")]
+    assert badges == ["failed", "passed", "unsupported", "inconclusive", "untested"]
+    assert "1 passed without an exhaustive search" in page.locator("header").inner_text()
+    assert "unsupported: no release" in page.locator("#case-3").inner_text()
+
+
+def test_a_long_timeline_keeps_its_end(page, show, missed_halt, monkeypatch):
+    monkeypatch.setattr(html, "MOST_STEPS", 4)
+    show(missed_halt)
+    assert page.locator("output").inner_text() == "Step 4 of 4"
+    assert "must stop" in section(page, "members")
+    assert page.get_by_text("steps are left out").is_visible()
+
+
+def test_the_members_shown_are_as_many_as_the_table_lists():
+    compared = 0
+    for scenario in [s for path in BUNDLED if "standing: /" in path.read_text() for s in load_file(path)]:
+        with quiet():
+            log = follow(Stage(Cast(scenario, Backend())), {})[0].log
+        state, calls = State(), {}
+        for event in log if len(scenario.backlogs) == 1 else ():
+            state.see(event)
+            if event.kind == "call":
+                calls[event.who] = (event.data.verb, event.data.scope)
+            elif (
+                event.kind == "return"
+                and calls[event.who] == ("standing", None)
+                and type(event.data) is tuple
+            ):
+                members = [item for item in state.items() if item.section == "members"]
+                assert len(members) == len(event.data), scenario.file
+                compared += 1
+    assert compared > 30
