@@ -10,9 +10,17 @@ from backlog.waits import ENTERED, Wait, Waits
 T = TypeVar("T")
 
 
-class Loop(Protocol):
+class Waiter(Protocol):
     async def wait(self, process: Process | None, interval_ms: int) -> None:
         """As `Poller.wait`. A cancellation raises at once."""
+
+    def close(self) -> None:
+        """Lets go of whatever it has kept from one wait to the next."""
+
+
+class Loop(Protocol):
+    def waiter(self) -> Waiter:
+        """For the waits of one call."""
 
     async def call(self, step: Callable[[], object], urgent: bool) -> None:
         """Takes a step that may block, and raises what it raises.
@@ -44,12 +52,13 @@ class Driver(Generic[T]):
 
     async def drive(self, *, enters: bool = False, urgent: bool = False) -> T:
         """`enters` says that the first step ends at `ENTERED`, and so is taken here."""
+        waiter = self._loop.waiter()
         try:
             if enters:
                 self._step()
             while not self._result:
                 if self._wait is not ENTERED:
-                    await self._loop.wait(*self._wait)
+                    await waiter.wait(*self._wait)
                 await self._loop.call(self._step, urgent)
         except GeneratorExit:  # the coroutine was dropped, and may not await again
             with suppress(ValueError):  # a step is still running; the waits close when it drops them
@@ -59,6 +68,8 @@ class Driver(Generic[T]):
             if self._to_unwind:
                 await self._loop.call(self._unwind, True)
             raise
+        finally:
+            waiter.close()
         return self._result[0]
 
     def _step(self) -> None:

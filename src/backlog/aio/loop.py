@@ -5,7 +5,7 @@ import contextvars
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
 
 from backlog.aio.alarms import Alarms
@@ -15,6 +15,41 @@ WORKERS = 4
 """For each of the two pools."""
 
 
+class AsyncioWaiter:
+    """Goes on watching a process from one wait to the next: starting afresh costs as much as a poll."""
+
+    def __init__(
+        self, watch: Callable[[Process], AbstractContextManager[int]] | None, alarms: Alarms
+    ) -> None:
+        self._watch = watch
+        self._alarms = alarms
+        self._watched: Process | None = None
+        self._watching = ExitStack()
+
+    async def wait(self, process: Process | None, interval_ms: int) -> None:
+        loop = asyncio.get_running_loop()
+        self._woken = woken = loop.create_future()
+        if process is not self._watched:
+            self.close()
+            if process is not None and self._watch is not None:
+                with suppress(OSError):  # out of descriptors: the alarm still ends the wait
+                    descriptor = self._watching.enter_context(self._watch(process))
+                    loop.add_reader(descriptor, self._ended)
+                    self._watching.callback(loop.remove_reader, descriptor)
+                    self._watched = process
+        self._alarms.set(interval_ms, partial(_wake_from_thread, woken))
+        await woken
+
+    def close(self) -> None:
+        self._watched = None
+        self._watching.close()
+
+    def _ended(self) -> None:
+        """If this falls between two waits, the second watches anew, and so hears of it at once."""
+        self.close()
+        _wake(self._woken)
+
+
 class AsyncioLoop:
     def __init__(self, poller: Poller) -> None:
         self._watch = getattr(poller, "watch", None)  # without it, a wait lasts its whole interval
@@ -22,17 +57,8 @@ class AsyncioLoop:
         self._pools = _pools()
         self._pid = os.getpid()
 
-    async def wait(self, process: Process | None, interval_ms: int) -> None:
-        loop = asyncio.get_running_loop()
-        woken = loop.create_future()
-        with ExitStack() as watching:
-            if process is not None and self._watch is not None:
-                with suppress(OSError):  # out of descriptors: the alarm still ends the wait
-                    descriptor = watching.enter_context(self._watch(process))
-                    loop.add_reader(descriptor, _wake, woken)
-                    watching.callback(loop.remove_reader, descriptor)
-            self._alarms.set(interval_ms, partial(_wake_from_thread, woken))
-            await woken
+    def waiter(self) -> "AsyncioWaiter":
+        return AsyncioWaiter(self._watch, self._alarms)
 
     async def call(self, step: Callable[[], object], urgent: bool) -> None:
         if os.getpid() != self._pid:  # a fork has none of the threads, and the step only refuses (R6)

@@ -37,6 +37,9 @@ class FakeLoop:
         self._seams = seams
         self._machine = seams.machine
 
+    def waiter(self) -> "FakeLoop":
+        return self
+
     async def wait(self, process: Process | None, interval_ms: int) -> None:
         try:
             self._seams.wait(process, interval_ms)
@@ -50,7 +53,7 @@ class FakeLoop:
         self._raise_if_cancelled()
 
     def close(self) -> None:
-        """It has no threads to let go of."""
+        """It has no threads and no descriptors to let go of."""
 
     def _raise_if_cancelled(self) -> None:
         call = self._machine.call

@@ -54,6 +54,23 @@ async def test_a_wait_ends_with_its_command_and_not_with_the_interval():
 
 
 @in_a_loop
+async def test_a_call_watches_its_command_once_for_all_its_polls_and_then_lets_go():
+    events = []
+
+    class Poller(host.ExitPoller):
+        @contextlib.contextmanager
+        def watch(self, process):
+            with super().watch(process) as descriptor:
+                events.append("watches")
+                yield descriptor
+            events.append("lets go")
+
+    async with AsyncBacklog(PollBudget(5, 1), poller=Poller()) as table:
+        assert isinstance(await table.run("a", "lab", "x", HANG), Backgrounded)
+        assert events == ["watches", "lets go"]
+
+
+@in_a_loop
 async def test_a_backgrounded_command_can_be_peeked_at_waited_for_and_stopped(tmp_path):
     async with AsyncBacklog(SHORT) as table:
         build = await table.run("a", "lab", "build", gated(tmp_path / "go"))

@@ -17,6 +17,9 @@ def moment():
 
 
 class HandLoop:
+    def waiter(self):
+        return self
+
     async def wait(self, process, interval_ms):
         await moment()
         host.ExitPoller().wait(process, interval_ms)
