@@ -81,6 +81,11 @@ class Gate:
             if not folder.is_dir():
                 raise pytest.UsageError(f"backlog_scenarios: {folder} is not a folder")
             self.folders += [Path(os.path.abspath(folder)), folder.resolve()]
+            # Otherwise a project with `testpaths` would pass without running one scenario.
+            if self.config.args_source is pytest.Config.ArgsSource.TESTPATHS and not any(
+                folder.resolve().is_relative_to(Path(path).resolve()) for path in self.config.args
+            ):
+                self.config.args.append(os.path.relpath(folder))
         if any(self.config.getoption(f"--backlog-{name}") is not None for name, _, _ in _OPTIONS[1:]):
             self.load()  # a bad option is refused before anything runs
         ambient.examiners.append(self._examine)
@@ -99,6 +104,14 @@ class Gate:
         spread = self.config.option.dist in ("load", "worksteal")
         handed = {"seed": self.seed, "schedules": failed_schedules(self.config), "spread": spread}
         node.workerinput["backlog"] = handed
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """A folder of scenarios counts even if it has a name that pytest passes over, such as `build`."""
+        if not (any(map(collection_path.is_relative_to, self.folders)) and collection_path.is_dir()):
+            return None
+        ignored = [Path(os.path.abspath(path)) for path in self.config.option.ignore or ()]
+        passed_over = any(map(collection_path.match, self.config.getini("norecursedirs")))
+        return False if passed_over and collection_path not in ignored else None
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         name = file_path.name.lower()

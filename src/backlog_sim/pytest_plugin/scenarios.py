@@ -126,7 +126,9 @@ def stale_entries(session: pytest.Session, path: Path, collected: list[Scenario]
 
 def _report(result: Result, command: str = "") -> str:
     """pytest has printed the title, and shows the first line in its short summary."""
-    return failure_text(result, command).partition("\n")[2].strip()
+    title, _, rest = failure_text(result, command).partition("\n\n")
+    headline, _, rest = rest.partition("\n")
+    return "\n".join([headline, *map(str.strip, title.splitlines()[1:]), rest])
 
 
 def judge_whole(whole: dict[str, Any], marks: set[Any], exhaustive: bool) -> str | None:

@@ -92,10 +92,12 @@ class WorldTest:
             examine(self, replace(settings, replay=report.replay, shard=None))
         token = None if report.failure.kind == "diverged" else report.replay
         story = counterexample_text(report.counterexample, searches.command(item, name, token))
-        if report.failure.exception is None:
+        if (exception := report.failure.exception) is None:
             _refuse(story)
         self.story = story
-        raise report.failure.exception
+        if isinstance(exception, Exception | pytest.fail.Exception):
+            raise exception
+        raise AssertionError(report.failure.message) from exception  # an injected Ctrl-C would end the run
 
     def _settings(self, searches: "Searches") -> Settings:
         options, shard = searches.options, self.item.stash.get(SHARD, None)
@@ -189,9 +191,10 @@ def pytest_fixture_setup(fixturedef: pytest.FixtureDef[object]) -> Generator[Non
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if report.when == "call" and (test := item.stash.get(_TEST, None)) is not None:
-        del item.stash[_TEST]
-        if test.story and report.failed:
+    if (test := item.stash.get(_TEST, None)) is not None:
+        if report.when == "teardown":
+            del item.stash[_TEST]
+        elif test.story and report.failed:
             if hasattr(report.longrepr, "addsection"):
                 report.longrepr.addsection("the schedule", test.story)  # type: ignore[union-attr]
             else:

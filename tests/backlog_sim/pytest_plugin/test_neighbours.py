@@ -1,5 +1,6 @@
 """The plugin beside other plugins, and across processes."""
 
+import gc
 import json
 import re
 import subprocess
@@ -34,8 +35,10 @@ def socket_workers(run):
             stack.callback(server.kill)
             arguments += ["--tx", f"socket=127.0.0.1:{int(server.stdout.readline())}//chdir=."]
         yield arguments
+    gc.collect()  # execnet leaves its sockets to the collector, which would warn in some other test
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 def test_shards_on_two_socket_workers_run_exactly_what_one_search_does(run, write, notes, socket_workers):
     write(
         "test_it.py",
@@ -71,8 +74,8 @@ def test_the_controller_picks_the_seed_judges_shards_and_keeps_the_cache(pyteste
 def test_plain(number): pass
 
 @pytest.mark.backlog(shards=2)
-def test_spread(backlog_world, worker_id):
-    note(worker_id)
+def test_spread(backlog_world, request):
+    note(request.session.items.index(request.node))
     order_of(backlog_world)
 """,
     )
@@ -91,7 +94,8 @@ def test_spread(backlog_world, worker_id):
     (token,) = json.loads(cache.read_text()).values()
     run(*arguments, "test_it.py").stdout.fnmatch_lines(["*test_counter (failed, 1 execution)", "saved: *"])
     assert json.loads(cache.read_text()) == {"test_it.py::test_counter": token}
-    assert set(notes()) == {"gw0", "gw1"}
+    first, second = sorted(map(int, set(notes())))
+    assert second - first > 20  # neighbours would go to one worker
 
 
 def test_pytest_randomly_changes_no_search(run, write):

@@ -27,6 +27,15 @@ def test_only_named_files_and_configured_folders_are_collected(pytester, run, wr
     ]
 
 
+def test_neither_testpaths_nor_a_folder_name_hides_a_scenario(pytester, run, write):
+    pytester.makeini("[pytest]\nbacklog_scenarios = specs\ntestpaths = tests")
+    write("specs/build/a.yaml", QUICK)
+    write("tests/test_it.py", "def test_it(): pass")
+    run().assert_outcomes(passed=2)
+    run("tests").assert_outcomes(passed=1)
+    run("--ignore=specs/build").assert_outcomes(passed=1)
+
+
 def test_a_configured_folder_that_is_missing_is_an_error(pytester, run):
     pytester.makeini("[pytest]\nbacklog_scenarios = spces")
     result = run()
@@ -136,6 +145,8 @@ def test_a_failure_leaves_junit_properties_and_a_trace(pytester, run, write):
         "strategy=best",
         "seed=x",
         "backend=x",
+        "known-failures=known.txt",
+        "adapter-timeout=0",
     ],
 )
 def test_a_bad_option_is_refused_before_anything_runs(run, write, option):

@@ -60,6 +60,26 @@ def test_what_happens_in_one_order_decides_the_test(run, write, body, outcome):
     run().assert_outcomes(**{outcome: 1})
 
 
+def test_an_injected_interrupt_that_escapes_fails_only_its_test(run, write):
+    write(
+        "test_it.py",
+        """
+import pytest
+from backlog import Command
+
+@pytest.mark.backlog(faults=[{"at": "wait", "interrupt": True}])
+def test_it(backlog_world):
+    backlog_world.program("job", ["hang"])
+    backlog_world.backlog().run("alice", "lab", "job", Command(["job"]))
+
+def test_next(): pass
+""",
+    )
+    result = run()
+    result.assert_outcomes(failed=1, passed=1)
+    result.stdout.fnmatch_lines(["E*test raised Interrupted*"])
+
+
 def test_xfail_sees_the_exception_that_the_test_raised(run, write):
     mark = "@pytest.mark.xfail(raises=KeyError, strict=True)"
     write(
