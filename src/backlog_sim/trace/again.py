@@ -37,6 +37,7 @@ def replay(trace: Trace, given: Options, progress: Progress = None) -> Again:
     scenario, options = _setting(trace, given)
     with Session(options) as session:
         result = session.run(scenario, progress)
+    _check_it_ran(trace, result)
     if options.replay is None:
         return Again(result, options, trace.lines[:1], _fails_alike(trace, result))
     _compare(trace, len(trace.events), result)
@@ -61,7 +62,8 @@ def fork(trace: Trace, at: int, given: Options, progress: Progress = None) -> Ag
     ]
     length = choices[-1][0] + 1 if choices else 0
     with Session(options) as session:
-        _compare(trace, length, session.run(scenario))
+        _check_it_ran(trace, first := session.run(scenario))
+        _compare(trace, length, first)
         prefix = tuple([who for _, who in choices])
         session.options = options = replace(given, defect=options.defect, prefix=prefix)
         result = session.run(scenario, progress)
@@ -111,13 +113,17 @@ def _scenario(trace: Trace) -> Scenario:
     raise _invalid(trace, "its scenario does not have the case that it names")
 
 
+def _check_it_ran(trace: Trace, result: Result) -> None:
+    """A skip or a broken adapter shows neither that the failure came again nor that it is gone."""
+    if result.verdict == "skipped":
+        raise _invalid(trace, f"its scenario is now skipped: {result.reason}")
+    if result.failure is not None and result.failure.kind == "adapter" and not _fails_alike(trace, result):
+        raise _invalid(trace, result.failure.message, *result.failure.details)
+
+
 def _compare(trace: Trace, length: int, result: Result) -> None:
     execution = result.counterexample.execution if result.counterexample else result.replayed
-    if execution is None:  # it did not get to run, as when an adapter does not start
-        if result.failure is None:
-            raise _invalid(trace, f"its scenario is now skipped: {result.reason}")
-        return
-    log = execution.log
+    log = [] if execution is None else execution.log
     for index, line in enumerate(trace.events[:length]):
         if index < len(log) and (line.kind, canonical(line.body)) == _written(log[index]):
             continue

@@ -180,6 +180,8 @@ def test_an_adapters_trace_holds_no_command_and_needs_it_again(tmp_path):
     refused, done = cli("replay", path), cli("replay", path, "--adapter", adapter)
     assert (refused.exit_code, "give --adapter again" in refused.stderr) == (2, True)
     assert (done.exit_code, "came again, event for event" in done.stdout) == (1, True)
+    mistyped = cli("replay", path, "--adapter", tmp_path / "absent")
+    assert (mistyped.exit_code, "cannot start the adapter" in mistyped.stderr) == (2, True)
 
 
 def test_a_trace_alone_starts_no_real_process(tmp_path):
