@@ -1,6 +1,7 @@
 """An execution as rows of plain data, each in the lane of one actor or process."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -71,6 +72,7 @@ def timeline(
 _NO_LANE = ("open", "turn", "step")
 
 
+@lru_cache(maxsize=1024)
 def _lane(who: str) -> Lane:
     turn = turn_of(who)
     # A call from inside a sink or a finalizer is made under the actor's name and a plus.
