@@ -13,7 +13,7 @@ SHORTEST_INTERVAL_MS = 10
 PATIENCE_MS = 500
 PATIENT_CALLS = 25
 """An implementation that has answered this many calls over that time has noticed a death. This is the one
-thing that a verdict assumes about speed, and only on a case's last take."""
+thing that a verdict assumes about speed, and only on a patient take."""
 
 
 class Pace(NamedTuple):
@@ -50,10 +50,11 @@ def floods(scenario: Scenario) -> bool:
 def paces(start_ms: float) -> list[Pace]:
     """For the takes of one case. `start_ms` is how long a process takes to start here, just now."""
     room_ms = min(max(60, 4 * start_ms), 2000)
+    patience_ms = PATIENCE_MS + 2 * room_ms
     return [
         Pace(room_ms, start_ms / 4, brisk=True),
         Pace(4 * room_ms, max(25, 2 * start_ms)),
-        Pace(4 * PATIENCE_MS + 4 * room_ms, PATIENCE_MS, patient=True),
+        Pace(4 * patience_ms, patience_ms, patient=True),
     ]
 
 

@@ -6,7 +6,7 @@ from collections import deque
 from dataclasses import replace
 
 from backlog_sim.conformance.blackbox.faults import out_of_reach
-from backlog_sim.conformance.blackbox.pace import paces
+from backlog_sim.conformance.blackbox.pace import Pace, paces
 from backlog_sim.conformance.blackbox.recorder import timeline
 from backlog_sim.conformance.blackbox.take import Take
 from backlog_sim.conformance.latitude import loosened
@@ -30,51 +30,55 @@ class BlackBox:
         """Never exhaustive. An `AdapterError` escapes."""
         if reason := out_of_reach(scenario, adapter.hello):
             return Result(scenario, "skipped", reason=reason, excuse="unsupported")
-        started, doubt = time.perf_counter(), ""
-        result = Result(scenario, "skipped", excuse="inconclusive")
+        started, result = time.perf_counter(), Result(scenario, "skipped")
         for count, pace in enumerate(paces(statistics.median_high(self._start_times_ms)), 1):
-            result = replace(result, executions=count)
-            try:
-                with Puppets(adapter.directory) as puppets:
-                    take = Take(adapter, loosened(scenario), puppets, pace)
-                    try:
-                        take.play()
-                    except TimeoutError:
-                        take.stage.traffic.drain()
-                        raise
-                self._start_times_ms += take.stage.start_times_ms
-                failure = _failure(take)
-            except (TimeoutError, HistoryError) as error:
-                doubt = str(error)
+            result = self._take(adapter, scenario, pace)
+            if pace.patient and result.failure is not None:  # it may rest on timing, so it must come again
+                result, count = self._take(adapter, scenario, pace), count + 1
+            result = replace(result, executions=count, seconds=time.perf_counter() - started)
+            if result.excuse != "inconclusive":
                 break
-            if failure is not None:
-                result = replace(result, verdict="failed", failure=failure, excuse=None)
-            elif suspicion := take.stage.late or (None if scenario.schedule else take.unmet):
-                doubt = f"{suspicion.message}. The model allows what was seen, and timing may be why"
-                continue
-            elif unchecked := _unchecked(take):
-                reason = f"{listed(unchecked)} cannot be checked without seams. The rest broke no rule"
-                result = replace(result, reason=reason, excuse="unsupported")
-            else:
-                result = replace(result, verdict="passed", excuse=None)
-            break
-        reason = doubt if result.excuse == "inconclusive" else result.reason
-        return replace(result, seconds=time.perf_counter() - started, reason=reason)
+        return result
+
+    def _take(self, adapter: AdapterProcess, scenario: Scenario, pace: Pace) -> Result:
+        with Puppets(adapter.directory) as puppets:
+            take = Take(adapter, loosened(scenario), puppets, pace)
+            try:
+                take.play()
+            except TimeoutError as error:
+                take.stage.traffic.drain()
+                return Result(scenario, "skipped", reason=str(error), excuse="inconclusive")
+        self._start_times_ms += take.stage.start_times_ms
+        try:
+            doubt, failure = _findings(take)
+        except HistoryError as error:
+            return Result(scenario, "skipped", reason=str(error), excuse="inconclusive")
+        if failure is not None:
+            return Result(scenario, "failed", failure=failure)
+        if doubt is not None:
+            reason = f"{doubt.message}. That breaks no rule for certain, and timing may be why"
+            return Result(scenario, "skipped", reason=reason, excuse="inconclusive")
+        if unchecked := _unchecked(take):
+            reason = f"{listed(unchecked)} cannot be checked without seams. The rest broke no rule"
+            return Result(scenario, "skipped", reason=reason, excuse="unsupported")
+        return Result(scenario, "passed")
 
 
-def _failure(take: Take) -> Failure | None:
-    history = take.stage.recorder.history()
+def _findings(take: Take) -> tuple[Failure | None, Failure | None]:
+    """What a slow machine could explain, and what it could not."""
+    recorder, patient = take.stage.recorder, take.pace.patient
+    history = recorder.history()
     if (mismatch := judge(history)) is not None:
         allowed = [f"The model would have allowed: {answer}" for answer in mismatch.allowed]
-        place = take.stage.recorder.places[mismatch.line - 1]
         details = (*allowed, *timeline(history, mismatch.line))
-        return Failure("model", mismatch.message, mismatch.rule, place, details=details)
-    failure = take.broken
-    if take.pace.patient:
-        failure = (
-            failure or take.stage.late or (take.unmet if take.exact and not take.scenario.schedule else None)
-        )
-    return failure and replace(failure, details=(*failure.details, *timeline(history)))
+        place, event = recorder.places[mismatch.line - 1], recorder.lines[mismatch.line - 1]["event"]
+        failure = Failure("model", mismatch.message, mismatch.rule, place, details=details)
+        # Only strict says that a kill is sent before its call returns (H3).
+        return (failure, None) if take.core and event == "alive" and not patient else (None, failure)
+    unmet = None if take.scenario.schedule else take.unmet
+    certain = take.broken or (take.stage.late if patient else None) or (unmet if take.exact else None)
+    certain = certain and replace(certain, details=(*certain.details, *timeline(history)))
+    return take.stage.late or unmet, certain
 
 
 def _unchecked(take: Take) -> list[str]:

@@ -35,6 +35,7 @@ class Stage:
         self.late: Failure | None = None
         """A call that went on waiting for a command that had died."""
         self._roll_called_at = 0
+        self._killers_awaited = 0
 
     def open_flights(self) -> list[Flight]:
         """By the scenario's clock, by which a window that has really closed may still be open."""
@@ -56,6 +57,7 @@ class Stage:
                     raise TimeoutError(f"the process of `{absent[0].request.what}` did not start")
             elif self._roll_called_at != self.traffic.returns:
                 self._roll_called_at = self.traffic.returns
+                self._await_kills()
                 self.troupe.roll_call()
             elif any(not self.is_parked(flight) for flight in self.traffic.in_flight.values()):
                 self.traffic.listen(20)
@@ -103,10 +105,17 @@ class Stage:
                 return
             self.traffic.probe(next(iter(self.scenario.backlogs)))
 
+    def _await_kills(self) -> None:
+        """A core implementation may send them just after the call has returned."""
+        killers = sum([flight.returned and flight.request.verb in _KILLING for flight in self.flights])
+        if self.profile == "core" and killers > self._killers_awaited and self.troupe.living():
+            self.let_notice()
+        self._killers_awaited = killers
+
     def _admit(self) -> None:
         for player in self.troupe.admit():
-            sent_ms = next(flight.sent_ms for flight in self.flights if flight.player is player)
-            self.start_times_ms.append(self.recorder.ms - sent_ms)
+            starts = [self.recorder.ms - f.sent_ms for f in self.flights if f.player is player]
+            self.start_times_ms += starts[:1]
             self.faults.spoil(player.program, player.directory)
             self._roll_called_at = -1
 
