@@ -17,7 +17,7 @@ from backlog_sim.report.shards import MergeError, merge_reports
 )
 @flag.output_options
 def merge(paths: tuple[Path, ...], **flags: Any) -> None:
-    """Give the verdict on a run from the --json reports of all its shards.
+    """Judge a run from the --json reports of all its shards.
 
     Only here can an outcome be found never reached, or a fault never fired.
     """

@@ -77,7 +77,7 @@ def replay(path: Path, full_timeline: bool, **flags: Any) -> None:
 @flag.trace_dir_option
 @flag.full_timeline_option
 def fork(path: Path, at: int, full_timeline: bool, **flags: Any) -> None:
-    """Keep a trace up to its last choice at or before SEQ, and explore from there.
+    """Explore from the last choice of a trace at or before SEQ.
 
     A failure exits 1, and its trace goes beside TRACE or into --trace-dir.
     """
