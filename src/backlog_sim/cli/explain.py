@@ -6,10 +6,9 @@ from pathlib import Path
 
 import click
 
+from backlog_sim.bundled import bundled_folder
 from backlog_sim.rules import RULES
 from backlog_sim.scenario.errors import ScenarioError, printable, quote
-
-_FOLDER = Path("scenarios")
 
 
 @click.command()
@@ -18,7 +17,7 @@ _FOLDER = Path("scenarios")
 def explain(rule: str | None, paths: tuple[Path, ...]) -> None:
     """Print a rule, such as H3, or list them all.
 
-    Also names the scenarios that show it, among PATHS or in ./scenarios.
+    Also names the scenarios that show it, among PATHS or else the bundled ones.
     """
     if rule is None:
         for each in RULES.values():
@@ -30,7 +29,7 @@ def explain(rule: str | None, paths: tuple[Path, ...]) -> None:
         advice = f"Did you mean:{meant}" if meant else "`backlog-sim explain` lists them all."
         raise click.UsageError(f"there is no rule {quote(rule)}. {advice}")
     click.echo(f"{click.style(f'{found.id} {found.title}', bold=True)} ({found.profile})\n\n{found.text}")
-    if shown := list(_showing(found.id, paths or [_FOLDER] * _FOLDER.is_dir())):
+    if shown := list(_showing(found.id, paths or [bundled_folder()])):
         click.echo("\n".join(["\nShown by:", *shown]))
 
 
@@ -44,7 +43,7 @@ def _near(word: str) -> list[str]:
 
 
 def _showing(id: str, paths: Sequence[Path]) -> Iterator[str]:
-    from backlog_sim.scenario.document import read_source  # slow to import, and often not needed
+    from backlog_sim.scenario.document import read_source  # slow to import, and the list of rules needs none
     from backlog_sim.scenario.load import find_files, load_text
 
     try:
@@ -58,4 +57,5 @@ def _showing(id: str, paths: Sequence[Path]) -> Iterator[str]:
         except ScenarioError:
             continue  # for `check` to report
         if name := next((scenario.name for scenario in scenarios if id in scenario.rules), None):
-            yield printable(f"  {file}: {name}")
+            near = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
+            yield printable(f"  {near}: {name}")

@@ -70,6 +70,7 @@ def test_explain_prints_a_rule_and_the_scenarios_that_show_it():
     assert RULES["H3"].text in done.stdout
     assert str(STARTER) in done.stdout
     assert str(STARTER) not in call("explain", "R1", ".").stdout
+    assert "racing-harvests.yaml" in call("explain", "O3").stdout
 
 
 def test_explain_lists_the_rules():
