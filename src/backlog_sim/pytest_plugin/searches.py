@@ -5,7 +5,8 @@ import tempfile
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
@@ -101,8 +102,10 @@ class Searches:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
-        self, item: pytest.Item
+        self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        if call.excinfo is not None:
+            _drop_lineless(call.excinfo.tb)
         report = yield
         if records := item.stash.get(RECORDS, None):
             del item.stash[RECORDS]
@@ -116,3 +119,12 @@ class Searches:
             item.user_properties += properties
             report.user_properties += properties
         return report
+
+
+def _drop_lineless(entry: TracebackType) -> None:
+    """A timeout can hit one of the search's loops at an instruction with no line, and that crashes pytest."""
+    while (following := entry.tb_next) is not None:
+        if cast(int | None, following.tb_lineno) is None:
+            entry.tb_next = following.tb_next
+        else:
+            entry = following

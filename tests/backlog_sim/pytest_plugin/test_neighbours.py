@@ -135,6 +135,25 @@ def test_next(backlog_world, thing):
     result.stdout.fnmatch_lines(["E*Failed: Timeout*"])
 
 
+def test_a_timeout_between_two_lines_does_not_crash_pytest(run, write):
+    write(
+        "test_it.py",
+        """
+import sys
+from types import TracebackType
+
+def test_it(backlog_world):
+    try:
+        frame = sys._getframe()
+    except Exception:
+        pass
+    offset = next(start for start, _, line in frame.f_code.co_lines() if line is None)
+    raise KeyError().with_traceback(TracebackType(None, frame, offset, -1))
+""",
+    )
+    run().assert_outcomes(failed=1)
+
+
 def test_installed_it_works_with_coverage_and_without_xdist(run, write, monkeypatch):
     for name in ("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "PYTEST_PLUGINS"):
         monkeypatch.delenv(name)
