@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from backlog_sim.answers import answer_of, id_of
-from backlog_sim.conformance.calls import KEYS
+from backlog_sim.conformance.calls import KEYS, code_beside_outcome
 from backlog_sim.conformance.reader import excerpt, result_form, why_invalid
 from backlog_sim.describe import quote
 from backlog_sim.events import Error, Profile, Request
@@ -203,4 +203,7 @@ def _answer(op: str, line: forms.Return) -> object:
         result = form.validate_python(line.result, strict=True)
     except ValueError as error:
         raise ValueError(f"this is no result of `{op}`: {why_invalid(error)}") from None
-    return None if op == "processes" else answer_of(op, form.dump_python(result, exclude_none=True))
+    fields = form.dump_python(result, exclude_none=True)
+    if (failure := code_beside_outcome(op, fields)) is not None:
+        raise ValueError(f"this is no result of `{op}`: {failure.message} ({failure.rule})")
+    return None if op == "processes" else answer_of(op, fields)
