@@ -159,7 +159,7 @@ def finish(entries: Sequence[Entry], options: Options, output: Output, *notes: s
     results = [entry.result for entry in entries]
     more = {} if options.shard is None else {"shard": shard_fields(results, options)}
     status = output.conclude(entries, [*_notes(results, options), *notes], **more)
-    sys.exit(BAD_INPUT if options.adapter is not None and _none_judged(results) else status)
+    sys.exit(BAD_INPUT if _none_judged(results) else status)
 
 
 def _none_judged(results: Sequence[Result]) -> bool:
