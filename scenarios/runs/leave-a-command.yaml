@@ -7,5 +7,7 @@ actors:
   alice:
     - run: server
     - leave: bg-1
+    - standing: /
+      expect: [{what: server, kind: command}]
     - halt: /
       expect: 1

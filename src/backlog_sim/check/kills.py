@@ -1,10 +1,11 @@
-"""A halt or a release kills what it found (H3, H6, R1, R2), and what was released is not read."""
+"""A halt or a release kills what it found and no more (H1, H3, H6, R1, R2). What was released is not read."""
 
 from backlog_sim.check.facts import Facts, broken
+from backlog_sim.check.truth import groups
 from backlog_sim.describe import describe_request
-from backlog_sim.events import WINDOWED, Error, Event, Request
+from backlog_sim.events import WINDOWED, Error, Event, Request, Row
 
-KINDS = ("call", "spawn", "kill", "wait", "poll", "read", "remove", "return")
+KINDS = ("call", "spawn", "kill", "wait", "poll", "read", "remove", "interrupt", "return")
 _RELEASES = ("release", "drop")
 
 
@@ -13,13 +14,18 @@ def see(facts: Facts, event: Event) -> None:
     request = facts.request(who)
     if kind == "call":
         _begin(facts, who, request)
+        if job:
+            facts.put(("in its call", job), True)
+            facts.note(("starts", who), job)
     elif kind == "spawn" and not event.refused:
         facts.add(("has files", request.table, request.owner), job)
         facts.put(("starting", job), True)
     elif kind == "remove" and job and not event.refused:
         facts.discard(("has files", request.table, facts.origin(job).owner), job)
-    elif kind == "kill" and event.data == "kill":
-        _killed(facts, event)
+    elif kind == "kill":
+        _within_reach(facts, event, request)
+        if event.data == "kill":
+            _killed(facts, event)
     elif kind == "wait" and request.verb in ("run", "exec"):
         _started(facts, job, f"{who} began to wait for it")
     elif kind == "poll" and request.verb in WINDOWED:
@@ -27,14 +33,20 @@ def see(facts: Facts, event: Event) -> None:
         _forbid(facts, who, [job] if facts.get("released", job) else [])
     elif kind == "read" and job in (facts.peek(("must not read", who)) or ()):
         broken("R1", f"{who} read the output of {job}, although its run had been released before")
+    elif kind == "interrupt" and request.verb in ("run", "exec"):
+        facts.put(("abandoned", facts.peek(("starts", who))), True)
     elif kind == "return":
+        _stays_released(facts, event)
+        if request.verb in _RELEASES:
+            facts.discard(("releasing", request.table, request.owner), who)
         if job:
             _started(facts, job, f"the call of {who} returned")
+            facts.put(("in its call", job), None)
         if not facts.strict and job:
             facts.put(("handed over", job), True)
         if not isinstance(event.data, Error):
             _end(facts, who, request)
-        for name in ("owes", "found", "must not read"):
+        for name in ("owes", "found", "must not read", "was refused", "starts"):
             facts.note((name, who), None)
 
 
@@ -48,7 +60,10 @@ def _begin(facts: Facts, who: str, request: Request) -> None:
             for group in ("alive for", "has files")
         )
         facts.note(("found", who), tuple(found))
+        facts.add(("releasing", request.table, request.owner), who)
     else:
+        if request.verb == "poison":
+            facts.put(("poisoned", request.table), True)
         if request.verb in ("harvest", "peek", "wait", "exec"):
             _forbid(facts, who, facts.items("released in", request.table))
         return
@@ -66,8 +81,17 @@ def _forbid(facts: Facts, who: str, jobs: list[str]) -> None:
         )
 
 
+def _within_reach(facts: Facts, event: Event, request: Request) -> None:
+    origin = facts.origin(event.job)
+    outer, inner = request.scope or "", origin.scope or ""
+    if request.verb == "halt" and ("alive under", request.table, request.scope) not in groups(origin):
+        rule = "A2" if inner.startswith(outer) else "A1" if inner.lower().startswith(outer.lower()) else "H1"
+        broken(rule, f"{event.who} halted {outer} and signalled {event.job}, whose scope is {inner}")
+
+
 def _killed(facts: Facts, event: Event) -> None:
     if event.refused:
+        facts.note(("was refused", event.who), True)
         facts.put(("refusals", event.job), (facts.get("refusals", event.job) or 0) + 1)
     else:
         facts.add(("killed", event.job), event.job)
@@ -90,14 +114,41 @@ def _end(facts: Facts, who: str, request: Request) -> None:
             continue
         if facts.get("starting", job):
             facts.put(("doomed", job), ("H3" if request.verb == "halt" else "R2", what, refusals))
+        elif request.verb in _RELEASES and _disowned_by_another(facts, request, job):
+            continue
         elif facts.get("ended", job):
             broken("H6", f"{what} returned without killing what {job} had left behind")
         else:
-            rule = "R1" if request.verb != "halt" else "H3" if facts.strict else "H1"
+            rule = _rule_of_miss(facts, who, request, job)
             broken(rule, f"{job} was running when {what} began, and it returned without sending a kill")
     for job in facts.peek(("found", who)) or ():
         facts.put(("released", job), True)
         facts.add(("released in", request.table), job)
+
+
+def _disowned_by_another(facts: Facts, request: Request, job: str) -> bool:
+    """A release acts on what is still its owner's. Whoever made the command nobody's answers for the kill."""
+    if facts.get("releasing", request.table, request.owner) or facts.get("closed", request.table):
+        return True
+    if facts.get("abandoned", job) or facts.get("refusals", job):  # the model knows whose it was by then
+        return True
+    return bool(facts.get("poisoned", request.table) and facts.get("in its call", job))
+
+
+def _stays_released(facts: Facts, event: Event) -> None:
+    """Not for an `exec`, whose last look may be its harvest's."""
+    backgrounded = isinstance(event.data, Row) and event.data.ending == "running"
+    if backgrounded and event.job in (facts.peek(("must not read", event.who)) or ()):
+        broken("O1", f"{event.job} was backgrounded, though its run was released before the last look")
+
+
+def _rule_of_miss(facts: Facts, who: str, request: Request, job: str) -> str:
+    """The most particular rule that a missed kill breaks. Only a failure reads these facts."""
+    if request.verb == "halt":
+        return "H8" if request.polls is not None else "H2" if facts.peek(("was refused", who)) else "H1"
+    if facts.get("poisoned", request.table):
+        return "R3"
+    return "R2" if facts.get("in its call", job) else "R4" if request.verb == "drop" else "R1"
 
 
 def _started(facts: Facts, job: str, when: str) -> None:

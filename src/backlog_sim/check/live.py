@@ -87,7 +87,8 @@ def _chunk(facts: Facts, event: Event, share: int) -> None:
     whole, rewritten = contents(facts.get("wrote", job) or (), stream)
     sent = facts.get("sent", job, stream) or 0
     if not rewritten and whole[sent : sent + len(data)] != data and facts.strict:
-        rule = "L3" if facts.get("read failed", job, stream) else "L5"
+        afresh = facts.request(who) != facts.origin(job) and whole.startswith(data)
+        rule = "L3" if facts.get("read failed", job, stream) else "L4" if afresh else "L5"
         compared = whole[sent : sent + len(data)].decode(errors="replace"), data.decode(errors="replace")
         broken(
             rule,

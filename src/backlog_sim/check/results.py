@@ -38,6 +38,8 @@ Refusals = frozenset[tuple[str, str]]
 
 def _returned(facts: Facts, event: Event, refusals: Refusals) -> None:
     who, request, answer = event.who, facts.request(event.who), event.data
+    if request.verb == "status" and facts.strict and len(answer.splitlines()) > 1:
+        broken("T4", f"{who} got a status line that is {len(answer.splitlines())} lines")
     rows: tuple[Row, ...] = answer if request.verb in ("harvest", "exec") else ()
     if request.verb in (*WINDOWED, "peek"):
         verdict, rows = (answer[0], answer[1:]) if request.verb == "exec" else (answer, ())
@@ -112,7 +114,7 @@ def _compare_output(
                     must_say.add("unreadable")
                 break
         else:
-            rule = "S5" if len(data) > limit else "S1"
+            rule = "S5" if len(data) > limit else "S4" if "\ufffd" in whole else "S1"
             broken(
                 rule, f"the std{stream} in the result of {job} is not what the process wrote", (whole, text)
             )

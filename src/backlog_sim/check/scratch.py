@@ -1,13 +1,17 @@
-"""No scratch name is used twice (S2, S3), and nothing is left after close (R5)."""
+"""No scratch name is used twice (S2, S3), and nothing is left by a failed start (W6) or a close (R5)."""
 
 from backlog_sim.check.facts import Facts, broken
 from backlog_sim.events import Event
 
-KINDS = ("scratch", "remove", "kill", "end")
+KINDS = ("scratch", "remove", "kill", "spawn", "return", "end")
 
 
 def see(facts: Facts, event: Event) -> None:
-    kind, _, job, data = event[:4]
+    kind, who, job, data = event[:4]
+    if facts.strict and kind in ("spawn", "remove", "return"):
+        if kind == "return" and facts.peek(("must remove", who)):
+            broken("W6", f"{job} could not start, and {who} left its scratch directory behind")
+        facts.note(("must remove", who), (kind == "spawn" and event.refused) or None)
     if kind == "scratch":
         first = facts.get("scratch", data)
         if first and first != job:

@@ -45,7 +45,10 @@ def _wait(facts: Facts, event: Event, last: str | None) -> None:
     who, request = event.who, facts.request(event.who)
     problem = None
     if event.data.place == "beyond":
-        problem = "W2", f"{who} waited more than the window's {request.polls} polls"
+        problem = (
+            "W2" if request.polls else "W3",
+            f"{who} waited more than the window's {request.polls} polls",
+        )
     elif event.data.interval_ms != request.interval_ms:
         problem = (
             "W2",
