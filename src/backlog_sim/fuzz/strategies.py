@@ -26,6 +26,7 @@ _TABLES = (
     {"one": {"host": "a", "pid": 7}, "two": {"host": "b", "pid": 7}},
 )
 _EVERY_OP = ("child", "on_term", "flood", "long", "bytes", "reopen")
+_SAFE_POINTS = ("before_model", "before_prompt", "before_wave", "before_close")
 _QUESTIONS = ("alive", "scratch", "calls", "processes", "until", "streamed")
 
 
@@ -155,9 +156,7 @@ class _Writer:
         if "grace" in spec.options and "grace" in self.theme.options:
             step["grace"] = {"polls": self.pick(1, 2, 0), "interval_ms": 5}
         if verb == "drive":
-            step["waves"] = [
-                [self.program() for _ in range(size)] for size in self.pick([1], [2], [1, 1], [])
-            ]
+            step |= self.script()
         if self.tables and spec.table:
             step["backlog"] = self.pick(*self.tables)
         if self.naming and "as" in spec.keys and self.pick(True, True, False):
@@ -189,6 +188,20 @@ class _Writer:
             case "seam":
                 return self.pick("poll", "kill", "spawn", "read", "remove")
         return None
+
+    def script(self) -> Document:
+        sizes = self.pick([1], [2], [1, 1], [])
+        script: Document = {
+            "waves": [
+                [self.program() if self.pick(True, True, False) else {"fails": True} for _ in range(n)]
+                for n in sizes
+            ]
+        }
+        if found := self.pick(None, {"steer": "be brief"}, {"steer": "be brief"}, {"cancel": True}):
+            script["interruptions"] = [{"at": self.pick(*_SAFE_POINTS), **found}]
+        return script | self.pick(
+            {}, {}, {"max_turns": 1}, {"model_fails": 1}, {"model_ms": 10}, {"delegated": False}
+        )
 
     def scope(self) -> str:
         return self.pick(*SCOPES) if "scopes" in self.theme.options else self.pick("lab", "lab", "lab/room1")

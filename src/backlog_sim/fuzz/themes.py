@@ -29,9 +29,9 @@ THEMES = {
     "release": Theme(("run", "release", "release", "drop", "harvest", "standing", "sleep"), ("child",)),
     "scopes": Theme(("run", "enrol", "halt", "standing", "status"), options=("scopes", "odd names")),
     "runs": Theme(("enrol", "enrol", "stopping", "stopping", "halt", "leave", "leave", "standing")),
-    "drive": Theme(("drive", "halt", "sleep", "status")),
+    "drive": Theme(("drive", "halt", "halt", "poison", "status")),
     "tool": Theme(("exec", "exec", "exec", "halt", "drop", "harvest"), faults=("spawn",)),
-    "one command": Theme(("run", "stop", "wait", "peek", "harvest"), faults=("interrupt",)),
+    "handles": Theme(("run", "stop", "wait", "peek", "harvest"), faults=("interrupt",)),
     "grace": Theme(("run", "run", "halt", "halt", "stop"), ("on_term", "on_term"), options=("grace",)),
     "live": Theme(("run", "harvest", "harvest", "wait"), ("flood",), ("read", "sink"), ("sink",)),
     "output": Theme(

@@ -1,0 +1,61 @@
+"""Searches generated scenarios until one breaks an invariant or the model, and shrinks it."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from backlog_sim.failure import Failure
+from backlog_sim.fuzz.drawing import for_each, lenient, scenario_of
+from backlog_sim.fuzz.strategies import Document, scenarios
+from backlog_sim.fuzz.themes import THEMES
+from backlog_sim.play.subject import Backend
+from backlog_sim.search.graph import GraphSearch
+from backlog_sim.search.stage import Stage, quiet
+
+EXAMPLES = 1_000
+EXECUTIONS = 200
+"""For each scenario. Few preemptions come first, so more scenarios find more than longer searches do."""
+
+
+@dataclass
+class Hunt:
+    scenarios: int = 0
+    """Up to the first that failed. Shrinking is not counted."""
+    exhausted: int = 0
+    executions: int = 0
+    document: Document | None = None
+    failure: Failure | None = None
+
+
+class _Found(Exception):
+    pass
+
+
+def hunt(
+    backend: Backend,
+    seed: int = 0,
+    examples: int = EXAMPLES,
+    max_executions: int = EXECUTIONS,
+    themes: Sequence[str] = tuple(THEMES),
+    shrink: bool = True,
+    progress: Callable[[Hunt], object] = lambda hunt: None,
+) -> Hunt:
+    found = Hunt()
+
+    def search(document: Document) -> None:
+        stage = Stage(lenient(scenario_of(document), backend))
+        graph = GraphSearch(stage)
+        failure = next((e.failure for e in islice(graph, max_executions) if e.failure), None)
+        if found.failure is None:
+            found.scenarios += 1
+            found.exhausted += graph.done and failure is None
+            found.executions += stage.executions
+        progress(found)
+        if failure is not None:
+            found.document, found.failure = document, failure
+            raise _Found
+
+    with quiet(), suppress(_Found):
+        for_each(scenarios(themes), search, examples, seed, shrink)
+    return found
