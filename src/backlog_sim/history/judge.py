@@ -91,7 +91,9 @@ class _Table:
         with suppress(OutOfWork):
             for index, state in search.nodes():
                 if index == len(before) and machine.can_return(state, call := state.call(entry.origin.name)):
-                    answers.setdefault(describe_answer(call.answer), (call.rule, call.answer))
+                    shown = describe_answer(call.answer)
+                    if shown not in answers or call.rule < answers[shown][0]:  # H2 is plainer than H3
+                        answers[shown] = call.rule, call.answer
         allowed = [f"{shown} ({rule})" for shown, (rule, _) in sorted(answers.items())]
         rule, why = blame or self._blame(entry, [answers[shown] for shown in sorted(answers)])
         message = f"{title(entry.origin)} returns {describe_answer(entry.data)}{why}"

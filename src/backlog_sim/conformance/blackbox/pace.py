@@ -13,7 +13,7 @@ SHORTEST_INTERVAL_MS = 10
 PATIENCE_MS = 500
 PATIENT_CALLS = 25
 """An implementation that has answered this many calls over that time has noticed a death. This is the one
-thing that a verdict assumes about speed, and only on a patient take."""
+thing that a verdict assumes about speed, and only on the last take, which is the patient one."""
 
 
 class Pace(NamedTuple):
@@ -54,6 +54,7 @@ def paces(start_ms: float) -> list[Pace]:
     return [
         Pace(room_ms, start_ms / 4, brisk=True),
         Pace(4 * room_ms, max(25, 2 * start_ms)),
+        Pace(2 * patience_ms, patience_ms),
         Pace(4 * patience_ms, patience_ms, patient=True),
     ]
 

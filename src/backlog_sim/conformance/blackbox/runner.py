@@ -33,8 +33,6 @@ class BlackBox:
         started, result = time.perf_counter(), Result(scenario, "skipped")
         for count, pace in enumerate(paces(statistics.median_high(self._start_times_ms)), 1):
             result = self._take(adapter, scenario, pace)
-            if pace.patient and result.failure is not None:  # it may rest on timing, so it must come again
-                result, count = self._take(adapter, scenario, pace), count + 1
             result = replace(result, executions=count, seconds=time.perf_counter() - started)
             if result.excuse != "inconclusive":
                 break
