@@ -63,6 +63,10 @@ def poison(table: Backlog) -> None:
     table._calls.guard.apply(crash)
 
 
+def state_of(table: Backlog) -> Hashable:
+    return table._calls.guard.poisoned, _frozen(table._calls.table)
+
+
 def _watch(guard: Guard, table: Table, kernel: Kernel, lock: TableLock, name: str) -> None:
     apply, cell = guard.apply, ("table", name)
 
