@@ -1,6 +1,7 @@
 """Scenarios on real processes. Every bundled one runs there in CI; these test the backend itself."""
 
 import glob
+import itertools
 import os
 import shlex
 import signal
@@ -21,10 +22,11 @@ from backlog_sim.cli import main
 from backlog_sim.defects import DEFECTS
 from backlog_sim.play.runner import plan_for, run_scenario
 from backlog_sim.play.subject import Backend
-from backlog_sim.puppets import eventually
+from backlog_sim.puppets import Puppet, eventually
 from backlog_sim.real import run_real
 from backlog_sim.scenario.load import load_file
 from backlog_sim.world.files import File, TempDirectory
+from backlog_sim.world.lock import TableLock
 from backlog_sim.world.processes import FakeProcess, Tree
 from backlog_sim.world.seams import FakeSeams
 from tests.backlog_sim.playing import scenario_of
@@ -270,18 +272,27 @@ def test_a_machine_that_cannot_run_anything_is_a_failure_and_not_a_pass(monkeypa
 
 @pytest.mark.parametrize(
     ("kind", "name"),
-    [(FileSpawner, "spawn"), (FileSpawner, "kill"), (FileReader, "read"), (FakeProcess, "fork")],
+    [
+        (FileSpawner, "spawn"),
+        (FileSpawner, "kill"),
+        (FileReader, "read"),
+        (Puppet, "write"),
+        (TableLock, "__enter__"),
+    ],
 )
-def test_ctrl_c_is_raised_and_leaves_nothing(monkeypatch, kind, name):
-    def interrupt(_, subject, *args):
-        if type(subject) is not FakeProcess and not interrupted:
-            interrupted.append(True)
-            raise KeyboardInterrupt
+@pytest.mark.parametrize("nth", [1, 2, 3])
+def test_ctrl_c_is_raised_and_is_no_verdict_and_leaves_nothing(monkeypatch, request, nth, kind, name):
+    def interrupt(*_):
+        if next(calls) == nth:
+            signal.raise_signal(signal.SIGINT)
 
-    interrupted = []
+    calls = itertools.count(1)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     spy(monkeypatch, kind, name, interrupt)
     with pytest.raises(KeyboardInterrupt):
-        run_real(scenario_of(EVERYTHING))
+        run_real(scenario_of(RACE), schedules=8)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["SIGINT", "SIGKILL"])
