@@ -25,11 +25,13 @@ from backlog_sim.play.subject import Backend
 from backlog_sim.puppets import Puppet, eventually
 from backlog_sim.real import run_real
 from backlog_sim.scenario.load import load_file
+from backlog_sim.search.run import Plan
+from backlog_sim.search.sample import RandomSearch
 from backlog_sim.world.files import File, TempDirectory
 from backlog_sim.world.lock import TableLock
 from backlog_sim.world.processes import FakeProcess, Tree
 from backlog_sim.world.seams import FakeSeams
-from tests.backlog_sim.playing import scenario_of
+from tests.backlog_sim.playing import scenario_of, stage_of
 
 SCENARIOS = Path(__file__).parents[3] / "scenarios"
 EVERYTHING = """
@@ -240,16 +242,24 @@ def test_a_search_that_fails_as_a_whole_fails_here_too():
     )
 
 
-def test_a_schedule_that_splits_a_kill_is_moved_to_the_nearest_that_does_not():
-    scenario = scenario_of("""
+def test_a_schedule_that_splits_a_kill_is_moved_to_the_nearest_unless_it_is_a_replay(monkeypatch):
+    text = """
         window: {polls: 2, interval_ms: 10}
         programs: {server: [{child: worker}, hang], worker: [hang]}
         actors:
-          alice: [{run: server, as: verdict}]
-          operator: [{sleep: 5}, {halt: /}, {alive: worker}]
-    """)
-    result = run_real(scenario, schedules=1)
-    assert (result.verdict, result.executions) == ("passed", 1)
+          alice: [{run: server}]
+          operator: [{sleep: 5}, {halt: /}]
+    """
+
+    def looks_between_the_deaths(execution):
+        return "exit poll exit" in " ".join(e.kind for e in execution.log if e.kind in ("exit", "poll"))
+
+    split = next(filter(looks_between_the_deaths, itertools.islice(RandomSearch(stage_of(text), 0), 200)))
+    replayed = run_real(scenario_of(text), plan=Plan(replay=dict(enumerate(split.choices))))
+    assert (replayed.verdict, "whole tree at once" in replayed.reason) == ("skipped", True)
+    monkeypatch.setattr("backlog_sim.real.run.candidates", lambda *_: [split])
+    moved = run_real(scenario_of(text))
+    assert (moved.verdict, moved.executions) == ("passed", 1)
 
 
 def test_what_the_real_system_cannot_be_steered_through_is_skipped_with_its_reason():
