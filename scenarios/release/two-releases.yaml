@@ -1,5 +1,6 @@
 name: of two releases that race, one takes the command and kills it
 rules: [R1]
+profile: core
 window: {polls: 0, interval_ms: 20}
 programs:
   server: [hang]
