@@ -87,13 +87,8 @@ def broken_tool_rule(op: str, result: Any, profile: Profile) -> Failure | None:
     """What W5, T1, T2 and T4 ask of a result's form."""
     if op == "status" and profile == "strict" and isinstance(result, str) and result.splitlines() != [result]:
         return Failure("invariant", f"the status is not one line: {quote(result)}", "T4")
-    rows = result if op == "harvest" and isinstance(result, list) else []
-    if op in WINDOWED:
-        rows = [result, *result.get("background", ())]
-    for row in rows:
-        if "outcome" in row and "exit_code" in row:
-            message = f"a result that is {row['outcome']} has the exit code {row['exit_code']} too"
-            return Failure("invariant", message, "T1" if op == "exec" else "W5")
+    if (failure := code_beside_outcome(op, result)) is not None:
+        return failure
     if op != "exec":
         return None
     if result.get("background") == []:
@@ -102,4 +97,15 @@ def broken_tool_rule(op: str, result: Any, profile: Profile) -> Failure | None:
         )
     if "outcome" in result and not result.get("detail", "").strip():
         return Failure("invariant", f"the tool's result is {result['outcome']}, and has no `detail`", "T1")
+    return None
+
+
+def code_beside_outcome(op: str, result: Any) -> Failure | None:
+    rows = result if op == "harvest" and isinstance(result, list) else []
+    if op in WINDOWED:
+        rows = [result, *result.get("background", ())]
+    for row in rows:
+        if "outcome" in row and "exit_code" in row:
+            message = f"a result that is {row['outcome']} has the exit code {row['exit_code']} too"
+            return Failure("invariant", message, "T1" if op == "exec" else "W5")
     return None

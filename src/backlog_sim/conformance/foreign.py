@@ -94,7 +94,7 @@ class ForeignTable:
         self._spec = spec
         self._lock = TableLock(seams.machine, spec.name)
         self._state: Point | None = None
-        """Where the last lock section ended. Its past holds those of all the sections before it."""
+        """Where the last section that may have changed it ended. That past holds those of all before it."""
         self._handles: dict[str, FakeHandle] = {}
         announce(seams.kernel, spec)
         self._kernel.store(("table", spec.name), None)
@@ -136,7 +136,7 @@ class ForeignTable:
             case said.Lock():
                 self._lock.__enter__()
             case said.Unlock():
-                self._unlock(point)
+                self._unlock(point, asked.changed is not False)
             case said.Wait():
                 seams.wait(None if asked.process is None else self._handle(asked.process), asked.ms)
             case said.OnProcess(seam="poll"):
@@ -167,12 +167,13 @@ class ForeignTable:
                 self._blame("sent a `chunk` line, where seams mode has the `sink` request")
         return None
 
-    def _unlock(self, point: Point) -> None:
+    def _unlock(self, point: Point, changed: bool) -> None:
         if not self._lock.held_by_caller():
             self._blame("unlocked a table that it does not hold")
-        self._state = point
-        self._kernel.store(("table", self._spec.name), point)
-        self._lock.changed()
+        if changed:
+            self._state = point
+            self._kernel.store(("table", self._spec.name), point)
+            self._lock.changed()
         self._lock.__exit__()
 
     def _spawn(self, asked: said.Spawn, program: str) -> str:

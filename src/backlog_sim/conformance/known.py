@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Self
+from urllib.parse import quote as escaped
+from urllib.parse import unquote
 
 from backlog_sim.failure import Failure
 from backlog_sim.play.runner import Result
@@ -21,6 +23,8 @@ _HEAD = (
 )
 _VERSION = re.compile(r"""version\s*:?\s*["']?([0-9]{1,9})["']?""", re.IGNORECASE)
 _ENTRY = re.compile(r"(.+\.ya?ml)(?:\s+case\s+([0-9]{1,9}))?", re.IGNORECASE)
+_AWKWARD = re.compile(r"[#%\\\s]")
+"""In a file's name these are written as in a URL."""
 
 
 class KnownFailuresError(ValueError):
@@ -68,7 +72,7 @@ class KnownFailures:
         for number, text in rest:
             if (found := _ENTRY.fullmatch(text)) is None:
                 raise wrong(number, f"expected `FILE.yaml` or `FILE.yaml case N`, not {quote(text)}")
-            parts = PurePosixPath(found[1].replace("\\", "/")).parts
+            parts = tuple(map(unquote, PurePosixPath(found[1].replace("\\", "/")).parts))
             entries.append(Entry(number, parts, None if found[2] is None else int(found[2])))
         return cls(path, lines, tuple(entries))
 
@@ -138,4 +142,4 @@ def _shortest(parts: tuple[str, ...], among: Iterable[tuple[str, ...]]) -> str:
     length = 1
     while any(other[-length:] == parts[-length:] for other in others):
         length += 1
-    return Path(*parts[-length:]).as_posix()
+    return _AWKWARD.sub(lambda found: escaped(found[0]), Path(*parts[-length:]).as_posix())

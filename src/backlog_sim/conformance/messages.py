@@ -35,7 +35,17 @@ class Form(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
 
 
-class Hello(Form):
+class _Sent(Form):
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, fields: Any) -> Any:
+        """In many languages one record type spells every variant, with null for the keys that do not apply."""
+        if not isinstance(fields, dict):
+            return fields
+        return {key: value for key, value in fields.items() if value is not None}
+
+
+class Hello(_Sent):
     protocol: Annotated[int, Field(ge=VERSION, le=VERSION)]
     name: Annotated[str, Field(min_length=1, max_length=200)]
     profile: Profile
@@ -52,7 +62,7 @@ class Hello(Form):
         return self
 
 
-class Reply(Form):
+class Reply(_Sent):
     """The end of a request. What `result` must be depends on the request's `op`."""
 
     id: int
@@ -67,7 +77,7 @@ class Reply(Form):
         return self
 
 
-class Chunk(Form):
+class Chunk(_Sent):
     table: str
     run: str
     handle: Handle
@@ -75,7 +85,7 @@ class Chunk(Form):
     data: Data
 
 
-class ChunkLine(Form):
+class ChunkLine(_Sent):
     """Live output, in black-box mode."""
 
     chunk: Chunk
@@ -84,7 +94,7 @@ class ChunkLine(Form):
 # Results
 
 
-class Output(Form):
+class Output(_Sent):
     stdout: str
     stderr: str
     lost: Lost | None = None
@@ -95,7 +105,7 @@ class _Result(Output):
     stderr_path: str | None = None
 
 
-class _NoCode(Form):
+class _NoCode(_Sent):
     exit_code: int | None = None
     """Breaks a rule and not the protocol, and is reported so."""
     detail: str | None = None
@@ -115,7 +125,7 @@ class Unknown(_Result, _NoCode):
     why: Literal["left_the_table", "wait_refused"]
 
 
-class Named(Form):
+class Named(_Sent):
     handle: Handle
     what: str
 
@@ -132,7 +142,7 @@ class Member(Named):
 # Seam requests
 
 
-class SeamRequest(Form):
+class SeamRequest(_Sent):
     id: int
 
 
@@ -142,6 +152,7 @@ class Lock(SeamRequest):
 
 class Unlock(SeamRequest):
     seam: Literal["unlock"]
+    changed: bool | None = None
 
 
 class Scratch(SeamRequest):

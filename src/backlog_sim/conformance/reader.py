@@ -51,8 +51,7 @@ def read_line(line: bytes) -> Message:
             raise ValueError("a message is a JSON object")
         seam = fields.get("seam")
         if seam is None:
-            fields.pop("seam", None)
-            return ChunkLine.model_validate(fields) if "chunk" in fields else Reply.model_validate(fields)
+            return ChunkLine.model_validate(fields) if fields.get("chunk") else Reply.model_validate(fields)
         if not isinstance(seam, str) or seam not in SEAMS:
             raise ValueError(f"`seam` is one of {listed(SEAMS)}")
         return SEAMS[seam].model_validate(fields)

@@ -27,7 +27,7 @@ def protocol_schema() -> Schema:
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": f"The backlog-sim adapter protocol, version {VERSION}",
-        "description": "One line. The result of a request is `OP_result`, and the answer to a seam `SEAM_value`.",
+        "description": "One line. A request's result is `OP_result`, and a seam's answer `SEAM_value`.",
         "anyOf": [{"$ref": "#/$defs/to_adapter"}, {"$ref": "#/$defs/from_adapter"}],
         "$defs": {
             "to_adapter": {"oneOf": _requests(count, handle)},

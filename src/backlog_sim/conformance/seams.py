@@ -63,7 +63,8 @@ def _search(
         foreign.dialogue.finish()
         return result
 
-    dialogue, doubt = Dialogue(link), ""
+    dialogue = Dialogue(link)
+    doubt = "it shrinks if an `unlock` after a mere look at the table has `changed` false"
     try:
         result = once(Foreign(dialogue, hello), plan)
         if result.verdict == "passed" and result.exhaustive and len(scenario.actors) > 1:
@@ -73,15 +74,17 @@ def _search(
     except Inconsistent:
         link.stop()  # it has been sent answers to what it did not ask
         link = start()
-        doubt = "its calls share something outside the lock, so no orders can be merged; "
+        doubt = "its calls share something outside the lock, so no orders can be merged"
         plan = replace(plan, max_executions=min(plan.max_executions, WITHOUT_ASSUMPTION))
         try:
             result = once(Foreign(Dialogue(link), hello, merging=False, assuming=False), plan)
         except Inconsistent as error:
             advice = "It may use no clock, random number or request id, and must keep nothing over a `reset`."
             link.fail(error.message, *error.details, advice)
-    if result.failure is not None and result.failure.kind in ("budget", "schedule"):
-        return _inconclusive(result, doubt + result.failure.message)
+    if result.failure is not None and result.failure.kind == "schedule":
+        return _inconclusive(result, result.failure.message)
+    if result.failure is not None and result.failure.kind == "budget":
+        return _inconclusive(result, f"{result.failure.message}; {doubt}")
     return result
 
 

@@ -9,13 +9,14 @@ that race may send one chunk twice. Its arguments add habits:
     counts-aside    it counts ids without the lock
     enters-first    it enters the member before the spawn, and a halt passes over it until then
 
-This one is a mistake, which no order of lock sections shows:
+These are mistakes, as are those in `MISUSES`:
 
     racy-ids        it counts ids without the lock, with a seam call between the read and the write
 """
 
 import base64
 import json
+import os
 import re
 import sys
 from types import SimpleNamespace
@@ -32,8 +33,25 @@ class Failure(Exception):
     pass
 
 
+MISUSES = {
+    "random-names": ("scratch", lambda request: [request | {"name": os.urandom(8).hex()}]),
+    "keeps-the-lock": ("unlock", lambda request: [{"result": {"exit_code": 0, "stdout": "", "stderr": ""}}]),
+    "unlocks-twice": ("unlock", lambda request: [request, request]),
+    "locks-twice": ("lock", lambda request: [request, request]),
+    "wrong-argv": ("spawn", lambda request: [request | {"argv": ["sh", *request["argv"]]}]),
+    "wrong-process": ("poll", lambda request: [request | {"process": "7"}]),
+    "claims-no-change": ("unlock", lambda request: [request | {"changed": False}]),
+    "throws": ("poll", lambda request: [{"error": "crash", "detail": "TypeError"}]),
+}
+"""Each replaces one seam's request with other lines."""
+
+
 def ask(seam, **fields):
-    answer = yield {"seam": seam, **fields}
+    requests = [{"seam": seam, **fields}]
+    for at, misuse in [MISUSES[habit] for habit in HABITS & MISUSES.keys()]:
+        requests = misuse(requests[0]) if at == seam else requests
+    for request in requests:
+        answer = yield request
     if answer.get("refused"):
         raise Refused
     return answer["value"]

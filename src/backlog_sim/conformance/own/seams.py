@@ -9,11 +9,12 @@ from typing import Any, BinaryIO
 
 from greenlet import GreenletExit, getcurrent, greenlet
 
-from backlog import Chunk, Command, Ended, Signalled
+from backlog import Backlog, Chunk, Command, Ended, Signalled
 from backlog.seams import Exit, Identity, Piece, Process
 from backlog.values import Stream
 from backlog_sim.conformance.own.served import Fields, Implementation, Served, chunk_fields
 from backlog_sim.conformance.wire import decode, line_of
+from backlog_sim.world.tables import state_of
 
 
 class _Interrupted(KeyboardInterrupt):
@@ -37,6 +38,8 @@ class _Handle(str):
 class _Seams:
     """Every seam of one table."""
 
+    table: Backlog
+
     def __init__(self, identity: Fields) -> None:
         self.dropped = False
         self._identity = Identity(identity["pid"], identity["number"], identity["nonce"])
@@ -55,11 +58,11 @@ class _Seams:
 
     def __enter__(self) -> None:
         self.ask("lock")
-        self._holder = getcurrent()
+        self._holder, self._found = getcurrent(), state_of(self.table)
 
     def __exit__(self, *_: object) -> None:
         self._holder = None
-        self.ask("unlock")
+        self.ask("unlock", changed=state_of(self.table) != self._found)
 
     def held_by_caller(self) -> bool:
         return self._holder is getcurrent()
@@ -124,7 +127,9 @@ class Server:
             case "open":
                 seams = _Seams(request["identity"])
                 roles = dict.fromkeys(("spawner", "poller", "reader", "scratch", "lock"), seams)
-                self._tables[request["table"]] = Served(self._kind, request, seams.sink, **roles), seams
+                served = Served(self._kind, request, seams.sink, **roles)
+                seams.table = served.table
+                self._tables[request["table"]] = served, seams
                 return {"result": None}
             case _:
                 self._calls[id] = greenlet(self._call)

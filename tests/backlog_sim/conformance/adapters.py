@@ -1,0 +1,40 @@
+"""Commands for --adapter, and the cases to give them."""
+
+import shlex
+import sys
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from backlog_sim.bundled import bundled_folder
+from backlog_sim.play.runner import plan_for
+from backlog_sim.play.subject import Backend
+from backlog_sim.scenario.load import find_files, load_file
+from tests.backlog_sim.commanding import PROGRAM
+
+HERE = Path(__file__).parent
+
+
+def own(*words):
+    return shlex.join([*PROGRAM, "adapter", *words])
+
+
+def core(*habits):
+    return script("core_adapter.py", *habits)
+
+
+def script(name, *words):
+    return shlex.join([sys.executable, "-S", str(HERE / name), *map(str, words)])
+
+
+@cache
+def bundled():
+    return [scenario for file in find_files([bundled_folder()]) for scenario in load_file(file)]
+
+
+def label(scenario):
+    return Path(scenario.file).stem + ("" if scenario.case is None else f" {scenario.case}")
+
+
+def unshrunk(scenario):
+    return replace(plan_for(scenario, Backend()), shrink_budget=0)

@@ -1,0 +1,19 @@
+"""`backlog` in seams mode, with the defect that a file names at each reset. One process then serves them all."""
+
+import sys
+from pathlib import Path
+
+from backlog_sim.conformance.own import seams
+from backlog_sim.conformance.own.served import Implementation
+from backlog_sim.defects import DEFECTS
+
+
+class Switching(seams.Server):
+    def reset(self):
+        super().reset()
+        defect = DEFECTS[Path(sys.argv[1]).read_text()]
+        self._kind = Implementation(defect.name, defect.table, defect.tool)
+
+
+seams.Server = Switching
+seams.serve(Implementation(), sys.stdin.buffer, sys.stdout.buffer)

@@ -1,0 +1,173 @@
+"""A run through an adapter: verdicts by rule, known failures and the exit status."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from backlog_sim.bundled import bundled_folder
+from backlog_sim.cli import conform
+from backlog_sim.conformance.known import KnownFailures
+from tests.backlog_sim.commanding import SCENARIOS, cli, typed, write
+from tests.backlog_sim.conformance.adapters import core, script
+
+SUITE = {
+    "good.yaml": "profile: core\nrules: [H1, H2, H3]\nactors: {a: [{halt: /, expect: 0}]}",
+    "bad.yaml": "profile: core\nrules: [H2]\ncases: [{n: 0}, {n: 1}]\nactors: {a: [{halt: /, expect: $n}]}",
+    "strict.yaml": "rules: [H1, R5]\nactors: {a: [close]}",
+    "vague.yaml": "profile: core\nrules: [W5]\nfaults: [{at: poll}]\nactors: {a: [{halt: /}]}",
+}
+VERSION_1 = "# why\nversion: 1\nbad.yaml case 2  # a note\n"
+RULES = {"W5": "inconclusive", "H1": "passed", "H2": "failed", "H3": "unsupported", "R5": "unsupported"}
+
+
+@pytest.fixture(autouse=True)
+def suite(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in SUITE.items():
+        write(tmp_path / "suite", text, name)
+
+
+def run(*words, path="suite"):
+    return cli("run", path, "--adapter", core(), *words)
+
+
+def rules_of(ran):
+    return {row["rule"]: row["verdict"] for row in json.loads(ran.stdout)["rules"]}
+
+
+def test_every_report_gives_the_verdict_on_each_rule(tmp_path):
+    ran = run("--json", "--junit", "out.xml", "--html", "out.html")
+    assert (ran.exit_code, rules_of(ran)) == (1, RULES)
+    assert json.loads(ran.stdout)["implementation"] == {
+        "name": "core table",
+        "profile": "core",
+        "mode": "seams",
+    }
+    properties = ElementTree.parse("out.xml").findall("testsuite/properties/property")
+    assert {p.get("name")[5:]: p.get("value") for p in properties if p.get("name")[:5] == "rule."} == RULES
+    assert "core table" in (tmp_path / "out.html").read_text()
+    shown = run().stdout
+    assert [rule for rule, verdict in RULES.items() if f"  {rule}  {verdict} " not in shown] == []
+
+
+def test_a_broken_rule_is_blamed_and_the_other_rules_of_its_case_are_not_cleared(tmp_path):
+    text = "profile: core\nrules: [O2]\nprograms: {p: []}\nactors: {a: [{run: p}]}"
+    ran = cli("run", write(tmp_path, text), "--adapter", core("wrong-argv"), "--json")
+    assert rules_of(ran) == {"W1": "failed", "O2": "inconclusive"}
+
+
+def test_an_adapter_that_crashes_fails_the_run_and_blames_no_rule(tmp_path):
+    file = write(tmp_path, "profile: core\nrules: [H1]\nactors: {a: [{halt: trap}]}")
+    ran = cli("run", file, "--adapter", script("unruly_adapter.py", "exit", "pids"), "--json")
+    assert (ran.exit_code, rules_of(ran)) == (1, {"H1": "inconclusive"})
+
+
+def test_an_adapter_that_does_not_start_is_bad_input_and_is_told_once():
+    ran = cli("run", "suite", "--adapter", "sh -c 'echo no such module >&2'", "--write-known-failures", "k")
+    assert (ran.exit_code, ran.output.count("no such module")) == (2, 1)
+
+
+@pytest.mark.parametrize("name", ["strict.yaml", "vague.yaml"])
+def test_a_run_that_judges_nothing_is_an_error(name):
+    ran = run(path=f"suite/{name}")
+    assert ran.exit_code == 2
+    assert "nothing was checked" in ran.stdout
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_generated_known_failures_excuse_just_what_failed(tmp_path, jobs):
+    assert run("--write-known-failures", "ci/known.txt").exit_code == 1
+    assert [(e.parts, e.case) for e in KnownFailures.read(tmp_path / "ci/known.txt").entries] == [
+        (("bad.yaml",), 2)
+    ]
+    ran = run("--known-failures", "ci/known.txt", "--json", "--jobs", jobs)
+    assert (ran.exit_code, rules_of(ran)) == (0, RULES | {"H2": "known failure"})
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        VERSION_1.encode(),
+        VERSION_1.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
+        VERSION_1.encode("utf-16"),
+        b'  Version: "1"\n./suite\\bad.yaml   CASE 2',
+    ],
+)
+def test_a_version_1_file_is_read_however_it_was_saved(tmp_path, data):
+    (tmp_path / "known").write_bytes(data)
+    assert run("--known-failures", "known").exit_code == 0
+
+
+def test_an_entry_that_now_passes_fails_the_run(tmp_path):
+    write(tmp_path, VERSION_1 + "good.yaml\n", "known")
+    ran = run("--known-failures", "known", "--json")
+    (failed,) = [case for case in json.loads(ran.stdout)["scenarios"] if case["verdict"] == "failed"]
+    assert ran.exit_code == typed(failed["replay"]).exit_code == 1
+    assert "this case passes, and line 4 of known lists it" in failed["failure"]["message"]
+
+
+@pytest.mark.parametrize("entry", ["gone.yaml", "bad.yaml case 3", "other/good.yaml", "ad.yaml"])
+def test_an_entry_that_names_nothing_fails_the_run(tmp_path, entry):
+    write(tmp_path, VERSION_1 + entry, "known")
+    ran = run("--known-failures", "known")
+    assert ran.exit_code == 1
+    assert "known:4:1: this entry names no case" in ran.stdout
+
+
+def test_rewriting_keeps_comments_and_drops_what_no_longer_holds(tmp_path):
+    known = write(tmp_path, VERSION_1 + "good.yaml\ngone.yaml\n", "known")
+    write(tmp_path / "suite/more", "profile: core\nactors: {a: [{halt: /, expect: 1}]}", "good.yaml")
+    run("--write-known-failures", "known")
+    assert known.read_text().startswith(VERSION_1 + "more/good.yaml  # the result of `halt`")
+    assert run("--known-failures", "known").exit_code == 0
+
+
+@pytest.mark.parametrize("name", ["# 1 odd.yaml", "a #b.yaml", "a\\b.yaml", "line\nbreak.yaml", " lead.yaml"])
+def test_a_generated_entry_names_a_file_with_any_name(tmp_path, name):
+    write(tmp_path / "odd", SUITE["bad.yaml"], name)
+    run("--write-known-failures", "known", path="odd")
+    assert run("--known-failures", "known", path="odd").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"bad.yaml\n", "known:1:1: a known-failures file begins with `version: 1`"),
+        (b"\nversion: 2\n", "known:2:1: this is version 2"),
+        (b"version: 1\nH3\n", "known:2:1: expected `FILE.yaml`"),
+        (b"version: 1\n\xff\n", "cannot read it as text"),
+        (b"#" * 2_000_000, "at most 1,048,576 bytes"),
+    ],
+    ids=range(5),
+)
+@pytest.mark.parametrize("flag", ["--known-failures", "--write-known-failures"])
+def test_a_file_that_is_not_one_is_refused_and_left_alone(tmp_path, flag, data, cause):
+    (tmp_path / "known").write_bytes(data)
+    ran = run(flag, "known")
+    assert (ran.exit_code, (tmp_path / "known").read_bytes()) == (2, data)
+    assert cause in ran.stderr
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["run", "suite", "--known-failures", "known"],
+        ["run", "suite", "--write-known-failures", "known"],
+        ["run", "suite", "--adapter", "x", "--known-failures", "known", "--shard", "1/2"],
+        ["run", "suite", "--adapter", "x", "--adapter-timeout", "nan"],
+        ["conform"],
+        ["adapter", "--defect", "no-such-defect"],
+    ],
+    ids=" ".join,
+)
+def test_options_that_make_no_sense_are_refused(words):
+    ran = cli(*words)
+    assert ran.exit_code == 2
+    assert "Usage:" in ran.stderr
+
+
+def test_conform_runs_the_bundled_folder(tmp_path, monkeypatch):
+    assert bundled_folder().samefile(SCENARIOS)
+    monkeypatch.setattr(conform, "bundled_folder", lambda: tmp_path / "suite")
+    assert rules_of(cli("conform", "--adapter", core(), "--json")) == RULES
