@@ -13,8 +13,8 @@ from backlog_sim.history.search import KINDS, OutOfWork, Search, Work, shortest_
 from backlog_sim.history.trees import survivors
 from backlog_sim.model import machine
 
-BASE_WORK = 4_000_000
-WORK_PER_LINE = 400
+BASE_WORK = 6_000_000
+WORK_PER_LINE = 500
 _WORK_FOR_ALLOWED = 200_000
 Blame = tuple[str, str]
 """A rule, and the end of the message."""

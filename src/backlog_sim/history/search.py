@@ -57,8 +57,8 @@ class Work:
     def __init__(self, left: int) -> None:
         self.left = left
 
-    def spend(self, state: State, index: int) -> None:
-        self.left -= 16 + len(state.members) + len(state.processes) + len(state.calls)
+    def spend(self, state: State, index: int, times: int = 1) -> None:
+        self.left -= 16 + times * (len(state.members) + len(state.processes) + len(state.calls))
         if self.left < 0:
             raise OutOfWork(index)
 
@@ -140,6 +140,7 @@ class Search:
         # Only an ending takes choices away. After any other line, a move that was put off can still be made.
         if passed and (entry.kind != "ended" or not entry.data.noticed):
             return
+        self.work.spend(state, index, len(state.calls) // 2)
         name, never = entry.origin.name, len(self.entries)
         calls = list(state.calls) if self.refusals or self.interrupted_at else concerned(state, name)
         # Members come before any goes, so that the first attempt passes through every count of them.
@@ -150,6 +151,8 @@ class Search:
             for new in self._moves(index, state, call):
                 if self._on_course(new.call(call.caller)):
                     yield index, new
+                else:
+                    self.work.spend(state, index)
 
     def _pass(self, index: int, entry: Entry, state: State) -> list[State]:
         """The states just after this line."""
@@ -191,13 +194,12 @@ class Search:
         return [e for e in dict.fromkeys(["signalled"] * process.killed + own) if known is None or e == known]
 
     def _moves(self, index: int, state: State, call: Call) -> Iterator[State]:
-        for move in machine.table_moves(state, call, self.profile):
-            yield move.state
         looked_at = call.job if call.phase == "waiting" else call.todo[0][0] if call.todo else ""
         for ending in self._endings(index, state, looked_at):
             ended = machine.process_ends(state, looked_at, ending)
             moves = machine.table_moves(ended, call, self.profile)
             yield from [move.state for move in moves if move.name in ("settle", "deliver", "drop")]
+        yield from [move.state for move in machine.table_moves(state, call, self.profile)]
         interrupted = self.interrupted_at.get(call.caller, index) < index
         if interrupted or self.refusals:
             for move in machine.outside_moves(state, call, self.profile):

@@ -169,6 +169,6 @@ def test_tables_are_judged_apart():
 def test_a_history_with_too_many_orders_is_undecided_and_does_not_pass():
     calls = [run(id) for id in range(1, 31)]
     returns = [back(id, settled()) for id in range(1, 31)]
-    assert verdict(*calls, *asked(99, "halt", 17), *returns, work=200_000) is None
+    assert verdict(*calls, *asked(99, "halt", 17), *returns, work=300_000) is None
     with pytest.raises(HistoryError, match="undecided"):
-        verdict(*calls, *asked(99, "halt", 31), *returns, work=200_000)
+        verdict(*calls, *asked(99, "halt", 31), *returns, work=300_000)
