@@ -75,6 +75,9 @@ def rule_lines(results: Sequence[Result], look: Look = PLAIN) -> list[str]:
         lines.append(
             f"  {row.rule.id}  {verdict} {row.rule.title.ljust(width)}  {look.paint(row.tally, dim=True)}"
         )
+    reasons = Counter([result.reason for result in results if result.excuse == "unsupported"])
+    for reason, cases in reasons.most_common():
+        lines += look.wrap(f"{cases:,} unsupported: {reason}.", "  ", "  ")
     if unshown := [id for id in RULES if id not in {row.rule.id for row in rows}]:
         lines += look.wrap(f"No case of this run shows {', '.join(unshown)}.", "  ")
     return lines
