@@ -39,7 +39,7 @@ class _Sent(Form):
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, fields: Any) -> Any:
-        """In many languages one record type spells every variant, with null for the keys that do not apply."""
+        """In many languages one record spells every variant, with null for the keys that do not apply."""
         if not isinstance(fields, dict):
             return fields
         return {key: value for key, value in fields.items() if value is not None}

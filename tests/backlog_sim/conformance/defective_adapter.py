@@ -1,4 +1,4 @@
-"""`backlog` in seams mode, with the defect that a file names at each reset. One process then serves them all."""
+"""`backlog` in seams mode, with the defect that a file names at each reset, so one process serves all."""
 
 import sys
 from pathlib import Path

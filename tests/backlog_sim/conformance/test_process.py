@@ -1,7 +1,10 @@
 """An adapter that goes wrong is told so, started again, and leaves nothing."""
 
 import os
+import signal
+import subprocess
 from contextlib import suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -10,6 +13,7 @@ from backlog_sim.conformance import foreign
 from backlog_sim.conformance.adapter import Adapter
 from backlog_sim.conformance.process import AdapterProcess, Limits
 from backlog_sim.conformance.reader import AdapterError
+from tests.backlog_sim.commanding import PROGRAM, write
 from tests.backlog_sim.conformance.adapters import core, script
 from tests.backlog_sim.playing import scenario_of
 
@@ -85,6 +89,20 @@ def test_one_that_outstays_its_input_is_killed(pids):
     while not (pids.exists() and pids.read_text()):
         assert link.receive(0.05) is None
     link.stop()
+    assert survivors(pids) == []
+
+
+def test_ctrl_c_during_a_hang_leaves_no_process(pids, tmp_path):
+    adapter = script("unruly_adapter.py", "hang", pids)
+    words = ["run", write(tmp_path, TRAP.source), "--adapter", adapter, "--adapter-timeout", "600"]
+    # A shell's background job inherits an ignored SIGINT.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen([*PROGRAM, *words], preexec_fn=listen) as harness:
+        while not (pids.exists() and pids.read_text()):
+            with pytest.raises(subprocess.TimeoutExpired):
+                harness.wait(0.05)
+        harness.send_signal(signal.SIGINT)
+    assert harness.returncode == 130
     assert survivors(pids) == []
 
 

@@ -47,7 +47,8 @@ def test_every_report_gives_the_verdict_on_each_rule(tmp_path):
     properties = ElementTree.parse("out.xml").findall("testsuite/properties/property")
     assert {p.get("name")[5:]: p.get("value") for p in properties if p.get("name")[:5] == "rule."} == RULES
     assert "core table" in (tmp_path / "out.html").read_text()
-    shown = run().stdout
+    shown = run("--quiet").stdout
+    assert "1 unsupported: the scenario is strict" in shown
     assert [rule for rule, verdict in RULES.items() if f"  {rule}  {verdict} " not in shown] == []
 
 
