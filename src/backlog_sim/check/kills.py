@@ -112,6 +112,8 @@ def _end(facts: Facts, who: str, request: Request) -> None:
     for job, refusals in facts.peek(("owes", who)) or ():
         if _paid(facts, job, refusals):
             continue
+        if refusals and request.verb in _RELEASES:  # it may be nobody's by now, which the model knows
+            continue
         if facts.get("starting", job):
             facts.put(("doomed", job), ("H3" if request.verb == "halt" else "R2", what, refusals))
         elif request.verb in _RELEASES and _disowned_by_another(facts, request, job):
@@ -130,7 +132,7 @@ def _disowned_by_another(facts: Facts, request: Request, job: str) -> bool:
     """A release acts on what is still its owner's. Whoever made the command nobody's answers for the kill."""
     if facts.get("releasing", request.table, request.owner) or facts.get("closed", request.table):
         return True
-    if facts.get("abandoned", job) or facts.get("refusals", job):  # the model knows whose it was by then
+    if facts.get("abandoned", job):
         return True
     return bool(facts.get("poisoned", request.table) and facts.get("in its call", job))
 
