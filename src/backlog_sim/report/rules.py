@@ -78,7 +78,8 @@ def rule_lines(results: Sequence[Result], look: Look = PLAIN) -> list[str]:
     reasons = Counter([result.reason for result in results if result.excuse == "unsupported"])
     for reason, cases in reasons.most_common():
         lines += look.wrap(f"{cases:,} unsupported: {reason}.", "  ", "  ")
-    if unshown := [id for id in RULES if id not in {row.rule.id for row in rows}]:
+    unshown = [id for id in RULES if id not in {row.rule.id for row in rows}]
+    if 0 < len(unshown) < len(rows):  # a run of a few files could not be taken for the whole
         lines += look.wrap(f"No case of this run shows {', '.join(unshown)}.", "  ")
     return lines
 
