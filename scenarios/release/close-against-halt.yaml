@@ -10,5 +10,7 @@ actors:
     - close
   operator:
     - sleep: 30
-    - halt: /
-      expect: 1
+    - halt: /  # its count is free: the close may have cleared the member out, with its kill sent
+    - settle
+    - alive: server
+      expect: 0
