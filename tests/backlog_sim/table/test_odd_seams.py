@@ -1,12 +1,14 @@
 """The table under simulation, where a seam or a caller does what a scenario file cannot ask for."""
 
 from functools import partial
+from unittest.mock import patch
 
-from backlog import Command
+from backlog import Backlog, Command
+from backlog.table import Table
 from backlog_sim.play.subject import Backend, LocalTable, budget_of
 from backlog_sim.world.seams import FakeSeams
 from backlog_sim.world.tasks import Interrupted
-from tests.backlog_sim.playing import passes
+from tests.backlog_sim.playing import backend_of, passes
 
 
 class Wary(FakeSeams):
@@ -181,3 +183,27 @@ def test_a_halt_release_or_close_from_a_finalizer_runs_at_the_unlock():
             actors: {{alice: [{{run: server}}, {step}, settle, {{alive: server, expect: 0}}]}}
         """
         passes(text, backend=Backend(Finalizing))
+
+
+RELEASED = """
+    window: {polls: 0}
+    programs: {server: [hang], build: []}
+    actors: {alice: [{run: build}, {run: server}, settle, {harvest: alice}, {release: alice, expect: 1}]}
+    finally: [{harvest: alice, expect: []}, {release: alice, expect: 0}]
+"""
+
+
+def test_an_index_that_ctrl_c_left_too_wide_changes_no_answer():
+    with patch.object(Table, "_unindex"):
+        passes(RELEASED)
+
+
+def test_the_table_remembers_no_owner_whose_commands_are_gone():
+    tables = []
+    passes(RELEASED, backend=backend_of(lambda *a, **k: tables.append(Backlog(*a, **k)) or tables[-1]))
+    assert tables[0]._calls.table.claimed == {}
+
+
+def test_a_release_that_crashes_in_the_table_returns_nothing_reached():
+    with patch.object(Table, "release", side_effect=RuntimeError):
+        passes("actors: {alice: [{release: alice, expect: 0}]}")
