@@ -4,6 +4,7 @@ import _socket
 import fcntl
 import itertools
 import os
+import re
 import select
 import socket
 import subprocess
@@ -30,6 +31,8 @@ from backlog.host.watcher.main import main
 main(*map(int, sys.argv[2:]))
 """
 """Stands in empty packages for the two that would import the whole library."""
+_NEEDED = re.compile(r"PATH|TMPDIR|(DY)?LD_.*")
+"""What the watcher may need in order to start. Any command can read its environment, so it gets no more."""
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
@@ -88,6 +91,7 @@ class Link:
                 stderr=self._far_end.fileno(),
                 pass_fds=[board],
                 cwd="/",
+                env={name: value for name, value in os.environ.items() if _NEEDED.fullmatch(name)},
                 start_new_session=True,
             )
         said = b""

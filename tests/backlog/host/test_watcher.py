@@ -235,3 +235,14 @@ def test_the_poller_also_wakes_for_another_spawners_process():
     assert process.looks == 4
     with poller.watch(process) as fd:
         assert is_readable(fd)
+
+
+@linux_only
+def test_the_watcher_holds_no_copy_of_a_secret_for_commands_to_read(hosts):
+    said = hosts.run("""
+        os.environ["LOADED_LATE"] = "secret"
+        os.environ["LD_LIBRARY_PATH"] = os.environ.get("LD_LIBRARY_PATH", "/no/libraries")
+        seen = Backlog().run("alice", "lab", "look", Command.shell("cat /proc/$PPID/environ", env={})).stdout
+        say("LOADED_LATE" in seen, "LD_LIBRARY_PATH" in seen)
+    """)
+    assert said == ["False True"]
