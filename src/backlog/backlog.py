@@ -9,7 +9,16 @@ from backlog.guard import Guard
 from backlog.names import MemberId, check_id, check_owner, check_scope, check_what
 from backlog.output import MIN_RESULT_LIMIT
 from backlog.seams import Lock, Poller, Reader, ScratchStore, Sink, Spawner
-from backlog.values import Command, Finished, Output, PollBudget, Standing, Verdict, check_count
+from backlog.values import (
+    Command,
+    Finished,
+    Output,
+    PollBudget,
+    Standing,
+    Verdict,
+    check_callback,
+    check_count,
+)
 from backlog.waits import Waits, drive
 
 log = logging.getLogger("backlog")
@@ -37,8 +46,8 @@ class Backlog:
         _check_budget(window)
         check_count(result_limit, "result_limit", MIN_RESULT_LIMIT)
         check_count(disk_limit, "disk_limit", 1)
-        if sink is not None and not callable(sink):
-            raise invalid("use the sink", sink, "Give a callable that takes a Chunk.")
+        if sink is not None:
+            check_callback(sink, "the sink")
         if spawner is None or poller is None or reader is None or scratch is None or lock is None:
             from backlog import host  # not before it is needed, so that other seams work on any system
 

@@ -1,5 +1,6 @@
 """What each call does: take the table briefly, then act through the seams with it unlocked."""
 
+import errno
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from backlog.values import (
     Settled,
     Unknown,
     Verdict,
+    as_finished,
 )
 from backlog.waits import ENTERED, Waits
 
@@ -28,6 +30,8 @@ log = logging.getLogger("backlog")
 LEFT = Settled(Unknown("left_the_table"), "", "")
 REAPING = PollBudget(polls=2500, interval_ms=2)
 """How long a close waits for the processes that it killed."""
+_NOT_THERE = "Check that the program is installed and executable, and that the working directory exists."
+_TOO_LONG = "Shorten the command or its environment. Write long text to a file in several smaller commands."
 
 
 def closed() -> BacklogError:
@@ -150,15 +154,7 @@ class Calls:
                 if member.claim == "nobody" or member.spent:
                     self.discard(member, exits[member.id].survivors)
                     continue
-                got = self.result(member, exits[member.id])
-                rows.append(
-                    Finished(
-                        *(member.id, member.what, got.exit, got.stdout, got.stderr),
-                        lost=got.lost,
-                        stdout_path=got.stdout_path,
-                        stderr_path=got.stderr_path,
-                    )
-                )
+                rows.append(as_finished(member.id, member.what, self.result(member, exits[member.id])))
         finally:
             for member in pending:  # after Ctrl-C: they are out of the table, so nobody else will
                 self.discard(member, exits[member.id].survivors)
@@ -288,7 +284,7 @@ class Calls:
                 "E_TOOL_UNAVAILABLE",
                 "start the command",
                 f"{command.argv[0]!r} ({error})",
-                "Check that the program is installed and executable, and that the working directory exists.",
+                _TOO_LONG if error.errno == errno.E2BIG else _NOT_THERE,
             ) from error
 
     def look(self, member: Member) -> Exit | None:

@@ -1,10 +1,11 @@
 """The frozen values that go into the table's calls and come out of them."""
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from backlog.errors import invalid
 from backlog.names import MemberId
@@ -63,6 +64,13 @@ class Command:
 def check_count(value: object, name: str, least: int) -> None:
     if not isinstance(value, int) or isinstance(value, bool) or value < least:
         raise invalid(f"use {name}", value, f"Give a whole number, {least} or more.")
+
+
+def check_callback(value: object, name: str) -> None:
+    if not callable(value):
+        raise invalid(f"use {name}", value, "Give a function.")
+    if inspect.iscoroutinefunction(value):
+        raise invalid(f"use {name}", value, "Give a plain function: an async one is never awaited here.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,6 +158,18 @@ class Finished(_Caveats):
     exit: Ending
     stdout: str
     stderr: str
+
+
+def as_finished(id: MemberId, what: str, got: Settled) -> Finished:
+    return Finished(id, what, got.exit, got.stdout, got.stderr, **_caveats(got))
+
+
+def as_settled(row: Finished) -> Settled:
+    return Settled(row.exit, row.stdout, row.stderr, **_caveats(row))
+
+
+def _caveats(result: _Caveats) -> dict[str, Any]:
+    return {"lost": result.lost, "stdout_path": result.stdout_path, "stderr_path": result.stderr_path}
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ def _tool(description: str, *required: str, **properties: object) -> dict[str, A
     return {"description": description, "input_schema": {"type": "object", **schema}}
 
 
+_MOST_LABEL_CHARS = 200
 _HANDLE = {"type": "string", "description": "The handle of one of your backgrounded commands, such as bg-1."}
 
 TOOLS = {
@@ -75,14 +76,13 @@ def read_arguments(name: str, sent: object) -> dict[str, Any]:
     return arguments
 
 
-def read_command(arguments: Mapping[str, Any], default_cwd: str | None) -> Command:
-    argv, line, cwd = arguments.get("argv"), arguments.get("shell", ""), arguments.get("cwd")
+def read_command(arguments: Mapping[str, Any]) -> Command:
+    argv, line, cwd = arguments.get("argv"), arguments.get("shell", ""), arguments.get("cwd") or None
     if bool(argv) == bool(line.strip()):
         raise _bad(
             "both `argv` and `shell` are given" if argv else "there is no command",
             'Give either `argv`, such as ["ls", "-l"], or `shell`, such as "ls -l | head".',
         )
-    cwd = os.path.join(default_cwd or "", cwd) if cwd else default_cwd
     return Command(argv, cwd) if argv else Command.shell(line, cwd)
 
 
@@ -90,11 +90,20 @@ def read_handle(arguments: Mapping[str, Any]) -> MemberId:
     return check_id(arguments["handle"].strip())
 
 
-def inheriting(command: Command, names: Sequence[str] | None) -> Command:
-    """The command with only the named variables of the host, unless it has an environment of its own."""
-    if names is None or not isinstance(command, Command) or command.env is not None:
+def label(text: str) -> str:
+    """A `what` that can go into every prompt: short, and with no lone surrogate, which UTF-8 cannot hold."""
+    short = text if len(text) <= _MOST_LABEL_CHARS else text[: _MOST_LABEL_CHARS - 1] + "…"
+    return short.encode(errors="replace").decode()
+
+
+def inheriting(command: Command, cwd: str | None, names: Sequence[str] | None) -> Command:
+    """The command in a tool's directory and, unless it has an environment, with only the named variables."""
+    if not isinstance(command, Command) or (cwd is None and names is None):
         return command
-    return Command(command.argv, command.cwd, {n: os.environ[n] for n in names if n in os.environ})
+    env = command.env
+    if env is None and names is not None:
+        env = {name: os.environ[name] for name in names if name in os.environ}
+    return Command(command.argv, os.path.join(cwd or "", command.cwd) if command.cwd else cwd, env)
 
 
 def _bad(problem: str, recovery: str) -> BacklogError:

@@ -14,7 +14,7 @@ from backlog.agent.tool import ExecTool
 from backlog.agent.turns import Cancel, Frozen, How, Prompt, Reply, SafePoint, Steer, ToolCall, Turn
 from backlog.errors import BacklogError, invalid
 from backlog.names import MemberId, check_what
-from backlog.values import check_count
+from backlog.values import check_callback, check_count
 
 log = logging.getLogger("backlog")
 
@@ -45,6 +45,15 @@ class Run:
     ) -> None:
         if not isinstance(shell, ExecTool):
             raise invalid("make the run", shell, "Give the ExecTool that owns its commands.")
+        if not isinstance(parent, Run | None):
+            raise invalid("use the parent", parent, "Give the Run that delegated this one.")
+        if not isinstance(tools, Mapping):
+            raise invalid("use the tools", tools, "Give a mapping of names to functions.")
+        for name, tool in tools.items():
+            check_callback(tool, f"the tool {name!r}")
+        check_callback(model, "the model")
+        check_callback(interruptions, "the interruptions")
+        check_callback(journal, "the journal")
         check_count(max_turns, "max_turns", 1)
         self._what = task if what is None else what
         check_what(self._what)

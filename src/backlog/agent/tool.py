@@ -1,6 +1,7 @@
 """The tool through which one run executes commands (T1 to T4, R4)."""
 
 import copy
+import inspect
 import logging
 import os
 import weakref
@@ -9,12 +10,12 @@ from functools import partial
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from backlog.agent import results
-from backlog.agent.arguments import TOOLS, inheriting, read_arguments, read_command, read_handle
+from backlog.agent.arguments import TOOLS, inheriting, label, read_arguments, read_command, read_handle
 from backlog.agent.results import Fields
 from backlog.backlog import Backlog
 from backlog.errors import BacklogError, invalid
 from backlog.names import MemberId, check_owner, check_scope
-from backlog.values import Backgrounded, Command, Finished, Settled, Verdict, Word
+from backlog.values import Backgrounded, Command, Finished, Settled, Verdict, Word, check_callback
 
 log = logging.getLogger("backlog")
 
@@ -45,12 +46,15 @@ class BaseExecTool(Generic[Table]):
         pass_env: Iterable[str] | None = None,
         on_result: OnResult | None = None,
     ) -> None:
-        """`cwd` is where a model's commands start. `pass_env` names the only variables that they inherit."""
+        """`cwd` is where commands start. `pass_env` names the only variables that they inherit."""
+        self._check_table(table)
         check_owner(owner)
         check_scope(scope)
         self._pass_env = None if pass_env is None else tuple(pass_env)
         if isinstance(pass_env, str) or not all(isinstance(name, str) for name in self._pass_env or ()):
             raise invalid("use pass_env", pass_env, "Give a list of names, such as ['PATH', 'HOME'].")
+        if on_result is not None:
+            check_callback(on_result, "on_result")
         self.table = table
         self.owner = owner
         self.scope = scope
@@ -63,6 +67,9 @@ class BaseExecTool(Generic[Table]):
         """For a model's tool list: each tool's `name`, `description` and JSON Schema, `input_schema`."""
         return [{"name": name, **copy.deepcopy(tool)} for name, tool in TOOLS.items()]
 
+    def _check_table(self, table: Table) -> None:
+        raise NotImplementedError
+
     def _releaser(self) -> Callable[[str], object]:
         raise NotImplementedError
 
@@ -72,14 +79,15 @@ class BaseExecTool(Generic[Table]):
 
     def _starting(self, command: Command, what: str | None) -> Request:
         self._check_open()
-        what = str(command) if what is None else what
-        return Request("run", (self.owner, self.scope, what, inheriting(command, self._pass_env)), what)
+        what = label(str(command)) if what is None else what
+        command = inheriting(command, self._cwd, self._pass_env)
+        return Request("run", (self.owner, self.scope, what, command), what)
 
     def _request(self, name: str, sent: object) -> Request:
         self._check_open()
         arguments = read_arguments(name, sent)
         if name == "exec":
-            return self._starting(read_command(arguments, self._cwd), arguments.get("what") or None)
+            return self._starting(read_command(arguments), label(arguments.get("what", "")) or None)
         if name == "exec_status":
             return Request("standing", (self.scope,), name)
         id = read_handle(arguments)
@@ -141,6 +149,10 @@ class ExecTool(BaseExecTool[Backlog]):
 
     def close(self) -> None:
         self._release()
+
+    def _check_table(self, table: Backlog) -> None:
+        if inspect.iscoroutinefunction(table.run):
+            raise invalid("use the table", table, "Give its `blocking`, or use an AsyncExecTool.")
 
     def _releaser(self) -> Callable[[str], object]:
         return self.table.release

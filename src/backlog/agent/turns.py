@@ -1,8 +1,10 @@
 """The frozen values that pass between a run, its model and its source of interruptions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
+
+from backlog.errors import invalid
 
 Point = Literal["before_prompt", "before_model", "before_wave", "before_call", "before_close"]
 How = Literal["done", "cancelled", "limit", "failed"]
@@ -17,12 +19,20 @@ class ToolCall:
     id: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, init=False)
 class Reply:
     """What the model said, and its wave of calls. With no calls, it says that the task is done."""
 
-    text: str = ""
-    calls: Sequence[ToolCall] = ()
+    text: str
+    calls: tuple[ToolCall, ...]
+
+    def __init__(self, text: str | None = "", calls: Iterable[ToolCall] | None = ()) -> None:
+        """Model APIs give None for either when there is nothing."""
+        wave = tuple(calls or ()) if isinstance(calls, Iterable | None) else None
+        if wave is None or not all(isinstance(call, ToolCall) for call in wave):
+            raise invalid("use the reply's calls", wave or calls, "Give a list of ToolCall.")
+        object.__setattr__(self, "text", text or "")
+        object.__setattr__(self, "calls", wave)
 
 
 @dataclass(frozen=True, slots=True)

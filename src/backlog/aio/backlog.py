@@ -12,7 +12,17 @@ from backlog.calls import LEFT
 from backlog.errors import invalid
 from backlog.names import MemberId, check_id, check_owner
 from backlog.seams import Sink
-from backlog.values import Backgrounded, Command, Finished, Output, PollBudget, Settled, Standing, Verdict
+from backlog.values import (
+    Backgrounded,
+    Command,
+    Finished,
+    Output,
+    PollBudget,
+    Standing,
+    Verdict,
+    as_finished,
+    as_settled,
+)
 from backlog.waits import Waits
 
 T = TypeVar("T")
@@ -130,12 +140,12 @@ class AsyncBacklog:
         def as_rows(got: Verdict) -> list[Finished]:
             if isinstance(got, Backgrounded) or got is LEFT:
                 return []
-            return [Finished(check_id(id), what, got.exit, got.stdout, got.stderr, **_caveats(got))]
+            return [as_finished(check_id(id), what, got)]
 
         waits = self.blocking._wait(owner, id, window)
         if row := self._waiting(owner, id):
             self._undelivered.take(self._undelivered.shelf(owner), [row.id])
-            return Settled(row.exit, row.stdout, row.stderr, **_caveats(row)), []
+            return as_settled(row), []
         what = self.blocking._calls.find("wait for", owner, check_id(id)).what
         return await self._collect(owner, waits, harvest, undo=as_rows)
 
@@ -180,7 +190,3 @@ class AsyncBacklog:
         """For a finalizer, which cannot await."""
         self._undelivered.release(owner)
         self.blocking.release(owner)
-
-
-def _caveats(result: Settled | Finished) -> dict[str, Any]:
-    return {"lost": result.lost, "stdout_path": result.stdout_path, "stderr_path": result.stderr_path}

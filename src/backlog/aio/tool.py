@@ -9,7 +9,7 @@ from backlog.agent.arguments import TOOLS
 from backlog.agent.results import Fields
 from backlog.agent.tool import BaseExecTool, Request
 from backlog.aio.backlog import AsyncBacklog
-from backlog.errors import BacklogError
+from backlog.errors import BacklogError, invalid
 from backlog.values import Command
 
 
@@ -40,6 +40,10 @@ class AsyncExecTool(BaseExecTool[AsyncBacklog]):
     async def close(self) -> None:
         if self._release.detach():
             await self.table.release(self.owner)
+
+    def _check_table(self, table: AsyncBacklog) -> None:
+        if not isinstance(table, AsyncBacklog):
+            raise invalid("use the table", table, "Give an AsyncBacklog, such as AsyncBacklog.over(table).")
 
     def _releaser(self) -> Callable[[str], object]:
         return self.table._release_now

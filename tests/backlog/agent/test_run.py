@@ -209,3 +209,39 @@ def test_a_child_hears_of_a_halt_even_if_its_parent_failed_first(table):
     parent = Scripted(table, model=lambda _: table.halt("lab") / 0)
     assert parent.run.drive().how == "failed"
     assert Scripted(table, DONE, owner="child", parent=parent.run).run.drive().how == "cancelled"
+
+
+@pytest.mark.parametrize("no_calls", [None, iter(())])
+def test_a_reply_with_no_calls_is_done_however_a_model_api_spells_that(table, no_calls):
+    replies = Reply(None, (call for call in WAVE.calls)), Reply("all done", no_calls)
+    scripted = Scripted(table, *replies)
+    assert scripted.run.drive().how == "done"
+    assert scripted.prompts[1].turns[0].reply == Reply("", WAVE.calls)
+    assert len(scripted.prompts[1].turns[0].reply.calls) == 2
+
+
+@pytest.mark.parametrize("calls", [[{"name": "exec"}], ToolCall("exec"), "exec"])
+def test_a_reply_refuses_calls_of_another_kind(calls):
+    with pytest.raises(BacklogError, match="list of ToolCall"):
+        Reply("", calls)
+
+
+async def never_awaited(_):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("option", "named"),
+    [
+        ({"model": never_awaited}, "the model"),
+        ({"journal": never_awaited}, "the journal"),
+        ({"journal": []}, "the journal"),
+        ({"interruptions": never_awaited}, "the interruptions"),
+        ({"tools": {"fetch": never_awaited}}, "the tool 'fetch'"),
+        ({"tools": [print]}, "the tools"),
+        ({"parent": "bg-1"}, "the parent"),
+    ],
+)
+def test_a_run_refuses_parts_that_it_could_not_call(table, option, named):
+    with pytest.raises(BacklogError, match=f"cannot use {named}"):
+        Run(ExecTool(table, "helper", "lab"), "task", **{"model": print, "tools": {}} | option)

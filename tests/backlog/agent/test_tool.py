@@ -152,3 +152,48 @@ def test_closing_or_dropping_the_tool_releases_its_run(make, how):
 def test_importing_the_library_loads_nothing_heavy():
     code = "import sys, backlog, backlog.live; print({'asyncio', 'starlette', 'psutil'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_hosts_own_call_starts_in_the_tools_directory_too(make, tmp_path):
+    (tmp_path / "sub").mkdir()
+    _, tool = make(cwd=tmp_path)
+    for cwd, expected in [(None, tmp_path), ("sub", tmp_path / "sub"), ("/", "/")]:
+        assert got(tool.call(Command(["pwd"], cwd)))["stdout"] == f"{expected}\n"
+
+
+def test_a_long_script_is_not_repeated_in_every_status(make):
+    _, tool = make(PollBudget(0, 5))
+    what = got(tool.invoke("exec", {"shell": "sleep 300 # " + "x" * 50_000}))["what"]
+    assert what == ("sleep 300 # " + "x" * 200)[:199] + "…"
+    assert got(tool.status()) == f"backlog: bg-1 {what} (command)"
+
+
+@pytest.mark.parametrize("rest", [r'", "what": "half \ud83d"', r' # half \udcff"'])
+def test_half_a_character_from_a_model_does_not_make_results_unsendable(make, rest):
+    _, tool = make(PollBudget(0, 5))
+    result = got(tool.invoke("exec", '{"shell": "sleep 300' + rest + "}"))
+    assert b"half ?" in json.dumps(result, ensure_ascii=False).encode()
+
+
+def test_a_script_that_is_too_long_to_start_is_not_blamed_on_a_missing_program(make):
+    detail = got(make()[1].invoke("exec", {"shell": "echo " + "x" * 3_000_000}))["detail"]
+    assert "Shorten" in detail
+    assert "installed" not in detail
+
+
+def test_a_tool_refuses_the_other_form_of_table():
+    with Backlog() as table:
+        with pytest.raises(BacklogError, match="AsyncExecTool"):
+            ExecTool(AsyncBacklog.over(table), "alice", "lab")
+        with pytest.raises(BacklogError, match=r"AsyncBacklog\.over"):
+            AsyncExecTool(table, "alice", "lab")
+
+
+def test_a_callback_that_would_never_be_awaited_is_refused(make):
+    async def callback(*_):
+        pass
+
+    with pytest.raises(BacklogError, match=r"on_result.*never awaited"):
+        make(on_result=callback)
+    with pytest.raises(BacklogError, match=r"sink.*never awaited"):
+        AsyncBacklog(sink=callback)
