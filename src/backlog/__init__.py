@@ -9,6 +9,7 @@ from backlog.values import (
     Chunk,
     Command,
     Ended,
+    Ending,
     Finished,
     Output,
     PollBudget,
@@ -16,6 +17,7 @@ from backlog.values import (
     Signalled,
     Standing,
     Unknown,
+    Verdict,
 )
 
 __all__ = [
@@ -25,6 +27,7 @@ __all__ = [
     "Chunk",
     "Command",
     "Ended",
+    "Ending",
     "ExecTool",
     "Finished",
     "MemberId",
@@ -34,4 +37,5 @@ __all__ = [
     "Signalled",
     "Standing",
     "Unknown",
+    "Verdict",
 ]

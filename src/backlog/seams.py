@@ -9,6 +9,20 @@ from typing import Any, NamedTuple, Protocol
 
 from backlog.values import Chunk, Command, Ended, Signalled, Stream, Unknown
 
+__all__ = [
+    "Exit",
+    "Identity",
+    "Lock",
+    "Piece",
+    "Poller",
+    "Process",
+    "Reader",
+    "ScratchStore",
+    "Sink",
+    "Spawner",
+    "Stream",
+]
+
 
 class Exit(NamedTuple):
     """What a look finds once the command's own process has ended."""
