@@ -28,7 +28,8 @@ export const CALLS = {
 };
 
 /** Calls `handle` with each request. Gives an emitter whose `close` event is the end of stdin. */
-export const listen = (handle) => createInterface({ input: process.stdin }).on("line", (line) => handle(JSON.parse(line)));
+export const listen = (handle) =>
+  createInterface({ input: process.stdin }).on("line", (line) => handle(JSON.parse(line)));
 
 export const send = (message) => process.stdout.write(`${JSON.stringify(message)}\n`);
 

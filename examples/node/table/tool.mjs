@@ -10,6 +10,7 @@ export function* exec(table, owner, scope, what, argv) {
 /** T4 */
 export function* status(table, scope) {
   const oneLine = (text) => text.replace(/[\s\p{Cc}]+/gu, " ").trim();
-  const members = (yield* table.standing(scope)).map(({ handle, what, kind }) => `${handle} ${oneLine(what)} (${kind})`);
-  return `backlog: ${members.join("; ") || "none"}`;
+  const members = yield* table.standing(scope);
+  const entries = members.map(({ handle, what, kind }) => `${handle} ${oneLine(what)} (${kind})`);
+  return `backlog: ${entries.join("; ") || "none"}`;
 }
