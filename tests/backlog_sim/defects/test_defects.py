@@ -34,7 +34,7 @@ def violations(name, with_model):
     """What the checks say of the defect, with no help from the files' expectations."""
     defect = DEFECTS[name]
     with quiet():
-        for scenario in claiming(defect.rule):
+        for scenario in sorted(bundled(), key=lambda scenario: defect.rule not in scenario.rules):
             cast = lenient(replace(scenario, outcomes=()), defect.backend())
             yield from (e.failure for e in GraphSearch(Stage(cast, with_model=with_model)) if e.failure)
 
