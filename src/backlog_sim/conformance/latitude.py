@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from backlog_sim.conformance.calls import steps_of
+from backlog_sim.play.cast import FINALLY
 from backlog_sim.scenario.types import Pattern, Scenario, Step
+from backlog_sim.script import Fault
 
 _OUR_MARKER = re.compile(r"\n\[\.\.\. \d+ bytes left out \.\.\.\]\n")
 _WORDED = ("detail", "stdout_path", "stderr_path")
@@ -20,11 +22,15 @@ def loosened(scenario: Scenario) -> Scenario:
     """
     odd_what = any(not step.what.isprintable() or "  " in step.what for step in steps_of(scenario))
 
-    def loosen(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    def loosen(actor: str, steps: tuple[Step, ...]) -> tuple[Step, ...]:
+        # A close waits for deaths at an interval of its own, but not at all if it can kill nothing (R5).
+        may_wait = not any(
+            fault in (Fault("kill"), Fault("kill", actor=actor)) for fault, _ in scenario.faults
+        )
         closed, kept = False, []
         for step in steps:
-            closed = closed or step.verb == "close"  # which waits for deaths at an interval of its own
-            free = _counts_freely(step) or (step.verb == "now" and closed)
+            closed = closed or step.verb == "close"
+            free = _counts_freely(step) or (step.verb == "now" and closed and may_wait)
             if step.expect is None or free or (odd_what and step.verb == "status" and _is_text(step.expect)):
                 kept.append(replace(step, expect=None))
             else:
@@ -35,8 +41,8 @@ def loosened(scenario: Scenario) -> Scenario:
     for outcome in map(_unworded, scenario.outcomes):
         if all(outcome.value != other.value for other in outcomes):
             outcomes.append(outcome)
-    actors = {name: loosen(steps) for name, steps in scenario.actors.items()}
-    return replace(scenario, actors=actors, final=loosen(scenario.final), outcomes=tuple(outcomes))
+    actors = {name: loosen(name, steps) for name, steps in scenario.actors.items()}
+    return replace(scenario, actors=actors, final=loosen(FINALLY, scenario.final), outcomes=tuple(outcomes))
 
 
 def counted_fault(scenario: Scenario) -> str | None:

@@ -12,6 +12,7 @@ that race may send one chunk twice. Its arguments add habits:
 These are mistakes, as are those in `MISUSES`:
 
     racy-ids        it counts ids without the lock, with a seam call between the read and the write
+    shared-buffer   all calls collect output in one buffer, with the table unlocked
 """
 
 import base64
@@ -75,6 +76,7 @@ class Table:
         self.prefix = f"{identity['pid']}.{identity['number']}"
         self.members = {}
         self.count = 0
+        self.buffer = {}
         self.poisoned = False
 
     def lock(self, anyway=False):
@@ -152,7 +154,7 @@ class Table:
         return found and {"exit_code": found["exit_code"]}
 
     def collect(self, member):
-        texts = {}
+        texts = self.buffer if "shared-buffer" in HABITS else {}
         for stream in ("err", "out"):
             try:
                 piece = yield from ask("read", directory=member.directory, stream=stream, offset=0)

@@ -120,6 +120,13 @@ def test_only_counts_that_the_rules_fix_are_held(judge):
     assert verdict("{calls: read, expect: 0}") == "failed"
 
 
+@pytest.mark.parametrize(("refused", "verdict"), [("kill", "failed"), ("remove", "passed")])
+def test_the_time_of_a_close_is_held_only_if_it_has_no_death_to_wait_for(judge, refused, verdict):
+    steps = "[{run: server}, close, {now: null, expect: 999}]"
+    text = f"{ONE}faults: [{{at: {refused}, actor: alice}}]\nactors: {{alice: {steps}}}"
+    assert judge(own("--seams"), text).verdict == verdict
+
+
 def test_an_outcome_that_another_table_never_reaches_is_no_failure(judge):
     actors = "actors: {alice: [{run: job, as: v}]}\noutcomes: [{v: {exit_code: 0}}, {v: {exit_code: 1}}]"
     assert judge(core(), ONE + actors).verdict == "passed"
@@ -140,6 +147,20 @@ def test_a_race_outside_the_lock_is_found(judge):
     staggered = ONE + "actors: {alice: [{run: server}], bob: [{sleep: 5}, {run: server}]}\n"
     assert judge(core("racy-ids"), staggered).verdict == "passed"
     assert judge(core("racy-ids"), TWO_RUNS).failure.rule in ("S2", "A3")
+
+
+def test_the_second_look_finds_a_race_between_steps_that_seem_to_commute(judge, monkeypatch):
+    text = """
+        profile: core
+        window: {polls: 0}
+        programs: {one: [{err: one}], two: [{err: two}]}
+        actors:
+          alice: [{run: one}, {sleep: 10}, {harvest: alice}]
+          bob: [{sleep: 5}, {run: two}, {sleep: 5}, {harvest: bob}]
+    """
+    assert judge(core("shared-buffer"), text).failure.rule == "S1"
+    monkeypatch.setattr(seams, "SECOND_LOOK", 0)
+    assert judge(core("shared-buffer"), text).verdict == "passed"
 
 
 def test_harmless_sharing_outside_the_lock_is_searched_without_the_assumption(judge, monkeypatch):
