@@ -75,7 +75,7 @@ class TempScratch:
                 with open(open_fd(whole, _CREATE), "wb") as copy:
                     copy.write(source.read(start))
                     copy.flush()
-                    _copy(source.fileno(), copy.fileno(), end, size)
+                    _copy_around_holes(source.fileno(), copy.fileno(), end, size)
             except BaseException:
                 with suppress(OSError):
                     os.unlink(whole)
@@ -123,10 +123,26 @@ def _marker_in(fd: int) -> tuple[int, int]:
     return (len(head) - remnant, len(head)) if remnant >= _LEAST_REMNANT else (0, 0)
 
 
-def _copy(source: int, target: int, start: int, end: int) -> None:
-    """Appends a range of one file to another."""
+def _copy_around_holes(source: int, target: int, start: int, end: int) -> None:
+    """Appends a range of one file to another. A command can make a hole of any size at once, for nothing."""
+    shift = os.lseek(target, 0, os.SEEK_CUR) - start
+    while start < end:
+        try:
+            start = os.lseek(source, start, os.SEEK_DATA)
+            stop = min(os.lseek(source, start, os.SEEK_HOLE), end)
+        except OSError as error:
+            if error.errno != errno.ENXIO or os.fstat(source).st_size < end:
+                raise
+            break  # the rest is a hole
+        _copy(source, target, start, stop, os.lseek(target, start + shift, os.SEEK_SET))
+        start = stop
+    os.ftruncate(target, end + shift)
+
+
+def _copy(source: int, target: int, start: int, end: int, position: int) -> None:
+    """Writes a range of one file to another, which is at `position`."""
     with suppress(OSError, AttributeError):  # in the kernel where it can be, which takes half the time
-        os.posix_fallocate(target, 0, end - start)
+        os.posix_fallocate(target, position, end - start)
         while start < end and (copied := os.copy_file_range(source, target, end - start, start)):
             start += copied
     while start < end:

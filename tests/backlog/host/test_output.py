@@ -240,3 +240,14 @@ def test_scratch_is_private_and_never_shared_even_under_one_name(scratch_root):
     modes = [stat.S_IMODE(os.stat(path).st_mode) for path in (first, f"{first}/out", f"{first}/err")]
     assert modes == [0o700, 0o600, 0o600]
     assert FileReader().read(first, "out", 0, 100) == (b"", 0, False)
+
+
+@linux_only
+@pytest.mark.parametrize("last", ["", "end"])
+def test_a_hole_in_the_output_costs_the_host_no_disk(open_table, last):
+    hole = 64 << 20
+    result = sh(open_table(), f"printf start; truncate -s +{hole} /dev/stdout; printf '{last}'")
+    assert os.stat(result.stdout_path).st_blocks * 512 < hole // 8
+    with open(result.stdout_path, "rb") as whole:
+        same = whole.read() == b"start" + bytes(hole) + last.encode()
+    assert (same, result.lost) == (True, None)
