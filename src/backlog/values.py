@@ -57,6 +57,9 @@ class Command:
         """A line for `/bin/sh`, passed on unchanged."""
         return cls(("/bin/sh", "-c", line), cwd, env)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.argv, self.cwd, None if self.env is None else dict(self.env))
+
     def __str__(self) -> str:
         return self.argv[2] if self.argv[:-1] == ("/bin/sh", "-c") else " ".join(self.argv)
 

@@ -1,5 +1,6 @@
 """Scopes, ids and errors (A1 to A4), and the values that calls take."""
 
+import copy
 import dataclasses
 import pickle
 
@@ -96,3 +97,9 @@ def test_values_are_frozen_and_suit_match(open_table):
             assert (code, out, err) == (2, "hi\n", "")
         case _:
             pytest.fail(f"{verdict} did not match")
+
+
+@pytest.mark.parametrize("env", [None, {}, {"A": "1"}])
+def test_a_command_can_be_copied_and_pickled(env):
+    command = Command(["ls"], "/", env)
+    assert copy.deepcopy(command) == pickle.loads(pickle.dumps(command)) == command
