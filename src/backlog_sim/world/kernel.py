@@ -321,7 +321,9 @@ class Kernel:
             self._idle.append(worker)
             return (self._main, None) if self.over else self._next()
         except Abort as abort:
-            self.escaped = self.escaped or _real_interrupt(abort)
+            cause = _real_interrupt(abort)
+            if self.failure is None or cause is not self.failure.exception:  # as `pytest.fail`'s would be
+                self.escaped = self.escaped or cause
         except BaseException as error:
             self.escaped = self.escaped or error
         self.over = True

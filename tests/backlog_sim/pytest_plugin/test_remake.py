@@ -134,5 +134,6 @@ def test_skip(backlog_world, done):
     result.stdout.fnmatch_lines(
         ["E*assert 'ba' == 'ab'", "E*ZeroDivisionError*", "E*Failed: during the setup"]
     )
+    result.stdout.fnmatch_lines(["  pytest test_it.py::test_setup_cut_short --backlog-replay=*"])
     seen = notes()
     assert seen == ["up", "down"] * (len(seen) // 2)

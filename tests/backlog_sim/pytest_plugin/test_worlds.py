@@ -50,6 +50,7 @@ def test_the_report_has_the_output_of_the_failing_execution_alone(run, write):
         ("with pytest.raises(KeyError): pass", "failed"),
         ("backlog_world.event().wait()", "failed"),
         ("backlog_world.start(lambda: 1 / 0)", "failed"),
+        ("raise SystemExit", "failed"),
         ("pytest.skip('no')", "skipped"),
         ("pytest.xfail('no')", "xfailed"),
     ],
@@ -57,7 +58,9 @@ def test_the_report_has_the_output_of_the_failing_execution_alone(run, write):
 def test_what_happens_in_one_order_decides_the_test(run, write, body, outcome):
     test = f"def test_it(backlog_world):\n    if order_of(backlog_world) == 'ba':\n        {body}\n"
     write("test_it.py", PRELUDE + test)
-    run().assert_outcomes(**{outcome: 1})
+    result = run()
+    result.assert_outcomes(**{outcome: 1})
+    assert ("--backlog-replay=" in result.stdout.str()) == (outcome == "failed")
 
 
 def test_an_injected_interrupt_that_escapes_fails_only_its_test(run, write):
