@@ -2,15 +2,17 @@
 
 Run: python benchmarks/plugin_startup.py
 
-It installs pytest into new environments, with and without the wheel, and counts the instructions of a run
-with valgrind: a few percent of a run's time is less than its noise. Hypothesis, which the wheel depends on,
-brings a pytest plugin of its own, so the wheel is measured both alone and with all that it pulls in.
+It installs pytest into new environments and counts the instructions of a run with valgrind: a few percent of
+a run's time is less than its noise, while the count repeats to about 0.1%. Three costs add up:
+
+- the plugin's own: its module, options and hooks;
+- pytest's reading of the list of every file in a wheel that has a plugin, even a disabled one;
+- the pytest plugin of Hypothesis, which the wheel depends on.
 """
 
 import os
 import re
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,7 +20,6 @@ import venv
 from pathlib import Path
 
 PROJECT = Path(__file__).parent.parent
-ROUNDS = 3
 TARGET = 0.03
 
 
@@ -31,14 +32,14 @@ def environment(home: Path, *installs: list[str]) -> Path:
     return python
 
 
-def run(python: Path, folder: Path, *prefix: str, seed: int = 0) -> str:
+def run(python: Path, folder: Path, *prefix: str) -> str:
     variables = {
         name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PYTEST"))
     }
     done = subprocess.run(
         [*prefix, python, "-m", "pytest"],
         cwd=folder,
-        env=variables | {"PYTHONHASHSEED": str(seed)},
+        env=variables | {"PYTHONHASHSEED": "0"},
         capture_output=True,
         text=True,
     )
@@ -46,26 +47,27 @@ def run(python: Path, folder: Path, *prefix: str, seed: int = 0) -> str:
     return done.stdout + done.stderr
 
 
-def instructions(python: Path, folder: Path, seed: int) -> int:
+def instructions(python: Path, folder: Path) -> int:
     valgrind = ("valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={os.devnull}")
-    found = re.search(r"I\s+refs:\s+([\d,]+)", run(python, folder, *valgrind, seed=seed))
+    found = re.search(r"I\s+refs:\s+([\d,]+)", run(python, folder, *valgrind))
     assert found is not None
     return int(found[1].replace(",", ""))
 
 
 def main(scratch: Path) -> None:
     (empty := scratch / "empty").mkdir()
-    pythons = {
-        "pytest alone": environment(scratch / "a"),
-        "with the plugin": environment(scratch / "b", ["--no-deps", str(PROJECT)]),
-        "with the plugin and its dependencies": environment(scratch / "c", [str(PROJECT)]),
+    installs = {
+        "pytest alone": [],
+        "with the plugin, editable": [["--no-deps", "--editable", str(PROJECT)]],
+        "with the wheel": [["--no-deps", str(PROJECT)]],
+        "with the wheel and its dependencies": [[str(PROJECT)]],
     }
-    loaded = ["--backlog-seed" in run(python, empty) for python in pythons.values()]  # this fills caches too
-    assert loaded == [False, True, True]
-    rounds = [[instructions(python, empty, seed) for python in pythons.values()] for seed in range(ROUNDS)]
-    medians = [statistics.median(column) for column in zip(*rounds, strict=True)]
-    for name, median in zip(pythons, medians, strict=True):
-        print(f"{name:38} {median / 1e6:8,.1f} million instructions  {median / medians[0] - 1:+.1%}")
+    counts = []
+    for number, (name, packages) in enumerate(installs.items()):
+        python = environment(scratch / str(number), *packages)
+        assert ("--backlog-seed" in run(python, empty)) == bool(packages)  # this run fills the caches too
+        counts.append(instructions(python, empty))
+        print(f"{name:36} {counts[-1] / 1e6:8,.1f} million instructions  {counts[-1] / counts[0] - 1:+.1%}")
     print(f"target: under {TARGET:.0%}")
 
 
