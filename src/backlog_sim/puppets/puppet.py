@@ -49,6 +49,8 @@ def perform(step: str, value: bytes | str | int | None) -> int:
             posix._exit(code)
         case "on_term", str() | int() | None as action:
             on_term(action)
+        case "daemonize", _:
+            posix.setsid()
         case "hold_term", _:
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
         case "has_term", _:

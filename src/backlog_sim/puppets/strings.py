@@ -73,6 +73,10 @@ class Puppet:
         """`ignore`, an exit code, or None to die of it."""
         self._ask("on_term", action)
 
+    def daemonize(self) -> None:
+        """A child leaves its parent's session and process group."""
+        self._ask("daemonize")
+
     def hold_term(self) -> None:
         """From now on a SIGTERM stays pending until `take_term`, in its later children too."""
         self._ask("hold_term")

@@ -15,6 +15,7 @@ from backlog_sim.history.search import shortest_window_ms
 from backlog_sim.puppets import PATIENCE_S, Puppets
 from backlog_sim.scenario.types import Scenario
 
+_SEARCH_EVERY_MS = 50
 _KILLING = ("halt", "release", "drop", "stop", "close", "poison")
 
 
@@ -43,7 +44,7 @@ class Stage:
 
     def calm(self) -> None:
         """Afterwards each call has returned or is waiting inside its window, and each death is recorded."""
-        waited_ms = 0.0
+        waited_ms = 0
         while True:
             self._admit()
             while self.traffic.listen(0):
@@ -51,7 +52,7 @@ class Stage:
             absent = [f for f in self.flights if f.player and f.player.puppet is None and not f.player.gone]
             if self.troupe.deaths:
                 self._record_deaths()
-            elif absent := [flight for flight in absent if self._is_awaited(flight)]:
+            elif absent := [flight for flight in absent if self._is_awaited(flight, waited_ms)]:
                 waited_ms += 1 * (not self.traffic.listen(1))
                 if waited_ms > PATIENCE_S * 1000:
                     raise TimeoutError(f"the process of `{absent[0].request.what}` did not start")
@@ -119,18 +120,19 @@ class Stage:
             self.faults.spoil(player.program, player.directory)
             self._roll_called_at = -1
 
-    def _is_awaited(self, flight: Flight) -> bool:
+    def _is_awaited(self, flight: Flight, waited_ms: int) -> bool:
         """Whether its process will yet call. One that is killed as it starts never does."""
         player = flight.player
         assert player is not None
         if flight.returned and not flight.backgrounded:
             player.gone = True
-        elif flight.returned and self._may_be_killed(flight) and not self.troupe.is_coming(player):
+        elif (
+            flight.returned
+            and waited_ms % _SEARCH_EVERY_MS == _SEARCH_EVERY_MS - 1
+            and not self.troupe.is_coming(player)
+        ):
             player.gone = self.loose = True
         return not player.gone
-
-    def _may_be_killed(self, flight: Flight) -> bool:
-        return any(other.request.verb in _KILLING for other in self.flights if other is not flight)
 
     def _record_deaths(self) -> None:
         deaths, self.troupe.deaths = self.troupe.deaths, []

@@ -76,9 +76,11 @@ class Troupe:
             yield player
 
     def is_coming(self, player: Player) -> bool:
-        """Whether its process exists, although it has not called yet."""
-        argv = self.puppets.argv(player.name)
-        return any(process.info["cmdline"] == argv for process in psutil.process_iter(["cmdline"]))
+        """Whether a process exists that has not called yet, and may be this one."""
+        address = self.puppets.argv(player.name)[-2]
+        called = {other.puppet.pid for other in self.players.values() if other.puppet}
+        processes = [p for p in psutil.process_iter(["cmdline"]) if p.pid not in called]
+        return any(address in word for process in processes for word in process.info["cmdline"] or ())
 
     def roll_call(self) -> None:
         """A process that has been sent a kill never answers, so this waits for no signal to land."""
@@ -131,6 +133,8 @@ class Troupe:
                 child = self.cast(name, program, player.command, now_ms, player)
                 child.gone = True  # until it has called
                 child.puppet, child.gone = puppet.child(name), False
+                with suppress(Gone):
+                    child.puppet.daemonize()  # a kill of the process group alone must not pass for H5
             case Op("exit", int(code)):
                 if player.parent is None:
                     self.recorder.add("exiting", command=player.command, exit_code=code)
