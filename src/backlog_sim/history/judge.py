@@ -36,7 +36,8 @@ def judge(history: History, work: int | None = None) -> Mismatch | None:
             found += filter(None, [_Table(history, entries, left).mismatch()])
         except HistoryError as error:
             undecided = undecided or error
-        found += islice(Output(history, table, entries).mismatches(), 1)
+        output = Output(history, table, entries)
+        found += [*islice(output.wrong_results(), 1), *islice(output.wrong_chunks(), 1)]
         found += islice(survivors(entries), history.profile == "strict")
     if undecided is not None and not found:
         raise undecided

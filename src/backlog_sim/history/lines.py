@@ -1,6 +1,6 @@
 """What the checks of a history share: a mismatch, and what its lines say of commands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from backlog_sim.describe import describe_request, quote
@@ -37,6 +37,16 @@ def commands_by_id(entries: Sequence[Entry]) -> dict[int | None, Origin]:
         for row in rows_of(entry)[:1]
         if row.id is not None
     }
+
+
+def deliveries(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Row, Origin | None]]:
+    """Each verdict and result, with its `return` and the call that started its command, if that is known."""
+    commands = commands_by_id(entries)
+    for entry in entries:
+        request = entry.origin.request
+        for index, row in enumerate(rows_of(entry) if entry.kind == "return" else ()):
+            own = index == 0 and request.verb in ("run", "exec")
+            yield entry, row, entry.origin if own else commands.get(row.id or request.id)
 
 
 def killing_rule(killer: Request, victim: Origin, id: int | None) -> str | None:

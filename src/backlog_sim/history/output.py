@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from backlog_sim.check.results import _is_cut_from
 from backlog_sim.describe import quote
 from backlog_sim.events import WINDOWED, Row
-from backlog_sim.history.lines import Mismatch, commands_by_id, rows_of, title
+from backlog_sim.history.lines import Mismatch, deliveries, title
 from backlog_sim.history.read import Entry, History, Origin
 
 BYTES_PER_MS = 32
@@ -23,7 +23,6 @@ class Output:
         self.limit = history.tables[table].result_limit
         intervals = [e.origin.request.interval_ms for e in entries if e.origin.request.verb in WINDOWED]
         self.share = BYTES_PER_MS * max([history.tables[table].window.interval_ms, *intervals])
-        self.commands = commands_by_id(entries)
         self.truncated = {e.origin.name for e in entries if e.kind == "truncate"}
         self.unreadable = {e.origin.name for e in entries if e.kind == "refused" and e.data.seam == "read"}
         self.last_alive = {
@@ -36,7 +35,11 @@ class Output:
         self.whole = {key: b"".join([e.data.data for e in some]) for key, some in self.writes.items()}
         self.streamed: Counter[tuple[str, str]] = Counter()
 
-    def mismatches(self) -> Iterator[Mismatch]:
+    def wrong_results(self) -> Iterator[Mismatch]:
+        for delivery in deliveries(self.entries):
+            yield from self._row(*delivery)
+
+    def wrong_chunks(self) -> Iterator[Mismatch]:
         in_flight, alone = 0, False
         fed: set[tuple[Origin, str]] = set()
         for entry in self.entries:
@@ -47,10 +50,6 @@ class Output:
                 yield from self._chunk(entry)
             elif entry.kind == "return":
                 in_flight -= 1
-                for index, row in enumerate(rows_of(entry)):
-                    own = index == 0 and entry.origin.request.verb in ("run", "exec")
-                    command = entry.origin if own else self.commands.get(row.id or entry.origin.request.id)
-                    yield from self._row(entry, row, command)
                 if alone:
                     yield from self._starved(entry, fed)
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from backlog_sim.events import Ending, Error, Profile, Request, Row
 from backlog_sim.history import forms
 from backlog_sim.history.concern import concerned
+from backlog_sim.history.lines import deliveries
 from backlog_sim.history.read import Entry
 from backlog_sim.model import machine
 from backlog_sim.model.judge import allows
@@ -105,6 +106,9 @@ class Search:
             elif kind == "ended" and (ending := ending_of(data)) is not None:
                 self.ending.setdefault(name, ending)
         self.taken = frozenset(self.ids.values())
+        for _, row, command in deliveries(entries):
+            if command is not None and (isinstance(row.ending, int) or row.ending == "signalled"):
+                self.ending.setdefault(command.name, row.ending)
 
     def explained(self) -> int:
         """How many lines the best attempt got through."""
