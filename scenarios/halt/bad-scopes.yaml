@@ -13,6 +13,7 @@ cases:
   - {scope: "lab\ta"}
   - {scope: lab./a}
   - {scope: "lab /a"}
+  - {scope: "lab\x7Fa"}
 programs:
   server: [hang]
 actors:
