@@ -81,25 +81,31 @@ export class Table {
 
   /** Marks or kills what `choose` picks, and counts the members that it reached. */
   *#signal(grace, choose) {
+    const counted = new Set();
     const asked = [];
-    const count = yield* this.#state.hold(function* (state) {
-      let count = 0;
+    function* kill(state, job) {
+      if (!(yield* state.kill(job))) counted.delete(job);
+    }
+    yield* this.#state.hold(function* (state) {
       for (const target of choose(state)) {
-        let reached = true;
+        if (state.members.has(target.handle)) counted.add(target);
         if (target.kind === "run") target.stopping = true;
-        else if (!grace || !target.started) reached = yield* state.kill(target);
-        else if ((reached = yield* target.kill("term"))) asked.push(target);
-        if (reached && state.members.has(target.handle)) count++;
+        else if (!grace || !target.started) yield* kill(state, target);
+        else {
+          yield* target.kill("term");
+          asked.push(target);
+        }
       }
-      return count;
     });
-    if (asked.length === 0) return count;
+    if (asked.length === 0) return counted.size;
     try {
       yield* this.#outwait(asked, grace, (job) => job.lingers());
     } finally {
-      yield* this.#state.holdAnyway((state) => filter(asked, (job) => state.kill(job)));
+      yield* this.#state.holdAnyway(function* (state) {
+        for (const job of asked) yield* kill(state, job);
+      });
     }
-    return count;
+    return counted.size;
   }
 
   /** Polls until `lingers` holds for none of the jobs, or the window is over. */
