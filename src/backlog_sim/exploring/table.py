@@ -150,7 +150,9 @@ def new_table(
         try:
             for theirs in sinks:
                 theirs(chunk)
-        except Exception as error:  # the table logs it and goes on (L5), which must not hide a failed check
+        except BaseException as error:  # the table logs it and goes on (L5), which must not hide a verdict
+            if ends_the_test(error) and not isinstance(error, Abort):
+                scene.escape(error)
             if is_failed_check(error):
                 scene.crash(error)
             raise

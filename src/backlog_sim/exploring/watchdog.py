@@ -19,6 +19,8 @@ TICK_SECONDS = 0.1
 IDLE_SHARE = 0.05
 """A thread that uses less of a tick than this is waiting, and not working."""
 _THREAD_STARTS = frozenset(["_thread.start_new_thread", "_thread.start_joinable_thread"])
+_AUDITS_THREADS = sys.version_info >= (3, 12)
+_REAL_THREAD = "started a real thread, which the search cannot schedule: use `world.start`"
 _watching: list["Watchdog"] = []
 
 
@@ -44,9 +46,13 @@ class Watchdog:
         self._thread = threading.Thread(target=self._watch, name="backlog-sim watchdog", daemon=True)
         self._overdue: tuple[Scene, int] | None = None
         self._previous: Any = None
+        self._profiler = threading.getprofile()
 
     def __enter__(self) -> Self:
-        _hear_of_threads()
+        if _AUDITS_THREADS:
+            _hear_of_threads()
+        else:
+            threading.setprofile(self._on_new_thread)
         if self._limit is not None:
             if self._signals:
                 self._previous = signal.signal(signal.SIGURG, self._on_signal)
@@ -56,12 +62,23 @@ class Watchdog:
 
     def __exit__(self, *_: object) -> None:
         _watching.remove(self)
+        if not _AUDITS_THREADS:
+            threading.setprofile(self._profiler)
         self.scene = None
         if self._limit is not None:
             self._stop.set()
             if self._signals:
                 signal.signal(signal.SIGURG, self._previous or signal.SIG_DFL)
             self._thread.join()
+
+    def _on_new_thread(self, *_: object) -> None:
+        """Runs in the new thread, at no fixed point of the execution, so the failure cannot be shrunk."""
+        sys.setprofile(self._profiler)
+        scene, starter = self.scene, self._frame()
+        if scene is None or threading.current_thread() is self._thread or in_debugger(starter):
+            return
+        if (actor := scene.kernel.actor) is not None:
+            _end_search(scene, Failure("crash", f"{actor.name} {_REAL_THREAD}", details=(stack_of(starter),)))
 
     def _place(self) -> tuple[Scene, int] | None:
         scene = self.scene
@@ -123,9 +140,14 @@ class Watchdog:
         )
         earlier = [f"It was being unwound because {kernel.failure.message}"] if kernel.failure else []
         failure = Failure("livelock", message, details=(*earlier, advice, stack_of(frame)))
-        kernel.escaped = kernel.escaped or Stuck(Execution(kernel.log, failure, None, kernel.marks, False))
-        kernel.over = True
+        _end_search(scene, failure)
         return failure
+
+
+def _end_search(scene: Scene, failure: Failure) -> None:
+    kernel = scene.kernel
+    kernel.escaped = kernel.escaped or Stuck(Execution(kernel.log, failure, None, kernel.marks, False))
+    kernel.over = True
 
 
 def _is_excused(frame: FrameType | None) -> bool:
@@ -143,5 +165,4 @@ def _audit(event: str, _: object) -> None:
     if event in _THREAD_STARTS:
         for scene in [watchdog.scene for watchdog in _watching]:
             if scene is not None and scene.is_running and not in_debugger(sys._getframe()):
-                message = "started a real thread, which the search cannot schedule: use `world.start`"
-                scene.forbid(f"{scene.kernel.actor.name} {message}", sys._getframe())
+                scene.forbid(f"{scene.kernel.actor.name} {_REAL_THREAD}", sys._getframe())
