@@ -64,6 +64,8 @@ class Scene:
         source = self._sources[actor] = source_of(sys._getframe(2)) or self.origins.get(actor, "")
         if source:
             kernel.log.append(_new(Event, ("step", actor.name, "", source, False, False)))
+        if kernel.tracking:  # so that code which goes another way on the same schedule is noticed
+            kernel.remember(source)
         if kernel.steps > self._max_steps:
             advice = (
                 "If it waits in a loop, let it wait on an event or sleep: an actor that can always run stops "
@@ -76,6 +78,8 @@ class Scene:
     def note(self, text: str) -> None:
         kernel = self.kernel
         kernel.log.append(_new(Event, ("note", kernel.actor.name, "", text, False, False)))
+        if kernel.tracking:
+            kernel.remember(text)
 
     def resume(self) -> None:
         """Their code runs in this step."""
@@ -123,6 +127,7 @@ class Scene:
     def forbid(self, message: str, frame: FrameType | None) -> NoReturn:
         """Fails the execution, whatever becomes of the error that it raises."""
         if not self.kernel.over:
+            self.note("leaves the simulation")
             self.kernel.failure = Failure("crash", message, details=(stack_of(frame),))
             self.kernel.over = True
         raise RuntimeError(message)
@@ -172,5 +177,6 @@ class Scene:
 def _crash(actor: Actor, error: BaseException, then: str = "") -> Failure:
     error.__traceback__ = their_part(error.__traceback__)
     place = f" at {source}" if (source := raised_at(error)) else ""
-    said = f": {error}" if str(error) else ""
-    return Failure("crash", f"{actor.name} raised {type(error).__name__}{place}{then}{said}", exception=error)
+    said, *more = str(error).splitlines() or [""]
+    message = f"{actor.name} raised {type(error).__name__}{place}{then}{said and f': {said}'}"
+    return Failure("crash", message, details=tuple(more), exception=error)

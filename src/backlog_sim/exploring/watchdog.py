@@ -146,6 +146,7 @@ class Watchdog:
 
 def _end_search(scene: Scene, failure: Failure) -> None:
     kernel = scene.kernel
+    scene.note("leaves the simulation")
     kernel.escaped = kernel.escaped or Stuck(Execution(kernel.log, failure, None, kernel.marks, False))
     kernel.over = True
 
