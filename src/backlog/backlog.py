@@ -47,7 +47,7 @@ class Backlog:
         check_count(result_limit, "result_limit", MIN_RESULT_LIMIT)
         check_count(disk_limit, "disk_limit", 1)
         if sink is not None:
-            check_callback(sink, "the sink")
+            check_callback(sink, "the sink", "a Chunk")
         if spawner is None or poller is None or reader is None or scratch is None or lock is None:
             from backlog import host  # not before it is needed, so that other seams work on any system
 

@@ -69,9 +69,9 @@ def check_count(value: object, name: str, least: int) -> None:
         raise invalid(f"use {name}", value, f"Give a whole number, {least} or more.")
 
 
-def check_callback(value: object, name: str) -> None:
+def check_callback(value: object, name: str, takes: str) -> None:
     if not callable(value):
-        raise invalid(f"use {name}", value, "Give a function.")
+        raise invalid(f"use {name}", value, f"Give a callable that takes {takes}.")
     if inspect.iscoroutinefunction(value):
         raise invalid(f"use {name}", value, "Give a plain function: an async one is never awaited here.")
 

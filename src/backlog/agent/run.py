@@ -50,10 +50,10 @@ class Run:
         if not isinstance(tools, Mapping):
             raise invalid("use the tools", tools, "Give a mapping of names to functions.")
         for name, tool in tools.items():
-            check_callback(tool, f"the tool {name!r}")
-        check_callback(model, "the model")
-        check_callback(interruptions, "the interruptions")
-        check_callback(journal, "the journal")
+            check_callback(tool, f"the tool {name!r}", "the call's arguments")
+        check_callback(model, "the model", "a Prompt")
+        check_callback(interruptions, "the interruptions", "a SafePoint")
+        check_callback(journal, "the journal", "an entry")
         check_count(max_turns, "max_turns", 1)
         self._what = task if what is None else what
         check_what(self._what)

@@ -54,7 +54,7 @@ class BaseExecTool(Generic[Table]):
         if isinstance(pass_env, str) or not all(isinstance(name, str) for name in self._pass_env or ()):
             raise invalid("use pass_env", pass_env, "Give a list of names, such as ['PATH', 'HOME'].")
         if on_result is not None:
-            check_callback(on_result, "on_result")
+            check_callback(on_result, "on_result", "the owner, `what`, the verdict and the background")
         self.table = table
         self.owner = owner
         self.scope = scope
