@@ -9,6 +9,8 @@ from backlog_sim.exploring.scene import Scene
 from backlog_sim.exploring.shared import Gate, ms_of
 from backlog_sim.world.tasks import Abort
 
+__tracebackhide__ = True  # pytest then goes straight from a `join` to what the actor raised
+
 T = TypeVar("T")
 _LAZY = (CoroutineType, GeneratorType, AsyncGeneratorType)
 
