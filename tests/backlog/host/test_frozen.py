@@ -38,5 +38,6 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 @pytest.fixture(autouse=True)
 def frozen(hosts):
     hosts.freeze()
-    with freeze_time("2020-01-01", ignore=["_pytest"]):  # or it reports durations of decades
+    # Or pytest reports durations of decades, and a wait for a host mixes both clocks and times out at once.
+    with freeze_time("2020-01-01", ignore=["_pytest", "subprocess"]):
         yield
