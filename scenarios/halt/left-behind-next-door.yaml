@@ -10,6 +10,10 @@ actors:
       scope: lab2
     - halt: lab
       expect: 0
+    - settle
+    - alive: daemon
+      expect: 1
+    - halt: lab2
 finally:
   - alive: daemon
-    expect: 1
+    expect: 0
