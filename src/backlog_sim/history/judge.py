@@ -15,6 +15,8 @@ from backlog_sim.model import machine
 
 BASE_WORK = 6_000_000
 WORK_PER_LINE = 500
+_NARROWING = 4
+"""How many times the work of the verdict may go into finding its first line."""
 _WORK_FOR_ALLOWED = 200_000
 Blame = tuple[str, str]
 """A rule, and the end of the message."""
@@ -51,11 +53,15 @@ class _Table:
             e for e in entries if e.kind in KINDS and (e.kind != "alive" or e.data.descendant is None)
         ]
         self.refusals = frozenset([(e.origin.name, e.data.seam) for e in entries if e.kind == "refused"])
+        if not history.watched:  # nobody saw whether its program exists
+            unstarted = [e for e in entries if e.kind == "return" and e.data == machine.UNAVAILABLE]
+            self.refusals |= {(entry.origin.name, "spawn") for entry in unstarted}
 
     def search(self, entries: Sequence[Entry]) -> Search:
         return Search(entries, self.history.profile, self.history.watched, self.refusals, self.work)
 
     def mismatch(self) -> Mismatch | None:
+        allowance = self.work.left
         # To show that no order fits takes far longer than to find one that does, so stop at a plain fault.
         end, plain = next(_misdeliveries(self.entries), (len(self.entries), None))
         try:
@@ -69,7 +75,7 @@ class _Table:
                 "events, or fewer calls at once, or fewer members",
             ) from None
         # The search knew what later lines say, so it may have stopped early. Find the shortest bad start.
-        stride = 1
+        stride, self.work = 1, Work(_NARROWING * allowance)
         with suppress(OutOfWork):
             while bad - good > 1:
                 count = min(good + stride, (good + bad) // 2)
@@ -78,17 +84,19 @@ class _Table:
                 else:
                     bad = count
         before, entry = self.entries[: bad - 1], self.entries[bad - 1]
-        return (
-            self._wrong_return(before, entry)
-            if entry.kind == "return"
-            else self._wrong_process(before, entry)
-        )
+        if bad - good > 1:
+            first = self.entries[good]
+            message = f"one of the lines from here to {entry.line} has no explanation"
+            return Mismatch(first.line, _RULE_OF_CALL.get(first.origin.request.verb, "W1"), message)
+        if entry.kind == "return":
+            return self._wrong_return(before, entry)
+        return self._wrong_process(before, entry)
 
     def _wrong_return(self, before: list[Entry], entry: Entry, blame: Blame | None = None) -> Mismatch:
         search = self.search([*before, entry._replace(data=object())])
         del search.answers[entry.origin.name]
         answers: dict[str, tuple[str, object]] = {}
-        self.work.left = _WORK_FOR_ALLOWED + WORK_PER_LINE * len(before)
+        search.work = Work(_WORK_FOR_ALLOWED + WORK_PER_LINE * len(before))
         with suppress(OutOfWork):
             for index, state in search.nodes():
                 if index == len(before) and machine.can_return(state, call := state.call(entry.origin.name)):
@@ -114,7 +122,8 @@ class _Table:
             if any(isinstance(a, Row) and a.ending == "running" for _, a in allowed):
                 return "A3", ""
         if isinstance(entry.data, Error) and entry.data.code in _RULE_OF_ERROR and request.scope is not None:
-            return _RULE_OF_ERROR[entry.data.code], ""
+            rule = _RULE_OF_ERROR[entry.data.code]
+            return rule, ", and no `refused` line accounts for that" * (rule == "A4")
         may_settle = any(rule == "W2" for rule, _ in allowed)
         if request.verb in ("run", "wait") and may_settle and rows and rows[0].ending != "running":
             return "W5", ""

@@ -105,6 +105,8 @@ class Search:
                 self.exits.setdefault(name, []).append((index, ending_of(data)))
             elif kind == "ended" and (ending := ending_of(data)) is not None:
                 self.ending.setdefault(name, ending)
+        self.disturbed = bool(self.interrupted_at) or any(seam in ("poll", "kill") for _, seam in refusals)
+        """Whether a call may move after it has its answer, or give a command up."""
         self.taken = frozenset(self.ids.values())
         for _, row, command in deliveries(entries):
             if command is not None and (isinstance(row.ending, int) or row.ending == "signalled"):
@@ -146,7 +148,7 @@ class Search:
             return
         self.work.spend(state, index, len(state.calls) // 2)
         name, never = entry.origin.name, len(self.entries)
-        calls = list(state.calls) if self.refusals or self.interrupted_at else concerned(state, name)
+        calls = list(state.calls) if self.disturbed else concerned(state, name)
         # Members come before any goes, so that the first attempt passes through every count of them.
         calls.sort(
             key=lambda c: (c.caller != name, c.phase == "waiting", self.returns_at.get(c.caller, never))
@@ -205,7 +207,7 @@ class Search:
             yield from [move.state for move in moves if move.name in ("settle", "deliver", "drop")]
         yield from [move.state for move in machine.table_moves(state, call, self.profile)]
         interrupted = self.interrupted_at.get(call.caller, index) < index
-        if interrupted or self.refusals:
+        if self.disturbed or call.phase in _UNSPAWNED:
             for move in machine.outside_moves(state, call, self.profile):
                 if (move.job, _SEAM_OF.get(move.name)) in self.refusals or (
                     move.name == "spawn"

@@ -93,7 +93,8 @@ def test_only_strict_makes_a_kill_take_the_tree():
 
 
 def test_only_core_lets_a_release_pass_over_a_window():
-    passed_over = [run(1), seen("alive", 1), *asked(2, "release", 0, owner="alice"), back(1, backgrounded(1))]
+    release = [call(2, "release", owner="alice"), back(2, 0, ms=5)]
+    passed_over = [run(1, ms=0), seen("alive", 1, ms=1), *release, back(1, backgrounded(1), ms=60)]
     assert blame(*passed_over, watched=True) == (6, "R2")
     assert blame(*passed_over, watched=True, profile="core") is None
     assert blame(run(1), *asked(2, "release", 1, owner="alice"), back(1, LEFT)) is None
@@ -123,8 +124,10 @@ def test_an_ending_must_settle_only_if_it_was_surely_inside_the_window(ms, found
 
 def test_the_system_refuses_only_what_the_history_says_it_did():
     failed = back(1, error="E_TOOL_UNAVAILABLE")
-    assert blame(run(1), failed) == (4, "A4")
-    assert blame(run(1), seen("refused", 1, seam="spawn"), failed, *started(2)) is None
+    assert blame(run(1), failed, *started(2)) is None
+    assert blame(run(1), failed, watched=True) == (4, "A4")
+    assert blame(run(1), seen("refused", 1, seam="spawn"), failed, *started(2), watched=True) is None
+    assert blame(run(1), back(1, error="E_STORAGE_FATAL")) == (4, "A4")
     spared = [*asked(2, "halt", 0), seen("alive", 1)]
     assert blame(*started(1), seen("refused", 1, seam="kill"), *spared) is None
 
@@ -172,3 +175,10 @@ def test_a_history_with_too_many_orders_is_undecided_and_does_not_pass():
     assert verdict(*calls, *asked(99, "halt", 17), *returns, work=300_000) is None
     with pytest.raises(HistoryError, match="undecided"):
         verdict(*calls, *asked(99, "halt", 31), *returns, work=300_000)
+
+
+def test_a_first_line_that_is_too_costly_to_find_is_not_guessed(monkeypatch):
+    lines = [run(1), call(2, "halt"), back(1, settled(None)), back(2, 0), *asked(3, "halt", 0)]
+    monkeypatch.setattr("backlog_sim.history.judge._NARROWING", 0)
+    mismatch = verdict(*lines)
+    assert (mismatch.line, "from here to 8" in mismatch.message) == (5, True)
