@@ -109,7 +109,7 @@ def _compare_output(
             if len(data) <= limit or not facts.strict:
                 if text == whole:
                     break
-            elif _is_cut_from(text, whole, limit):
+            elif is_cut_from(text, whole, limit):
                 if stream not in row.kept and request.verb != "peek":
                     must_say.add("unreadable")
                 break
@@ -131,7 +131,7 @@ def _shared_start(one: str, other: str) -> int:
     return len(os.path.commonprefix([one, other]))  # noqa: RUF071  # by character is what is wanted
 
 
-def _is_cut_from(text: str, whole: str, limit: int) -> bool:
+def is_cut_from(text: str, whole: str, limit: int) -> bool:
     head = _shared_start(text, whole)
     tail = _shared_start(text[head:][::-1], whole[::-1])
     marker = text[head : len(text) - tail]

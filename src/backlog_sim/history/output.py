@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from backlog_sim.check.results import _is_cut_from
+from backlog_sim.check.results import is_cut_from
 from backlog_sim.describe import quote
 from backlog_sim.events import WINDOWED, Row
 from backlog_sim.history.lines import Mismatch, deliveries, title
@@ -100,7 +100,7 @@ class Output:
             expected = whole.decode(errors="replace")
             if self.limit is not None and len(whole) > self.limit:
                 rule, allowed = "S5", f"the head and the tail of {quote(expected)}, around a marker"
-                fits = sure < len(whole) or not self.strict or _is_cut_from(text, expected, self.limit)
+                fits = sure < len(whole) or not self.strict or is_cut_from(text, expected, self.limit)
             else:
                 rule = "S6" if command.name in self.unreadable else "S4" if _REPLACEMENT in expected else "S1"
                 fits, allowed = (
