@@ -5,7 +5,7 @@ from backlog_sim.describe import describe_answer, describe_event, describe_reque
 from backlog_sim.events import Event, Profile
 from backlog_sim.failure import Failed, Failure
 from backlog_sim.model import judge, machine
-from backlog_sim.registry import OBSERVES, WRITES
+from backlog_sim.registry import CHANGES, OBSERVES, WRITES
 
 KINDS = (
     *("call", "return", "lock", "exit"),
@@ -57,6 +57,8 @@ class Conformance:
             facts.touch(("model process", job), OBSERVES if kind == "poll" else WRITES)
         for consulted in followed.consulted:
             facts.touch(("model process", consulted), OBSERVES)
+        # Events that each rule out some states commute, until none is left: then the last one is blamed.
+        facts.touch(("model belief", table), CHANGES if followed.belief else OBSERVES)
         if not followed.belief:
             states = judge.closure(belief, who, facts.profile) if at_table else belief
             raise Failed(unexplained(states, event, facts.profile))

@@ -21,11 +21,12 @@ CHILD = "worker"
 SCOPES = ("lab", "lab/room1", "lab2", "Lab")
 """A scope, one under it, one that only starts like it, and one that differs in case."""
 RESULT_LIMIT, DISK_LIMIT = 128, 400
-_TABLES = (
+_TABLES: tuple[Document, ...] = (
     {"one": {"host": "a"}, "two": {"host": "a"}},
     {"one": {"host": "a", "pid": 7}, "two": {"host": "b", "pid": 7}},
 )
 _EVERY_OP = ("child", "on_term", "flood", "long", "bytes", "reopen")
+_LAST_STEPS: tuple[list[Document], ...] = ([], [{"out": "done\n"}], [{"exit": 3}])
 _SAFE_POINTS = ("before_model", "before_prompt", "before_wave", "before_close")
 _QUESTIONS = ("alive", "scratch", "calls", "processes", "until", "streamed")
 
@@ -68,10 +69,7 @@ def programs(draw: st.DrawFn, window: PollBudget, ops: Sequence[str] = _EVERY_OP
             steps.append(others.get(op) or {stream: written[op]})
     ending = draw(st.sampled_from(["hang", "late", "hang", "now", "late"]))
     if ending == "late":
-        steps += [
-            {"sleep": draw(moments(window))},
-            *draw(st.sampled_from([[], [{"out": "done\n"}], [{"exit": 3}]])),
-        ]
+        steps += [{"sleep": draw(moments(window))}, *draw(st.sampled_from(_LAST_STEPS))]
     return [*steps, "hang"] if ending == "hang" else steps
 
 
@@ -102,7 +100,7 @@ class _Writer:
         self.naming = naming
         self.window = draw(windows())
         self.actors = ACTORS[: self.pick(1, 2, 2, 2, 3)]
-        self.tables = self.pick(*_TABLES) if "tables" in theme.options else {}
+        self.tables: Document = self.pick(*_TABLES) if "tables" in theme.options else {}
         self.programs: dict[str, list[Any]] = {}
         self.runs: list[str] = []
         self.named = 0

@@ -82,3 +82,16 @@ def test_a_fingerprint_that_leaves_out_what_actors_know_is_noticed(monkeypatch):
 
     monkeypatch.setattr(Kernel, "fingerprint", forgetful)
     assert compare(scenario_of(PEEK), Backend(), 2_000).missed
+
+
+def test_each_event_that_the_model_can_be_first_to_refuse_is_reached():
+    """Whichever of the spawn and the listing comes second is the one that cannot be explained."""
+    text = """
+        window: {polls: 0, interval_ms: 10}
+        programs: {server: [hang]}
+        actors:
+          alice: [{run: server}]
+          operator: [{standing: /}]
+    """
+    found = compare(scenario_of(text), DEFECTS["spawn-before-entry"].backend(), 1_000)
+    assert (found.whole, found.violations, found.missed) == (True, 2, frozenset())
