@@ -3,11 +3,10 @@
 Run: python benchmarks/plugin_startup.py
 
 It installs pytest into new environments and counts the instructions of a run with valgrind: a few percent of
-a run's time is less than its noise, while the count repeats to about 0.1%. Three costs add up:
+a run's time is less than its noise, while the count repeats to about 0.1%. Two costs add up:
 
 - the plugin's own: its module, options and hooks;
-- pytest's reading of the list of every file in a wheel that has a plugin, even a disabled one;
-- the pytest plugin of Hypothesis, which the wheel depends on.
+- pytest's reading of the list of every file in a wheel that has a plugin, even a disabled one.
 """
 
 import os

@@ -3,6 +3,7 @@
 import io
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 
 import click
 
@@ -35,8 +36,16 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        if cmd_name == "fuzz" and find_spec("hypothesis") is None:
+            return _fuzz_without_its_extra
         command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name)
         return command
+
+
+@click.command("fuzz", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+def _fuzz_without_its_extra() -> None:
+    """Generate scenarios until one breaks a rule. Needs Hypothesis."""
+    raise click.UsageError("fuzz needs the `fuzz` extra: pip install hypothesis")
 
 
 @click.group(cls=_Commands)

@@ -5,7 +5,8 @@ from collections import Counter
 import pytest
 
 from backlog_sim.events import Request, Row
-from backlog_sim.model import State, begin, can_return, finish, moves, process_ends
+from backlog_sim.model.machine import begin, can_return, finish, moves, process_ends
+from backlog_sim.model.state import State
 
 CLAIMS = ["window", "run", "nobody"]
 REFUSALS = ("scratch refused", "spawn refused", "look refused", "kill refused", "interrupt")
