@@ -8,12 +8,12 @@ from typing import Self
 from backlog_sim.conformance.blackbox.runner import BlackBox
 from backlog_sim.conformance.calls import unsupported
 from backlog_sim.conformance.known import KnownFailures
-from backlog_sim.conformance.messages import Hello
 from backlog_sim.conformance.process import AdapterProcess, Limits
-from backlog_sim.conformance.reader import AdapterError
 from backlog_sim.conformance.seams import Progress, run_seams
 from backlog_sim.play.runner import Implementation, Result, plan_for
 from backlog_sim.play.subject import Backend
+from backlog_sim.protocol.messages import Hello
+from backlog_sim.protocol.reader import AdapterError
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.search.run import Plan
 

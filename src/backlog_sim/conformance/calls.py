@@ -3,33 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, cast, get_args
 
-from backlog_sim.conformance.messages import Feature, Hello
-from backlog_sim.events import WINDOWED, Profile, Request
-from backlog_sim.failure import Failure
-from backlog_sim.scenario.errors import listed, quote
+from backlog_sim.events import Request
+from backlog_sim.protocol.calls import KEYS
+from backlog_sim.protocol.messages import Feature, Hello
+from backlog_sim.scenario.errors import listed
 from backlog_sim.scenario.types import Scenario, Step
 from backlog_sim.world.tables import TableSpec
-
-KEYS = {
-    "run": ("owner", "scope", "what", "argv"),
-    "harvest": ("owner",),
-    "halt": ("scope", "grace"),
-    "release": ("owner",),
-    "standing": ("scope",),
-    "enrol": ("scope", "what"),
-    "stopping": ("handle",),
-    "leave": ("handle",),
-    "close": (),
-    "exec": ("owner", "scope", "what", "argv"),
-    "drop": ("owner",),
-    "status": ("scope",),
-    "stop": ("owner", "handle", "grace"),
-    "wait": ("owner", "handle", "window"),
-    "peek": ("owner", "handle"),
-    "processes": (),
-    "poison": (),
-}
-"""Of each call, besides `table`."""
 
 
 def open_fields(spec: TableSpec) -> dict[str, Any]:
@@ -80,32 +59,4 @@ def unsupported(scenario: Scenario, hello: Hello) -> str | None:
         return "the scenario is strict, and the implementation is core"
     if missing := sorted([f"`{feature}`" for feature in features_of(scenario) if not hello.has(feature)]):
         return f"the adapter does not list {listed(missing)} among its features"
-    return None
-
-
-def broken_tool_rule(op: str, result: Any, profile: Profile) -> Failure | None:
-    """What W5, T1, T2 and T4 ask of a result's form."""
-    if op == "status" and profile == "strict" and isinstance(result, str) and result.splitlines() != [result]:
-        return Failure("invariant", f"the status is not one line: {quote(result)}", "T4")
-    if (failure := code_beside_outcome(op, result)) is not None:
-        return failure
-    if op != "exec":
-        return None
-    if result.get("background") == []:
-        return Failure(
-            "invariant", "the tool's result has an empty `background`, which must be left out", "T2"
-        )
-    if "outcome" in result and not result.get("detail", "").strip():
-        return Failure("invariant", f"the tool's result is {result['outcome']}, and has no `detail`", "T1")
-    return None
-
-
-def code_beside_outcome(op: str, result: Any) -> Failure | None:
-    rows = result if op == "harvest" and isinstance(result, list) else []
-    if op in WINDOWED:
-        rows = [result, *result.get("background", ())]
-    for row in rows:
-        if "outcome" in row and "exit_code" in row:
-            message = f"a result that is {row['outcome']} has the exit code {row['exit_code']} too"
-            return Failure("invariant", message, "T1" if op == "exec" else "W5")
     return None

@@ -5,13 +5,14 @@ from typing import Any, NoReturn
 
 from backlog import Chunk, Ended, MemberId
 from backlog_sim.answers import id_of
-from backlog_sim.conformance import messages as said
-from backlog_sim.conformance.calls import broken_tool_rule, call_fields, open_fields
+from backlog_sim.conformance.calls import call_fields, open_fields
 from backlog_sim.conformance.dialogue import Dialogue, Point
-from backlog_sim.conformance.reader import AdapterError, excerpt
-from backlog_sim.conformance.wire import encode
 from backlog_sim.events import Request
 from backlog_sim.failure import Failed, Failure, Kind
+from backlog_sim.protocol import messages as said
+from backlog_sim.protocol.calls import broken_tool_rule
+from backlog_sim.protocol.reader import AdapterError, excerpt
+from backlog_sim.protocol.wire import encode
 from backlog_sim.registry import WRITES
 from backlog_sim.world.kernel import Kernel
 from backlog_sim.world.lock import TableLock

@@ -6,8 +6,8 @@ from pydantic import Field, model_validator
 
 from backlog.errors import Code
 from backlog.values import Stream
-from backlog_sim.conformance.messages import Count, Data, Form, Handle
 from backlog_sim.events import Profile
+from backlog_sim.protocol.messages import Count, Data, Form, Handle
 
 FORMAT = "backlog-history"
 VERSION = 1

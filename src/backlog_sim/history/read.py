@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from backlog_sim.answers import answer_of, id_of
-from backlog_sim.conformance.calls import KEYS, code_beside_outcome
-from backlog_sim.conformance.reader import excerpt, result_form, why_invalid
 from backlog_sim.describe import quote
 from backlog_sim.events import Error, Profile, Request
 from backlog_sim.history import forms
+from backlog_sim.protocol.calls import KEYS, code_beside_outcome
+from backlog_sim.protocol.reader import excerpt, result_form, why_invalid
 from backlog_sim.scenario.errors import listed
 
 MAX_BYTES = 64 << 20

@@ -13,12 +13,13 @@ from backlog_sim.conformance.blackbox.faults import Faults
 from backlog_sim.conformance.blackbox.pace import Pace, floods
 from backlog_sim.conformance.blackbox.stage import Stage
 from backlog_sim.conformance.blackbox.traffic import Flight
-from backlog_sim.conformance.calls import broken_tool_rule, open_fields
+from backlog_sim.conformance.calls import open_fields
 from backlog_sim.conformance.process import AdapterProcess
 from backlog_sim.events import WINDOWED, Request
 from backlog_sim.failure import Failed, Failure
 from backlog_sim.play.cast import FINALLY, Cue, cues_of, literal_id
 from backlog_sim.play.expectations import check_result, match_outcome
+from backlog_sim.protocol.calls import broken_tool_rule
 from backlog_sim.puppets import Puppets
 from backlog_sim.scenario.types import Scenario, Step
 from backlog_sim.world.tables import TableSpec

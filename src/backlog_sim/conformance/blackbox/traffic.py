@@ -9,11 +9,11 @@ from backlog_sim.answers import id_of
 from backlog_sim.conformance.blackbox.recorder import Recorder
 from backlog_sim.conformance.blackbox.troupe import Player
 from backlog_sim.conformance.calls import call_fields
-from backlog_sim.conformance.messages import Chunk, ChunkLine, Reply
 from backlog_sim.conformance.process import AdapterProcess
-from backlog_sim.conformance.wire import encode
 from backlog_sim.describe import describe_request
 from backlog_sim.events import Request
+from backlog_sim.protocol.messages import Chunk, ChunkLine, Reply
+from backlog_sim.protocol.wire import encode
 from backlog_sim.scenario.types import Place
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import psutil
 
 from backlog_sim.conformance.blackbox.recorder import Recorder
-from backlog_sim.conformance.wire import encode
+from backlog_sim.protocol.wire import encode
 from backlog_sim.puppets import Gone, Puppet, Puppets, eventually
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.script import Op

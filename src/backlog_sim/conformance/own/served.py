@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from backlog import Backlog, BacklogError, Chunk, Command, ExecTool, PollBudget
 from backlog.agent import results
-from backlog_sim.conformance.wire import VERSION, encode
+from backlog_sim.protocol.wire import VERSION, encode
 from backlog_sim.world.tables import poison
 
 Fields = dict[str, Any]

@@ -6,8 +6,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from backlog.errors import Code
 from backlog.values import Kind, Lost, Stream
-from backlog_sim.conformance.wire import VERSION, decode
 from backlog_sim.events import Profile
+from backlog_sim.protocol.wire import VERSION, decode
 from backlog_sim.scenario.shapes import HANDLE
 
 Mode = Literal["blackbox", "seams"]

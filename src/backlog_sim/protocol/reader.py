@@ -8,10 +8,10 @@ from typing import Annotated, Any, Union
 from pydantic import Discriminator, Tag, TypeAdapter, ValidationError, create_model
 from pydantic_core import from_json
 
-from backlog_sim.conformance import messages
-from backlog_sim.conformance.messages import SEAMS, ChunkLine, Count, Handle, Hello, Message, Reply
-from backlog_sim.conformance.wire import VERSION
 from backlog_sim.failure import Failure
+from backlog_sim.protocol import messages
+from backlog_sim.protocol.messages import SEAMS, ChunkLine, Count, Handle, Hello, Message, Reply
+from backlog_sim.protocol.wire import VERSION
 from backlog_sim.scenario.errors import listed, printable
 
 _SHOWN = 200
