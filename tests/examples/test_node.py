@@ -61,6 +61,13 @@ def test_the_node_table_conforms_and_leaves_nothing_behind(mode, profile, least,
 
 ANYONE_HARVESTS = ("table/table.mjs", '(job.claim === "run" && job.owner === owner)', 'job.claim === "run"')
 HALT_MISSES_A_START = ("table/commands.mjs", "if (job.doomed) yield* job.kill();", "")
+WRONG_FILE_KEPT = ("table/commands.mjs", '"keep", directory, stream }', '"keep", directory, stream: "out" }')
+CLOSE_WAITS_ON_REFUSAL = ("table/table.mjs", "status !== REFUSED && (", "status === REFUSED || (")
+CLOSE_FORGETS_SURVIVORS = (
+    "table/table.mjs",
+    "(job) => job.kill());",
+    "function* (job) { return (yield* job.kill()) && !state.strays.has(job); });",
+)
 
 
 @pytest.mark.parametrize(
@@ -69,6 +76,9 @@ HALT_MISSES_A_START = ("table/commands.mjs", "if (job.doomed) yield* job.kill();
         ("blackbox", ANYONE_HARVESTS, "ownership/same-room.yaml", "O2"),
         ("seams", ANYONE_HARVESTS, "ownership/same-room.yaml", "O2"),
         ("seams", HALT_MISSES_A_START, "halt/halt-race.yaml", "H3"),
+        ("seams", WRONG_FILE_KEPT, "scratch/cut-between-characters.yaml", "S5"),
+        ("seams", CLOSE_WAITS_ON_REFUSAL, "faults/close-refused.yaml", "R5"),
+        ("seams", CLOSE_FORGETS_SURVIVORS, "release/close-outwaits-a-daemon.yaml", "R5"),
     ],
 )
 def test_a_broken_copy_fails_the_rule_that_it_breaks(mode, defect, scenario, rule, tmp_path):

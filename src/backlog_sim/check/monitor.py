@@ -4,7 +4,7 @@ of the facts again and again."""
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-from backlog_sim.check import conformance, kills, live, results, runs, scratch, truth, window
+from backlog_sim.check import closing, conformance, kills, live, results, runs, scratch, truth, window
 from backlog_sim.check.facts import Facts
 from backlog_sim.events import Event, Profile
 from backlog_sim.failure import Failed, Failure
@@ -29,7 +29,7 @@ class Monitor:
         self._registry = registry
         self._profile = profile
         self._checks: dict[str, list[Check]] = {}
-        for module in (window, scratch, kills, results, live, runs):
+        for module in (window, scratch, kills, results, live, runs, closing):
             for kind in module.KINDS:
                 self._checks.setdefault(kind, []).append(module.see)
         if with_model:

@@ -4,13 +4,14 @@ from collections.abc import Hashable
 from typing import Any, NoReturn
 
 from backlog import Chunk, Ended, MemberId
+from backlog.values import STREAMS
 from backlog_sim.answers import id_of
 from backlog_sim.conformance.calls import call_fields, open_fields
 from backlog_sim.conformance.dialogue import Dialogue, Point
 from backlog_sim.events import Request
 from backlog_sim.failure import Failed, Failure, Kind
 from backlog_sim.protocol import messages as said
-from backlog_sim.protocol.calls import broken_tool_rule
+from backlog_sim.protocol.calls import broken_tool_rule, rows_of
 from backlog_sim.protocol.reader import AdapterError, excerpt
 from backlog_sim.protocol.wire import encode
 from backlog_sim.registry import WRITES
@@ -97,6 +98,10 @@ class ForeignTable:
         self._state: Point | None = None
         """Where the last section that may have changed it ended. That past holds those of all before it."""
         self._handles: dict[str, FakeHandle] = {}
+        self._kept: dict[str, tuple[str, str]] = {}
+        """The job and stream of each path that `keep` has given."""
+        self._jobs: dict[str, str] = {}
+        """Of each handle that a verdict has given."""
         announce(seams.kernel, spec)
         self._kernel.store(("table", spec.name), None)
         if not foreign.hello.has("dispose"):
@@ -154,7 +159,9 @@ class ForeignTable:
             case said.Remove():
                 seams.remove(asked.directory)
             case said.Keep():
-                return seams.keep(asked.directory, asked.stream)
+                path = seams.keep(asked.directory, asked.stream)
+                self._kept[path] = seams.machine.job_of[asked.directory], asked.stream
+                return path
             case said.Spawn():
                 return self._spawn(asked, program)
             case said.Kill():
@@ -207,7 +214,23 @@ class ForeignTable:
             self._blame(f"returned from `{point.op}` with the table still locked")
         if failure := broken_tool_rule(point.op, point.result, self._foreign.hello.profile):
             raise Failed(failure)
+        self._check_paths(point.op, point.result)
         return point.result
+
+    def _check_paths(self, op: str, result: Any) -> None:
+        call = self._seams.machine.call
+        for row in rows_of(op, result):
+            if row is result and call.job and "handle" in row:
+                self._jobs[row["handle"]] = call.job
+            job = self._jobs.get(row.get("handle", f"bg-{call.request.id}"))
+            job = call.job if row is result and call.job else job
+            for stream in STREAMS:
+                if (path := row.get(f"std{stream}_path")) is None:
+                    continue
+                whose, which = self._kept.get(path, (None, None))
+                if which != stream or job not in (None, whose):
+                    truth = f"the std{which} of {whose}" if whose else "no path that `keep` gave"
+                    self._blame(f"got a `std{stream}_path` that is {truth}", "invariant", "S5")
 
     def _blame(self, did: str, kind: Kind = "adapter", rule: str | None = None, *details: str) -> NoReturn:
         actor = self._kernel.actor

@@ -45,11 +45,15 @@ def broken_tool_rule(op: str, result: Any, profile: Profile) -> Failure | None:
     return None
 
 
-def code_beside_outcome(op: str, result: Any) -> Failure | None:
-    rows = result if op == "harvest" and isinstance(result, list) else []
+def rows_of(op: str, result: Any) -> list[dict[str, Any]]:
+    """The verdict and the rows that a result holds."""
     if op in WINDOWED:
-        rows = [result, *result.get("background", ())]
-    for row in rows:
+        return [result, *result.get("background", ())]
+    return result if op == "harvest" and isinstance(result, list) else []
+
+
+def code_beside_outcome(op: str, result: Any) -> Failure | None:
+    for row in rows_of(op, result):
         if "outcome" in row and "exit_code" in row:
             message = f"a result that is {row['outcome']} has the exit code {row['exit_code']} too"
             return Failure("invariant", message, "T1" if op == "exec" else "W5")
