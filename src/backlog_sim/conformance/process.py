@@ -64,6 +64,7 @@ class AdapterProcess:
         self._in, self._out, self._err = pipes = [
             pipe.fileno() for pipe in (self._child.stdin, self._child.stdout, self._child.stderr)
         ]
+        self.stdin_inode = os.fstat(self._in).st_ino
         self._poll = select.poll()
         for pipe in pipes:
             os.set_blocking(pipe, False)

@@ -49,6 +49,8 @@ def perform(step: str, value: bytes | str | int | None) -> int:
             posix._exit(code)
         case "on_term", str() | int() | None as action:
             on_term(action)
+        case "stdin", _:
+            return posix.fstat(0).st_ino
         case "daemonize", _:
             posix.setsid()
         case "hold_term", _:

@@ -73,6 +73,9 @@ class Puppet:
         """`ignore`, an exit code, or None to die of it."""
         self._ask("on_term", action)
 
+    def stdin_inode(self) -> object:
+        return self._ask("stdin")
+
     def daemonize(self) -> None:
         """A child leaves its parent's session and process group."""
         self._ask("daemonize")

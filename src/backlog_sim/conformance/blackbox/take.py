@@ -78,6 +78,10 @@ class Take:
         for name in scenario.backlogs:
             self._send(Flight(Request("close" if self.adapter.hello.has("close") else "halt", name), None))
             stage.calm()
+        for player in stage.troupe.players.values():
+            if player.stdin_inode == self.adapter.stdin_inode:
+                message = f"{player.name} has the adapter's stdin, and a command's stdin must be empty"
+                self.broken = self.broken or Failure("invariant", message, "S1")
         if not self.core and (left := self._directories()):
             message = f"after `close`, a scratch directory is still there: {min(left)}"
             self.broken = self.broken or Failure("invariant", message, "R5")

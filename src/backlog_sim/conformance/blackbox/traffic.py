@@ -16,6 +16,9 @@ from backlog_sim.protocol.messages import Chunk, ChunkLine, Reply
 from backlog_sim.protocol.wire import encode
 from backlog_sim.scenario.types import Place
 
+_MOST_CHUNKS = 100_000
+_MOST_CHUNK_BYTES = 256 << 20
+
 
 @dataclass(eq=False)
 class Flight:
@@ -54,6 +57,7 @@ class Traffic:
         """The call that started each command whose id is known, by table and id."""
         self.chunks: list[tuple[Player, Chunk]] = []
         self.returns = 0
+        self._chunk_lines = self._chunk_bytes = 0
         self.confused = False
         """Whether a chunk came that could have been of several commands."""
 
@@ -76,10 +80,13 @@ class Traffic:
 
     def listen(self, ms: float) -> bool:
         """Takes one line, if one comes in that time."""
+        began_ms = self.recorder.ms
         message = self.adapter.receive(ms / 1000)
         if message is None:
             self._count_silence(ms)
         elif isinstance(message, ChunkLine):
+            self._count_silence(min(ms, self.recorder.ms - began_ms))  # a chunk is no answer
+            self._count_chunk(message.chunk)
             self._chunk(message.chunk)
         elif isinstance(message, Reply) and message.id in self.in_flight:
             self._reply(self.in_flight.pop(message.id), message)
@@ -88,7 +95,7 @@ class Traffic:
         return message is not None
 
     def _count_silence(self, ms: float) -> None:
-        """It adds up short waits and reads no clock, so a machine that holds the harness up gets longer."""
+        """It adds up short waits, and has no deadline, so a machine that holds the harness up gets longer."""
         for flight in self.in_flight.values():
             flight.waited_ms += ms
             if flight.waited_ms > 2 * flight.length_ms + self.adapter.limits.reply_s * 1000:
@@ -97,6 +104,13 @@ class Traffic:
                     f"the adapter hangs: it has not answered `{call}` in {flight.waited_ms / 1000:.0f} s",
                     "Does it serve calls concurrently, and flush stdout after each line?",
                 )
+
+    def _count_chunk(self, chunk: Chunk) -> None:
+        self._chunk_lines += 1
+        self._chunk_bytes += len(chunk.data)
+        if self._chunk_lines > _MOST_CHUNKS or self._chunk_bytes > _MOST_CHUNK_BYTES:
+            sent = f"{self._chunk_lines:,} chunks of {self._chunk_bytes:,} bytes"
+            self.adapter.fail(f"the adapter floods stdout: {sent} in one execution")
 
     def _reply(self, flight: Flight, reply: Reply) -> None:
         flight.result, flight.returned = self.adapter.result(flight.request.verb, reply), True

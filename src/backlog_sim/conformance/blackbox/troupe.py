@@ -31,6 +31,7 @@ class Player:
     puppet: Puppet | None = None
     directory: str = ""
     """Where its stdout was found to be."""
+    stdin_inode: object = None
     gone: bool = False
     on_term: object = None
     written: int = 0
@@ -73,6 +74,8 @@ class Troupe:
             with suppress(psutil.Error):
                 files = psutil.Process(puppet.pid).open_files()
                 player.directory = next((os.path.dirname(f.path) for f in files if f.fd == 1), "")
+            with suppress(Gone, OSError):
+                player.stdin_inode = puppet.stdin_inode()
             yield player
 
     def is_coming(self, player: Player) -> bool:

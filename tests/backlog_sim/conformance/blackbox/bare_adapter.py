@@ -6,6 +6,9 @@ It picks its own scratch directory, spawns before it enters a member, and looks 
     --blind      its looks find nothing, as if each command started late
     --unhurried  a halt sends its kills a moment after it has returned
     --deaf       a harvest never returns
+    --chatty     a harvest sends chunks for ever, without a pause
+    --dripping   the same, with pauses
+    --inherit    commands get the adapter's stdin
 """
 
 import itertools
@@ -24,6 +27,7 @@ from types import SimpleNamespace
 
 SEGMENT = re.compile(r"[^\\:\x00-\x1f\x7f-\x9f]*[^\\:\x00-\x1f\x7f-\x9f. ]")
 NUMBERS, CHANCE = itertools.count(), random.Random(0)
+STDIN = None if "--inherit" in sys.argv else subprocess.DEVNULL
 
 
 def dawdle():
@@ -42,7 +46,7 @@ class Table:
         home.mkdir()
         with open(home / "out", "wb") as out, open(home / "err", "wb") as err:
             try:
-                process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
+                process = subprocess.Popen(argv, stdin=STDIN, stdout=out, stderr=err)
             except OSError:
                 return {"error": "E_TOOL_UNAVAILABLE"}
         dawdle()
@@ -83,6 +87,11 @@ class Table:
     def harvest(self, owner):
         if "--deaf" in sys.argv:
             threading.Event().wait()
+        while {"--chatty", "--dripping"} & set(sys.argv):
+            chunk = {"table": "main", "run": owner, "handle": "bg-9", "stream": "out", "data": "dXAK"}
+            print(json.dumps({"chunk": chunk}), flush=True)
+            if "--dripping" in sys.argv:
+                time.sleep(0.005)
         mine = [m for m in self.under(None) if (m.owner, m.claim) in ((owner, "run"), (None, "nobody"))]
         rows = [(m.owner, m.name | self.collect(m)) for m in mine if m.process.poll() is not None]
         return [row for whose, row in rows if whose]

@@ -144,3 +144,14 @@ def test_a_call_that_never_returns_fails_and_the_next_case_runs():
         hung, after = [adapter.run(scenario) for scenario in cases("halt/already-ended", "runs/mark-stays")]
     assert "it has not answered `harvest alice`" in hung.failure.message
     assert after.verdict == "passed"
+
+
+@pytest.mark.parametrize(("habit", "words"), [("--chatty", "floods"), ("--dripping", "hangs")])
+def test_endless_chunks_do_not_hold_up_the_run(habit, words):
+    with Adapter(f"{BARE} {habit}", timeout_s=2 if words == "hangs" else 60) as adapter:
+        assert f"the adapter {words}" in adapter.run(cases("halt/already-ended")[0]).failure.message
+
+
+def test_a_command_that_inherits_the_adapters_stdin_breaks_its_rule():
+    with Adapter(f"{BARE} --inherit") as adapter:
+        assert adapter.run(cases("window/last-words")[0]).failure.rule == "S1"
