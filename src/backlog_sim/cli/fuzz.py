@@ -4,21 +4,24 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from backlog_sim.cli import options as flag
-from backlog_sim.cli.output import FAILED, INTERRUPTED, Output, writing
-from backlog_sim.cli.run import load, run_all
+from backlog_sim.cli.output import FAILED, INTERRUPTED, Output, refuse, writing
+from backlog_sim.cli.run import checked, load, run_all
+from backlog_sim.conformance.adapter import Adapter
 from backlog_sim.defects import DEFECTS
 from backlog_sim.fuzz.hunt import EXAMPLES, EXECUTIONS, Hunt, hunt
 from backlog_sim.fuzz.saving import save
 from backlog_sim.fuzz.themes import THEMES
 from backlog_sim.play.subject import Backend
+from backlog_sim.protocol.reader import AdapterError
 from backlog_sim.report.look import count
 from backlog_sim.scenario.errors import printable
-from backlog_sim.session import Options
+from backlog_sim.session import Options, Session
 
 _COUNT = click.IntRange(min=1)
 _CLEAR = "\r\x1b[K"
@@ -36,6 +39,8 @@ _CLEAR = "\r\x1b[K"
     help="Keep to this theme. May be repeated.",
 )
 @flag.defect_option
+@flag.adapter_option
+@flag.adapter_timeout_option
 @click.option(
     "--save-dir",
     type=click.Path(file_okay=False, writable=True, path_type=Path),
@@ -44,15 +49,16 @@ _CLEAR = "\r\x1b[K"
     help="Where a failing scenario is saved.",
 )
 def fuzz(
-    seed: int, examples: int, max_executions: int, themes: Sequence[str], defect: str | None, save_dir: Path
+    seed: int, examples: int, max_executions: int, themes: Sequence[str], save_dir: Path, **flags: Any
 ) -> None:
     """Generate scenarios until one breaks a rule, then shrink it and save it.
 
     Exits 0 if none did, 1 if one did, and 2 for bad input.
     """
+    options = checked(Options(**flags))
     with writing(save_dir):  # now, and not after a long hunt
         save_dir.mkdir(parents=True, exist_ok=True)
-    backend, latest = Backend() if defect is None else DEFECTS[defect].backend(), Hunt()
+    latest = Hunt()
 
     def watch(state: Hunt) -> None:
         nonlocal latest
@@ -60,15 +66,17 @@ def fuzz(
         _status("shrinking" if state.failure else f"scenario {state.scenarios:,} of {examples:,}")
 
     interrupted = False
-    with tempfile.TemporaryDirectory() as home:
+    with tempfile.TemporaryDirectory() as home, Session(options) as session:
         set_hypothesis_home_dir(home)  # or it leaves its caches in the current folder
         try:
-            hunt(backend, seed, examples, max_executions, themes or tuple(THEMES), progress=watch)
+            hunt(_subject(session), seed, examples, max_executions, themes or tuple(THEMES), progress=watch)
         except KeyboardInterrupt:  # a failure that is half shrunk is still worth saving
             interrupted = True
         finally:
             set_hypothesis_home_dir(None)
             _status("")
+    if not (latest.scenarios or interrupted):
+        refuse("Nothing was run: the implementation supports none of the scenarios of these themes.")
     tried = f"{count(latest.scenarios, 'scenario')} and {count(latest.executions, 'execution')}"
     if latest.document is None or latest.failure is None:
         ending = "Interrupted, with no" if interrupted else "No"
@@ -79,9 +87,21 @@ def fuzz(
     with writing(save_dir):
         path = save(latest.document, latest.failure, save_dir, seed)
     output = Output(quiet=True)
-    output.tell(run_all(load([path]), Options(defect=defect), output))
+    output.tell(run_all(load([path]), options, output))
     click.echo(printable(f"Found after {tried}, and saved as {path}"))
     sys.exit(FAILED)
+
+
+def _subject(session: Session) -> Backend | Adapter:
+    if session.adapter is None:
+        return Backend() if session.options.defect is None else DEFECTS[session.options.defect].backend()
+    try:
+        mode = session.adapter.start().hello.mode
+    except AdapterError as error:
+        refuse(error)
+    if mode != "seams":
+        refuse("Fuzzing needs an adapter in seams mode, and this one is in black-box mode.")
+    return session.adapter
 
 
 def _status(text: str) -> None:

@@ -89,13 +89,14 @@ search_options = together(
 )
 """Each is a field of `session.Options`."""
 
+adapter_timeout_option = click.option(
+    "--adapter-timeout",
+    type=_seconds,
+    metavar="SECONDS",
+    help="How long the adapter may take over a line, and thrice that to start.  [default: 10]",
+)
 conformance_options = together(
-    click.option(
-        "--adapter-timeout",
-        type=_seconds,
-        metavar="SECONDS",
-        help="How long the adapter may take over a line, and thrice that to start.  [default: 10]",
-    ),
+    adapter_timeout_option,
     click.option(
         "--known-failures",
         type=click.Path(path_type=Path, readable=False),

@@ -9,7 +9,7 @@ from backlog_sim.conformance.blackbox.runner import BlackBox
 from backlog_sim.conformance.calls import unsupported
 from backlog_sim.conformance.known import KnownFailures
 from backlog_sim.conformance.process import AdapterProcess, Limits
-from backlog_sim.conformance.seams import Progress, run_seams
+from backlog_sim.conformance.seams import Progress, probe_seams, run_seams
 from backlog_sim.play.runner import Implementation, Result, plan_for
 from backlog_sim.play.subject import Backend
 from backlog_sim.protocol.messages import Hello
@@ -65,6 +65,16 @@ class Adapter:
         who = None if hello is None else Implementation(hello.name, hello.profile, hello.mode)
         result = replace(result, seconds=time.perf_counter() - started, implementation=who)
         return result if self._known is None or who is None else self._known.judge(result)
+
+    def probe(self, scenario: Scenario, max_executions: int) -> Result:
+        """For a fuzzer, in seams mode: the rules alone judge it, and a failure is not shrunk."""
+        plan = replace(plan_for(scenario, Backend()), max_executions=max_executions, shrink_budget=0)
+        try:
+            if reason := unsupported(scenario, self.start().hello):
+                return Result(scenario, "skipped", reason=reason, excuse="unsupported")
+            return probe_seams(self.start, scenario, plan)
+        except AdapterError as error:
+            return Result(scenario, "failed", failure=self._end(error).failure)
 
     def close(self) -> None:
         if self._link is not None:

@@ -41,6 +41,11 @@ def run_seams(start: Start, scenario: Scenario, plan: Plan, progress: Progress =
     return replace(result, scenario=scenario)
 
 
+def probe_seams(start: Start, scenario: Scenario, plan: Plan) -> Result:
+    """Holds the table to the rules alone, and to none of the scenario's expectations."""
+    return _search(start, scenario, replace(plan, profile=start().hello.profile), None, expecting=False)
+
+
 def _search(
     start: Start, scenario: Scenario, plan: Plan, progress: Progress, expecting: bool = True
 ) -> Result:

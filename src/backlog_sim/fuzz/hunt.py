@@ -5,6 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+from hypothesis import assume
+from hypothesis.errors import Flaky, Unsatisfiable
+
+from backlog_sim.conformance.adapter import Adapter
 from backlog_sim.failure import Failure
 from backlog_sim.fuzz.drawing import for_each, lenient, scenario_of
 from backlog_sim.fuzz.strategies import Document, scenarios
@@ -33,7 +37,7 @@ class _Found(Exception):
 
 
 def hunt(
-    backend: Backend,
+    backend: Backend | Adapter,
     seed: int = 0,
     examples: int = EXAMPLES,
     max_executions: int = EXECUTIONS,
@@ -41,21 +45,31 @@ def hunt(
     shrink: bool = True,
     progress: Callable[[Hunt], object] = lambda hunt: None,
 ) -> Hunt:
+    """An adapter must be in seams mode. Scenarios that it does not support are not counted."""
     found = Hunt()
 
     def search(document: Document) -> None:
-        stage = Stage(lenient(scenario_of(document), backend))
-        graph = GraphSearch(stage)
-        failure = next((e.failure for e in islice(graph, max_executions) if e.failure), None)
+        if isinstance(backend, Backend):
+            stage = Stage(lenient(scenario_of(document), backend))
+            graph = GraphSearch(stage)
+            failure = next((e.failure for e in islice(graph, max_executions) if e.failure), None)
+            exhausted, executions = graph.done, stage.executions
+        else:
+            if backend.hello is not None and backend.hello.profile == "core":
+                document = {"profile": "core"} | document
+            result = backend.probe(scenario_of(document), max_executions)
+            assume(result.excuse != "unsupported")
+            failure, exhausted, executions = result.failure, result.exhaustive, result.executions
         if found.failure is None:
             found.scenarios += 1
-            found.exhausted += graph.done and failure is None
-            found.executions += stage.executions
+            found.exhausted += exhausted and failure is None
+            found.executions += executions
         progress(found)
         if failure is not None:
             found.document, found.failure = document, failure
             raise _Found
 
-    with quiet(), suppress(_Found):
+    # A foreign table may fail once and not again. Its failure is kept all the same.
+    with quiet(), suppress(_Found, Flaky, Unsatisfiable):
         for_each(scenarios(themes), search, examples, seed, shrink)
     return found
