@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from backlog_sim import ambient
+from backlog_sim.bundled import bundled_folder
 
 if TYPE_CHECKING:
     from backlog import Backlog
@@ -46,6 +47,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(
             f"--backlog-{name}", metavar=metavar, type=kind, choices=_CHOICES.get(name), help=purpose
         )
+    group.addoption("--backlog-bundled", action="store_true", help="run the bundled scenarios too")
     parser.addini("backlog_scenarios", "folders in which every YAML file is a scenario", type="paths")
 
 
@@ -63,7 +65,7 @@ class Gate:
         """What an xdist controller gave this worker."""
         seed = self.handed.get("seed", config.option.backlog_seed)
         self.seed: int = int.from_bytes(os.urandom(4)) if seed is None else seed
-        self.folders: list[Path] = []
+        self.folders = [bundled_folder()]
         self.item: pytest.Item | None = None
         self._searches: Searches | None = None
 
@@ -86,6 +88,8 @@ class Gate:
                 folder.resolve().is_relative_to(Path(path).resolve()) for path in self.config.args
             ):
                 self.config.args.append(os.path.relpath(folder))
+        if self.config.option.backlog_bundled and str(bundled_folder()) not in self.config.args:
+            self.config.args.append(str(bundled_folder()))
         if any(self.config.getoption(f"--backlog-{name}") is not None for name, _, _ in _OPTIONS[1:]):
             self.load()  # a bad option is refused before anything runs
         ambient.examiners.append(self._examine)

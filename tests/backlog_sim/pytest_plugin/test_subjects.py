@@ -58,3 +58,12 @@ def test_an_adapter_that_no_scenario_ran_against_does_not_pass(run, write):
     result = run(ADAPTER)
     assert result.ret == pytest.ExitCode.NO_TESTS_COLLECTED
     result.stdout.fnmatch_lines(["*no scenario ran*"])
+
+
+def test_the_bundled_scenarios_run_against_an_adapter_and_a_failure_comes_again_by_its_command(run):
+    faulty = f"{ADAPTER} --defect spawn-before-entry"
+    run("--backlog-bundled", ADAPTER, "-k", "halt-race.yaml").assert_outcomes(passed=1)
+    result = run("--backlog-bundled", faulty, "-k", "halt-race.yaml")
+    result.assert_outcomes(failed=1)
+    command = next(line for line in result.outlines if line.startswith("  pytest "))
+    run(*shlex.split(command)[1:]).assert_outcomes(failed=1)
