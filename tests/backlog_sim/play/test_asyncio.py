@@ -8,9 +8,9 @@ from backlog.aio import driver, undelivered
 from backlog.calls import Calls
 from backlog_sim.play.runner import run_scenario
 from backlog_sim.scenario.errors import ScenarioError
-from backlog_sim.scenario.load import load_file
+from backlog_sim.scenario.load import find_files, load_file
 from tests.backlog_sim.playing import scenario_of
-from tests.backlog_sim.scenario.helpers import BUNDLED, ROOT
+from tests.backlog_sim.scenario.helpers import ROOT
 
 
 def failures(name):
@@ -19,7 +19,12 @@ def failures(name):
 
 
 def test_every_scenario_has_the_same_outcomes_in_both_forms():
-    scenarios = [scenario for path in BUNDLED for scenario in load_file(path) if not scenario.asyncio]
+    scenarios = [
+        scenario
+        for path in find_files([ROOT / "scenarios"])
+        for scenario in load_file(path)
+        if not scenario.asyncio
+    ]
     assert len(scenarios) > 100
     for scenario in scenarios:
         blocking, awaited = run_scenario(scenario), run_scenario(replace(scenario, asyncio=True))
