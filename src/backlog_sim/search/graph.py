@@ -36,7 +36,9 @@ LOOKAHEAD = 40
 
 
 class Node:
-    __slots__ = ("cost", "edges", "enabled", "future", "key", "last", "parents", "pending", "via", "wanted")
+    __slots__ = (
+        "cost", "depth", "edges", "enabled", "future", "key", "last", "parents", "pending", "via", "wanted",
+    )  # fmt: skip
 
     def __init__(self, key: int, enabled: int, via: "Edge", last: int, cost: int) -> None:
         self.key = key
@@ -45,6 +47,7 @@ class Node:
         """The edge by which it was first reached, after `cost` preemptions and a step of `last`."""
         self.last = last
         self.cost = cost
+        self.depth: int = 0 if via.source is None else via.source.depth + 1
         self.wanted = 0
         self.pending = 0
         """The wanted tasks that have not been run from here."""
@@ -82,13 +85,14 @@ class GraphSearch:
         self._nodes: dict[int, Node] = {}
         self._roots = {Edge(None, 0): [stage.registry.seats[name].bit for name in p] for p in prefixes}
         self._unstarted = list(reversed(self._roots))
-        self._queue: list[tuple[int, int, Node, int]] = []
+        self._queue: list[tuple[int, int, int, Node, int]] = []
+        """Fewest preemptions first. Then the earliest, as its execution takes in the work beyond it."""
         self._queued = 0
 
     @property
     def done(self) -> bool:
         queue = self._queue
-        while queue and not queue[0][2].pending & queue[0][3]:
+        while queue and not queue[0][3].pending & queue[0][4]:
             heapq.heappop(queue)
         return not (queue or self._unstarted)
 
@@ -97,7 +101,7 @@ class GraphSearch:
             if self._unstarted:
                 yield self._execute([self._unstarted.pop()], None, 0)
                 continue
-            _, _, node, bit = heapq.heappop(self._queue)
+            *_, node, bit = heapq.heappop(self._queue)
             path = [node.via]
             while path[-1].source is not None:
                 path.append(path[-1].source.via)
@@ -260,7 +264,7 @@ class GraphSearch:
                 node.wanted |= bit
                 node.pending |= bit
                 self._queued -= 1
-                heapq.heappush(self._queue, (cost, self._queued, node, bit))
+                heapq.heappush(self._queue, (cost, node.depth, self._queued, node, bit))
 
 
 def _preempts(node: Node, bit: int) -> bool:

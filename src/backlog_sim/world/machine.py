@@ -41,6 +41,8 @@ class Machine:
         self._matches = [0] * len(faults)
         self._calls = dict.fromkeys(counted, 0)
         self._tables: dict[str, int] = {}
+        self._sunk: dict[tuple[str, str | None, str], int] = {}
+        """For each stream, a code for all its chunks so far."""
         kernel.at_end.append(self._take_stock)
 
     def number_table(self, host: str) -> int:
@@ -155,7 +157,8 @@ class Machine:
         self.chunks.append((job, chunk))
         if kernel.tracking:
             kernel.touched |= kernel.resources[key] * WRITES
-            kernel.store(key, tuple([(c.run, c.data) for c in self._chunks(key[1], chunk.stream)]))
+            code = self._sunk[key] = kernel.registry.codes[self._sunk.get(key), chunk.run, chunk.data]
+            kernel.store(key, code)
 
     def streamed(self, program: str, stream: str, owner: str | None) -> bytes:
         self.kernel.touched |= self.kernel.resources["streamed", program, stream] * OBSERVES
