@@ -2,10 +2,14 @@
 
 import io
 import sys
+import traceback
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
 
 import click
+
+from backlog_sim.cli.status import HARNESS_BUG, INTERRUPTED
 
 COMMANDS: dict[str, str] = {
     # name: the module of this package that defines it, as a function of that name
@@ -40,6 +44,19 @@ class _Commands(click.Group):
             return _fuzz_without_its_extra
         command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name)
         return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Python and click exit 1 for a bug and for Ctrl-C, which here would say that a check failed."""
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            sys.exit(INTERRUPTED)
+        except Exception:
+            click.echo(f"{traceback.format_exc()}This is a bug in backlog-sim, not in its input.", err=True)
+            sys.exit(HARNESS_BUG)
 
 
 @click.command("fuzz", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})

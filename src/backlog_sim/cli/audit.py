@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from backlog_sim.cli.output import FAILED, PASSED, terminal_look
+from backlog_sim.cli.output import terminal_look
 from backlog_sim.cli.run import load
+from backlog_sim.cli.status import FAILED, PASSED
 from backlog_sim.defects import DEFECTS, Defect
 from backlog_sim.defects import audit as auditing
 from backlog_sim.play.runner import Result

@@ -5,7 +5,7 @@ import sys
 import click
 
 from backlog_sim.report.look import count
-from backlog_sim.scenario.errors import ScenarioError, printable
+from backlog_sim.scenario.errors import ScenarioError
 from backlog_sim.scenario.load import find_files, load_file
 
 
@@ -33,9 +33,5 @@ def check(paths: tuple[str, ...]) -> None:
         mistakes = [mistake for error in errors for mistake in error.mistakes]
         summary = f"{count(len(mistakes), 'mistake')} in {count(len({m.file for m in mistakes}), 'file')}"
         click.echo("\n".join([*map(str, mistakes), summary]), err=True)
-    elif not files:
-        click.echo(printable(f"no .yaml or .yml file in {', '.join(paths)}"), err=True)
-    else:
-        click.echo(f"no mistakes in {count(len(files), 'file')} ({count(cases, 'case')})")
-        return
-    sys.exit(2)
+        sys.exit(2)
+    click.echo(f"no mistakes in {count(len(files), 'file')} ({count(cases, 'case')})")

@@ -10,8 +10,9 @@ import click
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from backlog_sim.cli import options as flag
-from backlog_sim.cli.output import FAILED, INTERRUPTED, Output, refuse, writing
+from backlog_sim.cli.output import Output, refuse, writing
 from backlog_sim.cli.run import checked, load, run_all
+from backlog_sim.cli.status import FAILED, INTERRUPTED
 from backlog_sim.conformance.adapter import Adapter
 from backlog_sim.defects import DEFECTS
 from backlog_sim.fuzz.hunt import EXAMPLES, EXECUTIONS, Hunt, hunt

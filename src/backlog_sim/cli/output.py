@@ -12,14 +12,13 @@ from typing import Any, NoReturn, Self
 
 import click
 
+from backlog_sim.cli.status import BAD_INPUT, FAILED, HARNESS_BUG, PASSED
 from backlog_sim.report.json import Entry, document
 from backlog_sim.report.junit import junit
 from backlog_sim.report.look import Look
 from backlog_sim.report.summary import result_line, summary_lines
 from backlog_sim.report.terminal import failure_text, passing_lines
 from backlog_sim.scenario.errors import printable
-
-PASSED, FAILED, BAD_INPUT, HARNESS_BUG, INTERRUPTED = 0, 1, 2, 3, 130
 
 
 def refuse(message: object) -> NoReturn:

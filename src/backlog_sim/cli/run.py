@@ -11,8 +11,9 @@ import click
 from backlog_sim import trace
 from backlog_sim.cli import options as flag
 from backlog_sim.cli.jobs import run_cases
-from backlog_sim.cli.output import BAD_INPUT, INTERRUPTED, Output, refuse, writing
+from backlog_sim.cli.output import Output, refuse, writing
 from backlog_sim.cli.progress import progress
+from backlog_sim.cli.status import BAD_INPUT, INTERRUPTED
 from backlog_sim.play.runner import Result, unreached
 from backlog_sim.report.command import replay_command
 from backlog_sim.report.json import Entry
@@ -35,7 +36,10 @@ from backlog_sim.session import Options
 @flag.trace_dir_option
 @flag.output_options
 @click.option("--update", is_flag=True, help="Fill in and correct the files' expect and outcomes.")
-def run(paths: Sequence[str], case: int | None, jobs: int, update: bool, **flags: Any) -> None:
+@click.option("--fail-fast", "-x", is_flag=True, help="Stop at the first case that fails.")
+def run(
+    paths: Sequence[str], case: int | None, jobs: int, update: bool, fail_fast: bool, **flags: Any
+) -> None:
     """Run scenario files, and those in folders at any depth.
 
     Exits 0 if all passed, 1 if one failed, and 2 for bad input or nothing to run.
@@ -47,22 +51,31 @@ def run(paths: Sequence[str], case: int | None, jobs: int, update: bool, **flags
         options.adapter is None or case or options.shard or options.replay is not None
     ):
         raise click.UsageError("--write-known-failures needs --adapter, and no --case, --shard or --replay")
+    if fail_fast and (update or options.shard or rewrite):
+        other = "--update" if update else "--shard" if options.shard else "--write-known-failures"
+        raise click.UsageError(f"--fail-fast cannot go with {other}: it needs every case")
     if update and jobs > 1:
         raise click.UsageError("--update cannot go with --jobs: it rewrites one file at a time")
     if update:
         _update(paths, case, options, output)
     scenarios = load(paths, case)
     if options.adapter is None:
-        finish(run_all(scenarios, options, output, jobs), options, output)
+        entries = run_all(scenarios, options, output, jobs, fail_fast=fail_fast)
+        finish(entries, options, output, *_not_run(scenarios, entries))
 
     from backlog_sim.cli import adapted
 
     known = options.known_failures and adapted.read(options.known_failures)
     stale = known.stale(scenarios if case is None else load(paths)) if known else []
     rewritten = rewrite and adapted.to_rewrite(rewrite)
-    entries = run_all(scenarios, options, output, jobs, adapted.started)
+    entries = run_all(scenarios, options, output, jobs, adapted.started, fail_fast)
     notes = [adapted.rewrite(rewritten, [entry.result for entry in entries])] if rewritten else []
-    finish([*entries, *map(Entry, stale)], options, output, *notes)
+    finish([*entries, *map(Entry, stale)], options, output, *notes, *_not_run(scenarios, entries))
+
+
+def _not_run(scenarios: Sequence[Scenario], entries: Sequence[Entry]) -> list[str]:
+    left = len(scenarios) - len(entries)
+    return [f"It stopped at the first failure, with {count(left, 'case')} not run."] if left else []
 
 
 def _update(paths: Sequence[str], case: int | None, options: Options, output: Output) -> NoReturn:
@@ -105,10 +118,9 @@ def load(paths: Sequence[str | Path], case: int | None = None) -> list[Scenario]
 
 def scenario_files(paths: Sequence[str | Path]) -> list[Path]:
     try:
-        files = find_files(paths)
+        return find_files(paths)
     except ScenarioError as error:
         refuse(error)
-    return files or refuse(f"{paths[0]}:1:1: nothing to run: there is no .yaml or .yml file here")
 
 
 def run_all(
@@ -117,6 +129,7 @@ def run_all(
     output: Output,
     jobs: int = 1,
     judge: Callable[[Result], Result] = lambda result: result,
+    fail_fast: bool = False,
 ) -> list[Entry]:
     """Shows each result as it comes, after `judge` has had its say. Ctrl-C shows what there is, and exits."""
     if options.replay is not None and len(scenarios) > 1:
@@ -135,6 +148,8 @@ def run_all(
                 shown.done += 1
                 shown.clear()
                 output.show(entries[-1])
+                if fail_fast and entries[-1].result.verdict == "failed":
+                    break
     except KeyboardInterrupt:
         # No report is written, as one of the finished cases alone would read as a pass.
         left = len(scenarios) - len(entries)
@@ -177,6 +192,13 @@ def _notes(results: Sequence[Result], options: Options) -> list[str]:
         notes.append(f"{note} For the verdict, give every shard's --json report to `backlog-sim merge`.")
     elif options.defect is not None and options.replay is None and "failed" not in verdicts:
         notes.append(f"The defect {options.defect} was not caught.")
+    elif options.replay is None and options.backend == "sim" and not (options.defect or options.adapter):
+        for result in results:
+            sampled = result.verdict == "passed" and not result.exhaustive
+            if sampled and (missed := unreached(result.scenario, result.marks)) and missed.place:
+                where = f"{result.scenario.file}:{missed.place[0]}"
+                note = f"{where}: the sample never came to this, so it is untested."
+                notes += [note] * (note not in notes)
     if _none_judged(results):
         notes.append("Every case was skipped, so nothing was checked.")
     return notes

@@ -11,13 +11,14 @@ import click
 
 from backlog_sim import trace as traces
 from backlog_sim.cli import options as flag
-from backlog_sim.cli.output import FAILED, HARNESS_BUG, INTERRUPTED, PASSED, refuse, terminal_look, writing
+from backlog_sim.cli.output import refuse, terminal_look, writing
 from backlog_sim.cli.progress import progress
 from backlog_sim.cli.run import checked
+from backlog_sim.cli.status import FAILED, PASSED
 from backlog_sim.report.command import shell_line
 from backlog_sim.report.look import Look, count
 from backlog_sim.report.summary import result_line
-from backlog_sim.report.terminal import failure_text, outcome_lines, traceback_text
+from backlog_sim.report.terminal import failure_text, outcome_lines
 from backlog_sim.scenario.errors import printable
 from backlog_sim.session import Options
 from backlog_sim.trace import Trace, TraceError, again
@@ -101,12 +102,6 @@ def _opened(path: Path, look: Look) -> Iterator[tuple[Trace, Callable[[int], obj
             yield traces.verify(path), partial(shown.draw, str(path))
     except TraceError as error:
         refuse(error)
-    except KeyboardInterrupt:
-        click.echo("Interrupted.", err=True)
-        sys.exit(INTERRUPTED)
-    except Exception as error:  # Python would exit 1, which here says that the failure came again
-        click.echo(f"{traceback_text(error)}This is a bug in backlog-sim, not in the trace.", err=True)
-        sys.exit(HARNESS_BUG)
 
 
 def _report(ran: again.Again, directory: Path | None, look: Look, said: str) -> NoReturn:

@@ -76,10 +76,10 @@ def run_scenario(
     failure, block = None, ""
     if found.counterexample is not None:
         failure = found.counterexample.execution.failure
-        if plan.shrink_budget != 0:
+        if plan.shrink_budget != 0 and found.counterexample.execution.choices:
             block = schedule_block(scenario, backend, plan, found.counterexample.execution)
     elif found.exhaustive:
-        if backend.reaches_all and plan.shard is None and not plan.prefix:
+        if backend.reaches_all and plan.shard in (None, (1, 1)) and not plan.prefix:
             failure = unreached(scenario, found.marks)
     elif plan.strategy == "exhaustive" and not plan.sample and plan.replay is None:
         failure = _out_of_budget(scenario, found)
@@ -155,5 +155,6 @@ def _out_of_budget(scenario: Scenario, found: Findings) -> Failure:
         "`search.ties: processes_first`.",
         "Or raise `search.max_executions`, or accept a sample with `search.sample: true`.",
     ]
-    message = f"the search is not done after {found.executions:,} executions, so it proves nothing"
+    spent = f"{found.executions:,} execution{'s' * (found.executions != 1)}"
+    message = f"the search is not done after {spent}, so it proves nothing"
     return Failure("budget", message, details=tuple(details))

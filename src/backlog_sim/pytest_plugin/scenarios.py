@@ -114,7 +114,11 @@ def stale_entries(session: pytest.Session, path: Path, collected: list[Scenario]
 
     known, cases = KnownFailures.read(path), list(collected)
     if known.stale(cases):  # this run may be of only some of the files
-        for file in find_files(session.config.getini("backlog_scenarios")):
+        files: list[Path] = []
+        for folder in session.config.getini("backlog_scenarios"):
+            with suppress(ScenarioError):
+                files += find_files([folder])
+        for file in find_files(files):
             with suppress(ScenarioError):
                 cases += load_file(file)
     for result in known.stale(cases):

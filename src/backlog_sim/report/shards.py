@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BaseModel, Field, ValidationError
 
 from backlog_sim.failure import Failure, Kind
-from backlog_sim.play.runner import Excuse, Result, Verdict
+from backlog_sim.play.runner import Excuse, Implementation, Result, Verdict
 from backlog_sim.play.shards import MOST_SHARDS, combine
 from backlog_sim.report.json import VERSION, Entry
 from backlog_sim.scenario.errors import ScenarioError, listed, printable
@@ -67,11 +67,13 @@ class _Report(NamedTuple):
     file: Path
     shard: _Shard
     cases: list[_Case]
+    implementation: Implementation | None
 
 
 class _Document(BaseModel):
     shard: _Shard
     scenarios: Annotated[list[_Case], Field(min_length=1)]
+    implementation: Implementation | None = None
 
 
 def shard_fields(results: Sequence[Result], options: Options) -> dict[str, Any]:
@@ -105,6 +107,7 @@ def merge_reports(paths: Sequence[Path]) -> list[Entry]:
         parts = [_entry(scenario, report.cases[number], report.shard.marks[number]) for report in reports]
         telling = next((part for part in parts if part.result.verdict == "failed"), parts[0])
         whole = combine([part.result for part in parts], reaches_all)
+        whole = replace(whole, implementation=first.implementation)
         entries.append(replace(telling, result=_for_adapter(whole) if adapter else whole))
     return entries
 
@@ -147,7 +150,7 @@ def _read(path: Path) -> _Report:
     torn = any((case.verdict == "failed") != (case.failure is not None) for case in cases)
     if torn or len(shard.marks) != len(cases) or shard.index > shard.count:
         raise refused("its parts do not agree with each other")
-    return _Report(path, shard, cases)
+    return _Report(path, shard, cases, document.implementation)
 
 
 def _check_whole(reports: Sequence[_Report]) -> None:
@@ -155,6 +158,7 @@ def _check_whole(reports: Sequence[_Report]) -> None:
         return {
             "number of shards": report.shard.count,
             "options": report.shard.options,
+            "implementation": report.implementation,
             "list of cases": [(case.file, case.case) for case in report.cases],
             "scenario text": {file: text.splitlines() for file, text in report.shard.sources.items()},
         }

@@ -25,8 +25,12 @@ _LITTER = ("._", ".#")
 
 
 def find_files(paths: Iterable[StrPath]) -> list[Path]:
-    """The given files, and the YAML files at any depth of the given folders: sorted, and each once."""
+    """The given files, and the YAML files at any depth of the given folders: sorted, and each once.
+
+    A folder with none is a mistake, or scenarios that have moved away would pass unseen.
+    """
     problems: list[OSError] = []
+    empty: list[Path] = []
     found: dict[str, Path] = {}
     for path in map(Path, paths):
         try:
@@ -34,12 +38,16 @@ def find_files(paths: Iterable[StrPath]) -> list[Path]:
         except OSError as error:
             problems.append(error)
             continue
-        for file in _walk(path, problems) if path.is_dir() else [path]:
+        known = len(problems)
+        files = list(_walk(path, problems)) if path.is_dir() else [path]
+        if not files and len(problems) == known:
+            empty.append(path)
+        for file in files:
             found.setdefault(os.path.realpath(file), file)
-    if problems:
-        raise ScenarioError(
-            [Mistake(str(e.filename), START, f"cannot read it: {e.strerror}") for e in problems]
-        )
+    mistakes = [Mistake(str(e.filename), START, f"cannot read it: {e.strerror}") for e in problems]
+    mistakes += [Mistake(str(p), START, "nothing to run: there is no .yaml or .yml file here") for p in empty]
+    if mistakes:
+        raise ScenarioError(mistakes)
     return sorted(found.values())
 
 
@@ -72,14 +80,22 @@ def _walk(folder: Path, problems: list[OSError]) -> Iterator[Path]:
             continue
         seen.add(real)
         folders.sort()
-        own = [name for name in sorted(names) if not name.startswith(_LITTER)]
-        yield from (Path(parent, name) for name in own if name.lower().endswith((".yaml", ".yml")))
+        for name in sorted(names):
+            if name.startswith(_LITTER) or not name.lower().endswith((".yaml", ".yml")):
+                continue
+            if (file := Path(parent, name)).is_fifo():  # reading it would wait for ever
+                problems.append(OSError(0, "not a regular file", file))
+            else:
+                yield file
 
 
 def _read(reader: Reader, body: Node, case: int | None, parameters: cases.Parameters) -> Scenario:
     file, source = reader.mistakes.file, reader.mistakes.source
     form, entries = reader.form(FileForm, body, "a scenario")
-    form = form or FileForm.model_construct(actors={})
+    if form is None:
+        version = str(entries["version"].text) if "version" in entries else ""
+        newer = {"version": int(version)} if re.fullmatch("[0-9]{1,9}", version) else {}
+        form = FileForm.model_construct(None, actors={}, **newer)
     if form.version > VERSION:  # alone, as the other mistakes may be none in that version
         cause = f"format version {form.version} is newer than version {VERSION}, which this backlog-sim reads"
         raise Mistakes(file, source).fatal(entries["version"].place, cause + "; upgrade backlog-sim")

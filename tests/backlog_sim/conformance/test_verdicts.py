@@ -172,3 +172,10 @@ def test_conform_runs_the_bundled_folder(tmp_path, monkeypatch):
     assert bundled_folder().samefile(SCENARIOS)
     monkeypatch.setattr(conform, "bundled_folder", lambda: tmp_path / "suite")
     assert rules_of(cli("conform", "--adapter", core(), "--json")) == RULES
+
+
+def test_merged_shards_give_the_verdict_on_each_rule_and_are_of_one_implementation(tmp_path):
+    files = [write(tmp_path, run("--shard", f"{i}/2", "--json").stdout, f"{i}.json") for i in (1, 2)]
+    assert rules_of(cli("merge", *files, "--json")) == RULES
+    files[1].write_text(files[1].read_text().replace("core table", "another table"))
+    assert "differs from" in cli("merge", *files).stderr
