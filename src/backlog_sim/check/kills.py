@@ -28,6 +28,8 @@ def see(facts: Facts, event: Event) -> None:
             _killed(facts, event)
     elif kind == "wait" and request.verb in ("run", "exec"):
         _started(facts, job, f"{who} began to wait for it")
+    elif kind == "poll" and event.refused and not facts.strict:
+        facts.put(("given up", job), True)  # W5
     elif kind == "poll" and request.verb in WINDOWED:
         # Each poll must ask again whether the command is still the caller's.
         _forbid(facts, who, [job] if facts.get("released", job) else [])
@@ -42,7 +44,7 @@ def see(facts: Facts, event: Event) -> None:
         if job:
             _started(facts, job, f"the call of {who} returned")
             facts.put(("in its call", job), None)
-        if not facts.strict and job:
+        if not facts.strict and job and not isinstance(event.data, Error):
             facts.put(("handed over", job), True)
         if not isinstance(event.data, Error):
             _end(facts, who, request)
@@ -111,6 +113,8 @@ def _end(facts: Facts, who: str, request: Request) -> None:
     what = f"`{describe_request(request)}` by {who}"
     for job, refusals in facts.peek(("owes", who)) or ():
         if _paid(facts, job, refusals):
+            continue
+        if not facts.strict and (facts.get("ended", job) or facts.get("given up", job)):  # H6, W5
             continue
         if refusals and request.verb in _RELEASES:  # it may be nobody's by now, which the model knows
             continue

@@ -36,6 +36,14 @@ class _Found(Exception):
     pass
 
 
+def _for_core(document: Document) -> Document:
+    """Only the strict profile survives equal pids (S3) and a sink that throws (L5)."""
+    tables = {name: {"host": table["host"]} for name, table in document.get("backlogs", {}).items()}
+    faults = [fault for fault in document.get("faults", []) if fault["at"] != "sink"]
+    core = {"profile": "core", **document, "backlogs": tables, "faults": faults}
+    return {key: value for key, value in core.items() if value or key not in ("backlogs", "faults")}
+
+
 def hunt(
     backend: Backend | Adapter,
     seed: int = 0,
@@ -56,7 +64,7 @@ def hunt(
             exhausted, executions = graph.done, stage.executions
         else:
             if backend.hello is not None and backend.hello.profile == "core":
-                document = {"profile": "core"} | document
+                document = _for_core(document)
             result = backend.probe(scenario_of(document), max_executions)
             assume(result.excuse != "unsupported")
             failure, exhausted, executions = result.failure, result.exhaustive, result.executions

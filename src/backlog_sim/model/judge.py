@@ -79,6 +79,9 @@ def move_name(event: Event, profile: Profile) -> str | None:
             return f"{event.kind} refused"
         case ("poll", True):
             return "look refused"
+        case ("poll", False) if profile == "core" and event.data is None:
+            # A table that looks first may look no more. The invariants demand a look between two waits.
+            return "expire"
         case ("kill", False):
             return str(event.data)
         case ("kill", True) if event.data == "kill":

@@ -8,6 +8,7 @@ import pytest
 from backlog_sim.conformance import seams
 from backlog_sim.conformance.adapter import Adapter
 from tests.backlog_sim.conformance.adapters import bundled, core, label, unshrunk
+from tests.backlog_sim.playing import scenario_of
 
 HABITS = [("looks-first",), ("looks-twice", "enters-first"), ("counts-aside",)]
 STRICT_ALL_THE_SAME = {
@@ -37,3 +38,22 @@ def test_every_case_that_core_tables_pass_is_marked_core(adapters):
     cases = [replace(case, profile="core") for case in bundled() if case.profile == "strict"]
     passed = [c for c in cases if all(a.run(c, unshrunk(c)).verdict == "passed" for a in adapters.values())]
     assert set(map(label, passed)) == STRICT_ALL_THE_SAME.keys()
+
+
+LEFT_FREE = {
+    "an ending between the last look and the last wait": "sink: true\nactors: {alice: [{run: quick}]}",
+    "what a command left behind": "actors: {alice: [{run: launcher}, {release: alice}]}",
+    "a command whose look was refused": "faults: [{at: poll}]\nactors: {alice: [{run: server}, {halt: /}]}",
+    "a command that never became a member": (
+        "schedule: [{actor: alice, until: spawn}, {actor: bob}]\n"
+        "actors: {alice: [{run: server, expect: {error: E_STORAGE_FATAL}}, {release: alice}], bob: [poison]}"
+    ),
+}
+
+
+@pytest.mark.parametrize("what", LEFT_FREE)
+def test_a_core_table_is_not_failed_for_what_only_strict_promises(adapters, what):
+    head = "profile: core\nwindow: {polls: 1, interval_ms: 10}\n"
+    programs = "programs: {quick: [], server: [hang], launcher: [{child: server}]}\n"
+    result = adapters[HABITS[0]].run(scenario_of(head + programs + LEFT_FREE[what]))
+    assert (result.verdict, result.failure) == ("passed", None)

@@ -13,8 +13,9 @@ def test_a_foreign_defect_is_saved_as_a_file_that_passes_once_it_is_mended(tmp_p
     assert cli("run", tmp_path / "fuzz-d2.yaml", "--adapter", own("--seams")).exit_code == 0
 
 
-def test_a_core_table_is_held_to_the_core_rules_and_the_calls_that_it_has():
-    found = cli("fuzz", "--adapter", core("looks-first"), "--examples", 25, "--max-executions", 20)
+def test_a_core_table_is_held_to_the_core_rules_and_the_calls_that_it_has(tmp_path):
+    few = ["--theme", "tables", "--theme", "halt", "--examples", 25, "--max-executions", 20]
+    found = cli("fuzz", "--adapter", core("looks-first"), *few, "--save-dir", tmp_path)
     assert (found.exit_code, "No failure in 25 scenarios" in found.output) == (0, True)
 
 
