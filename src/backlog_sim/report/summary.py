@@ -29,7 +29,7 @@ def summary_lines(results: Sequence[Result], seconds: float, look: Look = PLAIN)
         share = f"{len(passed) - len(partial):,} of {len(passed):,}"
         lines.append(f"Exhaustive: {share} {'search' if len(passed) == 1 else 'searches'} that passed.")
     if len(partial) == len(passed) > 1:
-        lines.append("Not exhaustive: any of the searches that passed.")
+        lines.append("None of the searches that passed was exhaustive.")
     elif partial:
         lines.append("Not exhaustive:")
         lines += [f"  {_label(result)}  [{count(result.executions, 'execution')}]" for result in partial]
