@@ -15,6 +15,12 @@ class Report:
     seconds: float
     outcomes: frozenset[Hashable] = field(repr=False)
     """What the function returned. A value that cannot be hashed is there as its `repr`."""
+
+
+@dataclass(frozen=True)
+class Examination(Report):
+    """With what the plugin needs, and users are not promised. For a shard, `exhaustive` is of its part."""
+
     marks: frozenset[Hashable] = field(repr=False)
     failure: Failure | None = None
     counterexample: Counterexample | None = field(default=None, repr=False)
@@ -25,15 +31,14 @@ class Report:
         return "" if self.counterexample is None else to_token(self.counterexample.detours)
 
 
-def error_of(report: Report, how_to_replay: str = "") -> AssertionError:
+def error_of(report: Examination) -> AssertionError:
     from backlog_sim.report.terminal import counterexample_text  # a test that passes needs none of this
 
     failure = report.failure
     assert failure is not None
     if report.counterexample is None:
         return AssertionError("\n".join([failure.message, *failure.details]))
-    how_to_replay = how_to_replay or f"explore(..., replay={report.replay!r})"
-    text = counterexample_text(report.counterexample, how_to_replay)
+    text = counterexample_text(report.counterexample, f"explore(..., replay={report.replay!r})")
     error = AssertionError(f"{text}\n\nFound in execution {report.executions:,}.")
     if failure.exception is not None:
         error.__cause__, error.__traceback__ = failure.exception, failure.exception.__traceback__

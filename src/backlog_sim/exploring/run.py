@@ -11,7 +11,7 @@ from typing import Any
 from backlog_sim import ambient
 from backlog_sim.exploring.clock import virtual_clock
 from backlog_sim.exploring.errors import refuse_lazy
-from backlog_sim.exploring.report import Report, error_of
+from backlog_sim.exploring.report import Examination, Report, error_of
 from backlog_sim.exploring.scene import Scene
 from backlog_sim.exploring.settings import Settings, Ties
 from backlog_sim.exploring.thread import Thread
@@ -48,10 +48,12 @@ def explore(
     """Calls `function(world)` once for each schedule. A failure raises an AssertionError."""
     options = {name: value for name, value in locals().items() if name != "function"}
     __tracebackhide__ = True
-    report: Report = (ambient.examiners or [examine])[-1](function, Settings(**options))
-    if report.failure is not None:
-        raise error_of(report)
-    return report
+    settings = Settings(**options)
+    found: Examination = (ambient.examiners or [examine])[-1](function, settings)
+    if found.failure is not None:
+        raise error_of(found)
+    _, shards = settings.plan().shard or (1, 1)
+    return Report(found.executions, found.exhaustive and shards == 1, found.seconds, found.outcomes)
 
 
 def examine(
@@ -59,7 +61,7 @@ def examine(
     settings: Settings,
     plan: Plan | None = None,
     progress: Callable[[int], object] | None = None,
-) -> Report:
+) -> Examination:
     """As `explore`, but a failure is only reported. For a plan of your own, change `settings.plan()`."""
     if not callable(function):
         raise TypeError(f"`explore` takes a function of the world, not {function!r}")
@@ -82,7 +84,9 @@ def examine(
         failure = unreached(found.marks, settings.faults if found.exhaustive else ())
     seconds = time.perf_counter() - started
     outcomes, marks = frozenset(found.outcomes), frozenset(found.marks)
-    return Report(found.executions, found.exhaustive, seconds, outcomes, marks, failure, found.counterexample)
+    return Examination(
+        found.executions, found.exhaustive, seconds, outcomes, marks, failure, found.counterexample
+    )
 
 
 def unreached(marks: Collection[Any], faults: Sequence[object]) -> Failure | None:
@@ -131,8 +135,8 @@ class Play:
             return Findings(self._executions + 1, False, Counterexample(stuck.execution, detours, 0, False))
 
     def _search(self, plan: Plan) -> Findings:
-        """Points after operations multiply too fast to exhaust any but a small test. So they get a short
-        search of their own, fewest preemptions first, which the first shard makes for all."""
+        """Points after operations multiply too fast to exhaust any but a small test. So they get short
+        searches of their own, which the first shard makes for all."""
         if plan.replay is not None or plan.strategy != "exhaustive":
             return search(self, replace(plan, prefix=FINE), self._count)
         first = Findings()
@@ -142,15 +146,17 @@ class Play:
             first = search(self, short, self._count)
             if first.counterexample is not None or (first.exhaustive and plan.shard is None):
                 return first
+            if not first.exhaustive:
+                # Orders that need no preemption may have used it all up.
+                sweep = search(self, replace(short, one_detour=True, try_first=None), self._count)
+                first = _together(first, sweep)
+                if first.counterexample is not None:
+                    return first
             left = plan.max_executions - first.executions
             # With no table, every step runs their code: nothing could be saved, and keeping track is slow.
             reduce = plan.reduce and (self._has_table or not most)
             plan = replace(plan, max_executions=left, try_first=None, reduce=reduce)
-        found = search(self, replace(plan, prefix=COARSE), self._count)
-        found.executions += first.executions
-        found.outcomes.update(first.outcomes)
-        found.marks.update(first.marks)
-        return found
+        return _together(first, search(self, replace(plan, prefix=COARSE), self._count))
 
     def sleep(self, seconds: float) -> bool:
         scene = self._watchdog.scene
@@ -160,7 +166,8 @@ class Play:
         return True
 
     def __call__(self, kernel: Kernel) -> None:
-        scene = self._watchdog.scene = Scene(kernel, self._settings.max_steps, self.show_time)
+        scene = Scene(kernel, self._settings.max_steps, self.show_time)
+        self._watchdog.follow(scene)
         world = self._world = World(scene, self._settings, self._scripts)
         if kernel.tracking:
             kernel.chooser = partial(_play_on, kernel.chooser)
@@ -179,6 +186,16 @@ class Play:
         self._executions += 1
         if self._progress is not None:
             self._progress(self._executions)
+
+
+def _together(first: Findings, last: Findings) -> Findings:
+    """The verdict is that of the last."""
+    return replace(
+        last,
+        executions=first.executions + last.executions,
+        outcomes=last.outcomes | first.outcomes,
+        marks=last.marks | first.marks,
+    )
 
 
 def _play_on(chooser: Chooser, kernel: Kernel, enabled: int) -> int:

@@ -47,6 +47,7 @@ class Watchdog:
         self._overdue: tuple[Scene, int] | None = None
         self._previous: Any = None
         self._profiler = threading.getprofile()
+        self._known = {*threading.enumerate(), self._thread}
 
     def __enter__(self) -> Self:
         if _AUDITS_THREADS:
@@ -71,11 +72,26 @@ class Watchdog:
                 signal.signal(signal.SIGURG, self._previous or signal.SIG_DFL)
             self._thread.join()
 
+    def follow(self, scene: Scene) -> None:
+        self.scene = scene
+        if not _AUDITS_THREADS:
+            scene.kernel.teardown.append(lambda: self._look_for_threads(scene))
+
+    def _look_for_threads(self, scene: Scene) -> None:
+        """An execution can be over before a thread that it started has come to `_on_new_thread`."""
+        for thread in threading.enumerate():
+            # A dummy stands for a thread that `threading` did not start, and may be an old one.
+            if thread not in self._known and type(thread).__name__ != "_DummyThread":
+                _end_search(
+                    scene, Failure("crash", f"an actor {_REAL_THREAD}", details=(f"It is {thread.name}.",))
+                )
+
     def _on_new_thread(self, *_: object) -> None:
         """Runs in the new thread, at no fixed point of the execution, so the failure cannot be shrunk."""
         sys.setprofile(self._profiler)
         scene, starter = self.scene, self._frame()
         if scene is None or threading.current_thread() is self._thread or in_debugger(starter):
+            self._known.add(threading.current_thread())
             return
         if (actor := scene.kernel.actor) is not None:
             _end_search(scene, Failure("crash", f"{actor.name} {_REAL_THREAD}", details=(stack_of(starter),)))

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from backlog_sim import Report, World
+from backlog_sim import World
+from backlog_sim.exploring.report import Examination
 from backlog_sim.exploring.run import examine
 from backlog_sim.exploring.settings import Settings
 from backlog_sim.pytest_plugin.records import RECORDS, Record
@@ -20,7 +21,7 @@ _CALLS = pytest.StashKey[int]()
 
 def examine_call(
     searches: "Searches", item: pytest.Item | None, function: Callable[[World], object], settings: Settings
-) -> Report:
+) -> Examination:
     """For a call of `explore`. One that is made outside any test only gets the seed."""
     if settings.seed is None:
         settings = replace(settings, seed=searches.options.seed)
@@ -37,17 +38,20 @@ def examine_for(
     function: Callable[[World], object],
     settings: Settings,
     replays: bool,
-) -> Report:
+) -> Examination:
     """`replays` says that the command line can pick this search's schedule."""
     __tracebackhide__ = True
-    report = examine(function, settings, replace(settings.plan(), try_first=searches.failed_before(name)))
+    plan = replace(settings.plan(), try_first=searches.failed_before(name))
+    report = examine(function, settings, plan)
     record = Record(
         search=name,
         executions=report.executions,
-        exhaustive=report.exhaustive and (replays or settings.shard is None),
+        exhaustive=report.exhaustive,
         failed=report.failure is not None,
         schedule=report.replay,
     )
+    if plan.shard is not None:
+        record["shard"] = list(plan.shard)
     if settings.replay is not None:
         record["replayed"] = True
     item.stash.setdefault(RECORDS, []).append(record)

@@ -19,7 +19,7 @@ from backlog_sim.search.replay import Detours, from_token
 from backlog_sim.session import Session
 
 if TYPE_CHECKING:
-    from backlog_sim import Report
+    from backlog_sim.exploring.report import Examination
 
 
 class Searches:
@@ -95,7 +95,7 @@ class Searches:
 
     # Running
 
-    def examine_call(self, item: pytest.Item | None, function: Any, settings: Any) -> "Report":
+    def examine_call(self, item: pytest.Item | None, function: Any, settings: Any) -> "Examination":
         from backlog_sim.pytest_plugin.calls import examine_call
 
         return examine_call(self, item, function, settings)
@@ -112,13 +112,20 @@ class Searches:
             vars(report)["backlog"] = records
             properties = [
                 ("backlog_executions", sum([record["executions"] for record in records])),
-                ("backlog_exhaustive", str(all(record["exhaustive"] for record in records)).lower()),
+                ("backlog_exhaustive", _coverage(records)),
                 ("backlog_seed", self.options.seed),
                 *[("backlog_replay", record["schedule"]) for record in records if record["schedule"]],
             ]
             item.user_properties += properties
             report.user_properties += properties
         return report
+
+
+def _coverage(records: list[Record]) -> str:
+    """A shard cannot know whether the others were run."""
+    if not all(record["exhaustive"] for record in records):
+        return "false"
+    return "shard" if any(record.get("shard", (1, 1))[1] > 1 for record in records) else "true"
 
 
 def _drop_lineless(entry: TracebackType) -> None:

@@ -19,6 +19,7 @@ from backlog_sim.pytest_plugin.records import RECORDS, SHARD, shards_of
 from backlog_sim.pytest_plugin.remake import Remaker, forget_output, shard_of
 from backlog_sim.report.terminal import counterexample_text
 from backlog_sim.search.replay import to_token
+from backlog_sim.search.shrink import Counterexample
 from backlog_sim.world.tasks import Abort
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ class WorldTest:
         if SHARD in item.stash:
             faults = [dict(fault) for fault in settings.faults]
             record = item.stash[RECORDS][-1]
-            record["shard"], record["marks"] = list(item.stash[SHARD]), list(report.marks)
+            record["marks"] = list(report.marks)
             record["whole"] = {"faults": faults}
         if report.failure is None:
             if report.outcomes - {None}:
@@ -91,7 +92,7 @@ class WorldTest:
             # Once more, so that the captured output and `tmp_path` are those of the schedule that is shown.
             examine(self, replace(settings, replay=report.replay, shard=None))
         token = None if report.failure.kind == "diverged" else report.replay
-        story = counterexample_text(report.counterexample, searches.command(item, name, token))
+        story = counterexample_text(_brief(report.counterexample), searches.command(item, name, token))
         if (exception := report.failure.exception) is None:
             _refuse(story)
         self.story = story
@@ -130,6 +131,16 @@ def judge_whole(whole: dict[str, Any], marks: set[Any], exhaustive: bool) -> str
     return None if failure is None else "\n".join([failure.message, *failure.details])
 
 
+def _brief(counterexample: Counterexample) -> Counterexample:
+    """Without the further lines of the exception, which pytest prints just above."""
+    failure = counterexample.execution.failure
+    if failure is None or failure.exception is None:
+        return counterexample
+    shown = str(failure.exception).splitlines()
+    failure = replace(failure, details=tuple(line for line in failure.details if line not in shown))
+    return counterexample._replace(execution=counterexample.execution._replace(failure=failure))
+
+
 def _refuse(message: str) -> NoReturn:
     raise pytest.fail.Exception(message, pytrace=False) from None
 
@@ -141,6 +152,8 @@ def _obstacle(item: pytest.Function) -> str | None:
         return "a `unittest.TestCase`: call `explore` in the test"
     if getattr(item.obj, "is_hypothesis_test", False):
         return "`@given`, whose examples would share one world: call `explore` in the test"
+    if "subtests" in item.fixturenames:
+        return "`subtests`, which would hide each failure from the search: call `explore` in each subtest"
     return None
 
 

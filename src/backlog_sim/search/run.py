@@ -40,6 +40,8 @@ class Plan:
     """Which one of how many, from 1."""
     prefix: Prefix = ()
     """The choices with which every execution begins."""
+    one_detour: bool = False
+    """Only the schedules that leave the plain order of tasks at most once."""
     replay: Detours | None = None
     """Run this one schedule and no other."""
     try_first: Detours | None = None
@@ -86,6 +88,9 @@ def _executions(stage: Stage, plan: Plan, findings: Findings) -> Iterator[Execut
         if execution.failure is not None:
             yield execution
     prefixes = [plan.prefix] if plan.shard is None else split(stage, *plan.shard, plan.prefix)
+    if plan.one_detour:
+        yield from islice(TreeSearch(stage, prefixes, 1, count_all=True), plan.max_executions)
+        return
     if plan.strategy == "exhaustive":
         whole = _exhaustive(stage, plan, prefixes)
         yield from islice(whole, (plan.max_executions + 1) // 2 if plan.sample else plan.max_executions)

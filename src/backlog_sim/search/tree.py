@@ -25,8 +25,15 @@ class Branch(NamedTuple):
 
 class TreeSearch:
     def __init__(
-        self, stage: Stage, prefixes: Sequence[Prefix] = ((),), most_preemptions: int | None = None
+        self,
+        stage: Stage,
+        prefixes: Sequence[Prefix] = ((),),
+        most_preemptions: int | None = None,
+        *,
+        count_all: bool = False,
     ) -> None:
+        """With `count_all`, running any task but the plain choice counts as a preemption."""
+        self._count_all = count_all
         self._stage = stage
         self._most = most_preemptions
         self._by_cost: list[list[Branch]] = [[], []]
@@ -67,7 +74,7 @@ class TreeSearch:
             bit = branch.bit
         else:
             bit = plain_choice(kernel, enabled)
-            cost = self._cost + (bit == kernel.last)
+            cost = self._cost + (bit == kernel.last or (self._count_all and not kernel.picking))
             others = enabled ^ bit if self._most is None or cost <= self._most else 0
             while others:
                 other = others & -others

@@ -95,6 +95,24 @@ def test_a_real_thread_is_refused_even_if_the_error_is_caught():
     assert threading.getprofile() is profiler
 
 
+def test_a_real_thread_is_refused_even_if_the_search_ends_before_it_gets_to_run():
+    tracer, may_run, thread = threading.gettrace(), threading.Event(), threading.Thread(target=int)
+
+    def hold_back(*_):
+        may_run.wait()
+
+    def function(world):
+        threading.settrace(hold_back)
+        thread.start()
+
+    try:
+        with pytest.raises(AssertionError, match="started a real thread"):
+            explore(function)
+    finally:
+        threading.settrace(tracer)
+        may_run.set()
+
+
 def blocks(world):
     threading.Event().wait()
 

@@ -139,6 +139,29 @@ def test_a_write_that_comes_after_its_announcement_is_caught(signal):
         explore(publish)
 
 
+def test_such_a_write_is_caught_however_many_orders_come_after_it(monkeypatch):
+    monkeypatch.setattr(run, "FINE_BUDGET", 100)
+
+    def publish(world):
+        box, event, late = [], world.event(), world.choose([False, True])
+
+        def writer():
+            event.set()
+            box.append(1)
+
+        def reader():
+            assert not (event.wait() and late) or box, "too early"
+
+        for actor in [world.start(writer), world.start(reader)]:
+            actor.join()
+        for _ in range(3):
+            for actor in [world.start(int), world.start(int)]:
+                actor.join()
+
+    with pytest.raises(AssertionError, match="too early"):
+        explore(publish)
+
+
 def generated(seed):
     """Two actors of a few random operations, which return all that they saw."""
     random = Random(seed)

@@ -1,7 +1,9 @@
 """Options, verdicts on a whole search, and the world's tables."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -50,10 +52,27 @@ def test_shards_cover_one_search_and_sometimes_is_judged_over_them_all():
         world.sometimes("seven", digit == 7)
         return digit
 
-    reports = [explore(digits, shard=f"{n}/3", max_executions=9) for n in (1, 2, 3)]
+    reports = [examine(digits, Settings(shard=f"{n}/3", max_executions=9)) for n in (1, 2, 3)]
     assert sorted(digit for report in reports for digit in report.outcomes) == list(range(9))
     assert sum(unreached(report.marks, ()) is None for report in reports) == 1
     assert unreached(frozenset().union(*[report.marks for report in reports]), ()) is None
+
+
+def test_one_shard_of_several_does_not_claim_to_be_exhaustive():
+    assert [explore(race, shard=shard).exhaustive for shard in ("1/2", "2/2", "1/1")] == [False, False, True]
+
+
+def test_a_report_has_only_what_the_manual_names():
+    names = [name for name in dir(explore(race)) if not name.startswith("_")]
+    assert names == ["executions", "exhaustive", "outcomes", "seconds"]
+
+
+def test_the_manuals_example_passes():
+    manual = (Path(__file__).parents[3] / "docs" / "exploring.md").read_text("utf-8")
+    (code,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    names = {}
+    exec(code, names)
+    assert names["report"].executions > 1
 
 
 def test_a_sometimes_that_never_holds_fails_with_its_line():

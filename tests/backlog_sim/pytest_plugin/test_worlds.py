@@ -163,6 +163,7 @@ def test_a_bad_marker_is_an_error(run, write, arguments, told):
 
 
 UNEXPLORABLE = {
+    "subtests": "@pytest.fixture\ndef subtests(): pass\ndef test_it(backlog_world, subtests): pass",
     "marker alone": "@pytest.mark.backlog(sample=True)\ndef test_it(): pass",
     "asked for late": "def test_it(request): request.getfixturevalue('backlog_world')",
     "async": "async def test_it(backlog_world): pass",
@@ -271,3 +272,30 @@ class TestIt:
     ids = [line.split()[0].rpartition("::")[2] for line in run("-v").outlines if "PASSED" in line]
     assert ids == ["test_it[ab-shard1of2]", "test_it[ab-shard2of2]", "test_it[xy]"]
     assert set(notes()) == {"ab", "ba", "xy", "yx"}
+
+
+def test_one_shard_is_not_reported_as_an_exhaustive_search(pytester, run, write):
+    write(
+        "test_it.py",
+        """
+import pytest
+from backlog_sim import explore
+
+@pytest.mark.backlog(shards=2)
+def test_marked(backlog_world):
+    backlog_world.choose(range(4))
+
+def test_called():
+    explore(lambda world: world.choose(range(4)), shard="1/2")
+""",
+    )
+    result = run("-k", "not shard2", "--junitxml=junit.xml")
+    result.stdout.fnmatch_lines(["*0 of 2 searches exhaustive*", "*test_called#1 (only 1 of 2 shards ran*"])
+    assert (pytester.path / "junit.xml").read_text().count('"backlog_exhaustive" value="shard"') == 2
+
+
+def test_the_schedule_does_not_repeat_pytests_account_of_the_assertion(run, write):
+    write("test_it.py", "def test_it(backlog_world):\n    assert len('ab') == 3")
+    result = run("-rN")
+    result.stdout.fnmatch_lines(["*the schedule*", "test raised AssertionError*"])
+    assert result.stdout.str().count("where 2 = len") == 1
