@@ -88,6 +88,7 @@ class Cast:
         self.cues = cues_of(scenario)
         steps = [cue.step for cues in self.cues.values() for cue in cues]
         self.counted = [step.arg for step in steps if step.verb == "calls"]
+        self.awaited = {(s.verb.removeprefix("until_"), s.arg) for s in steps if s.verb.startswith("until_")}
         self.named = {
             _id_key(step) for step in steps if step.verb in ("stop", "wait", "peek", "stopping", "leave")
         }
@@ -119,6 +120,7 @@ class Performance:
         self.machine = machine = Machine(
             kernel, scenario.programs, cast.faults, scenario.search.ties == "processes_first", cast.counted
         )
+        machine.processes.awaited = cast.awaited
         self.subjects = {
             spec.name: backend.subject(backend.seams(machine, *scenario.backlogs[spec.name]), spec)
             for spec in cast.specs

@@ -1,6 +1,6 @@
 """Fake processes. A run of writes, a fork, an exit and the landing of a signal are each one event."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from backlog_sim.events import Death, Ending, Event
@@ -197,6 +197,8 @@ class Processes:
         self.programs = programs
         self.trees: dict[str, Tree] = {}
         self.new_process: Callable[[Tree, str, str], FakeProcess] = FakeProcess
+        self.awaited: Collection[tuple[str, str]] = ()
+        """All that `until` will be asked. Only for these does it matter which process is the first."""
         self._happened: set[tuple[str, str]] = set()
         self._awaiting: dict[tuple[str, str], list[Actor]] = {}
 
@@ -212,6 +214,7 @@ class Processes:
 
     def until(self, what: str, program: str) -> None:
         """Blocks the running actor until such a process has been `spawned`, or has `ended`."""
+        assert (what, program) in self.awaited
         kernel = self.kernel
         actor = kernel.point()
         kernel.touched |= kernel.resources[what, program] * OBSERVES
@@ -224,10 +227,9 @@ class Processes:
     def counted(self, process: FakeProcess, what: str) -> None:
         kernel, key = self.kernel, (what, process.program)
         if kernel.tracking:
-            first = OBSERVES if key in self._happened else WRITES
-            kernel.touched |= (
-                kernel.resources["alive", process.program] * CHANGES | kernel.resources[key] * first
-            )
+            kernel.touched |= kernel.resources["alive", process.program] * CHANGES
+            if key in self.awaited:
+                kernel.touched |= kernel.resources[key] * (OBSERVES if key in self._happened else WRITES)
         self._happened.add(key)
         for actor in self._awaiting.pop(key, ()):
             kernel.wake(actor)

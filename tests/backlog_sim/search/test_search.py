@@ -239,3 +239,9 @@ def test_the_crowd_is_exhausted_within_its_bound():
     result = run_scenario(load_file(BENCHMARKS / "crowd.yaml")[0])
     assert (result.verdict, result.exhaustive) == ("passed", True)
     assert result.executions <= 15_000
+
+
+def test_commands_of_one_program_that_live_until_the_close_add_no_executions():
+    steps = ", ".join(["{run: server}"] * 20)
+    text = f"{{window: {{polls: 0}}, programs: {{server: [hang]}}, actors: {{alice: [{steps}]}}}}"
+    assert passes(text, max_executions=5).executions == 1
