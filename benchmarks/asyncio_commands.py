@@ -64,9 +64,7 @@ def main() -> int:
     print(f"{options.commands} concurrent `sleep 1`, medians of {options.rounds} alternating rounds")
     for name, results in zip(peers, zip(*rounds, strict=True), strict=True):
         seconds, stall_ms, threads = map(statistics.median, zip(*results, strict=True))
-        print(
-            f"{name:20} {seconds:5.2f} s   longest loop stall {stall_ms:4.0f} ms   {threads:3.0f} threads"
-        )
+        print(f"{name:20} {seconds:5.2f} s   longest loop stall {stall_ms:4.0f} ms   {threads:3.0f} threads")
     ratio = statistics.median(ours.seconds / peer.seconds for peer, ours in rounds)
     print(f"ratio {ratio:.2f} (target: at most {TARGET_RATIO})")
     return int(ratio > TARGET_RATIO)

@@ -6,8 +6,6 @@ from importlib.resources import files
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
-__all__ = ["RULES", "Rule"]
-
 _RULE = re.compile(r"^### ([A-Z]\d+) (.+) \((core|strict)\)\n((?:(?!#).*\n)+)", re.MULTILINE)
 
 

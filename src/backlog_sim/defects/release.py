@@ -1,6 +1,5 @@
 """Defects of releasing a run, of poisoning and of closing."""
 
-
 from backlog.calls import Calls
 from backlog.errors import BacklogError
 from backlog.names import MemberId

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from backlog_sim import ambient
-from backlog_sim.bundled import bundled_folder
 
 if TYPE_CHECKING:
     from backlog import Backlog
@@ -65,7 +64,7 @@ class Gate:
         """What an xdist controller gave this worker."""
         seed = self.handed.get("seed", config.option.backlog_seed)
         self.seed: int = int.from_bytes(os.urandom(4)) if seed is None else seed
-        self.folders = [bundled_folder()]
+        self.folders: list[Path] = []
         self.item: pytest.Item | None = None
         self._searches: Searches | None = None
 
@@ -88,8 +87,8 @@ class Gate:
                 folder.resolve().is_relative_to(Path(path).resolve()) for path in self.config.args
             ):
                 self.config.args.append(os.path.relpath(folder))
-        if self.config.option.backlog_bundled and str(bundled_folder()) not in self.config.args:
-            self.config.args.append(str(bundled_folder()))
+        if self.config.option.backlog_bundled and str(_bundled()) not in self.config.args:
+            self.config.args.append(str(_bundled()))
         if any(self.config.getoption(f"--backlog-{name}") is not None for name, _, _ in _OPTIONS[1:]):
             self.load()  # a bad option is refused before anything runs
         ambient.examiners.append(self._examine)
@@ -121,7 +120,7 @@ class Gate:
         name = file_path.name.lower()
         if not name.endswith((".yaml", ".yml")):
             return None
-        if name.endswith(".backlog.yaml") or any(map(file_path.is_relative_to, self.folders)):
+        if name.endswith(".backlog.yaml") or any(map(file_path.is_relative_to, [*self.folders, _bundled()])):
             return self.load().collect_file(file_path, parent)
         return None
 
@@ -145,6 +144,12 @@ class Gate:
         if hasattr(report, "backlog") and not self.handed:
             self.load().ledger.enter(report)
         return (yield)
+
+
+def _bundled() -> Path:
+    from backlog_sim.bundled import bundled_folder
+
+    return bundled_folder()
 
 
 def _concerns_us(node: object) -> bool:

@@ -8,8 +8,6 @@ from backlog_sim.play.runner import Result
 from backlog_sim.search.replay import to_token
 from backlog_sim.session import Options
 
-__all__ = ["replay_command", "shell_line"]
-
 
 def replay_command(result: Result, options: Options) -> str:
     """It follows the failing schedule if there is one, and otherwise repeats the search."""

@@ -15,8 +15,6 @@ from backlog_sim.scenario.types import Scenario
 from backlog_sim.search.shrink import Counterexample
 from backlog_sim.search.stage import Execution
 
-__all__ = ["counterexample_text", "failure_text", "headline", "skip_text", "title_of"]
-
 _HEADLINES = {
     "expect": "An expectation is not met",
     "outcome": "The outcome is not one that the scenario allows",

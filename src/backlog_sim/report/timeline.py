@@ -12,8 +12,6 @@ from backlog_sim.scenario.errors import printable
 from backlog_sim.search.shrink import Counterexample
 from backlog_sim.world.opening import turn_of
 
-__all__ = ["Lane", "Row", "Timeline", "timeline", "timeline_of"]
-
 
 class Lane(NamedTuple):
     name: str

@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 from backlog_sim.scenario.types import Place
 
-__all__ = ["Mistake", "ScenarioError"]
-
 MAX_MISTAKES = 200
 START = Place(1, 1)
 LINE_BREAK = re.compile(r"\r\n|\r|\n")

@@ -15,8 +15,6 @@ from backlog_sim.scenario.reader import Entries, Reader
 from backlog_sim.scenario.steps import StepReader
 from backlog_sim.scenario.types import Scenario
 
-__all__ = ["find_files", "load_file", "load_text"]
-
 StrPath = str | os.PathLike[str]
 _RESERVED = re.compile(r"[\s#!>,]")
 """The simulator builds the names of processes and signals with these."""

@@ -7,8 +7,6 @@ from typing import Any
 
 from backlog_sim.scenario.errors import printable
 
-__all__ = ["mismatch"]
-
 _CONTEXT = 30
 
 

@@ -10,8 +10,6 @@ from backlog_sim.scenario.forms import FileForm, Form, OpForm, TextForm, TurnFor
 from backlog_sim.scenario.shapes import Schema
 from backlog_sim.scenario.verbs import VERBS, form_of
 
-__all__ = ["json_schema"]
-
 _NOTES = ("description", "default")
 
 

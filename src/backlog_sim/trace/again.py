@@ -18,8 +18,6 @@ from backlog_sim.trace.read import Trace
 from backlog_sim.trace.records import event_body
 from backlog_sim.trace.write import failure_body
 
-__all__ = ["Again", "fork", "replay"]
-
 Progress = Callable[[int], object] | None
 
 

@@ -21,8 +21,6 @@ from backlog_sim.rules import RULES
 from backlog_sim.scenario.errors import LINE_BREAK, printable
 from backlog_sim.search.shrink import Counterexample
 
-__all__ = ["page"]
-
 MOST_STEPS = 1_000
 """Of one timeline. The last ones are kept, as they lead to the failure."""
 
