@@ -120,7 +120,8 @@ class Gate:
         name = file_path.name.lower()
         if not name.endswith((".yaml", ".yml")):
             return None
-        if name.endswith(".backlog.yaml") or any(map(file_path.is_relative_to, [*self.folders, _bundled()])):
+        bundled = "scenarios" in file_path.parts and file_path.is_relative_to(_bundled())
+        if bundled or name.endswith(".backlog.yaml") or any(map(file_path.is_relative_to, self.folders)):
             return self.load().collect_file(file_path, parent)
         return None
 
