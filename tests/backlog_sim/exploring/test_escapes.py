@@ -130,10 +130,11 @@ def will_not_stop(world):
 
 @pytest.mark.parametrize("function", [blocks, spins, will_not_stop])
 def test_a_stuck_actor_gets_an_error_with_its_stack(function):
-    before = signal.getsignal(signal.SIGURG), threading.active_count()
+    handler, threads = signal.getsignal(signal.SIGURG), set(threading.enumerate())
     with pytest.raises(AssertionError, match=rf"(?s)blocked on something real.*in {function.__name__}"):
         explore(function, stuck_after=0.1)
-    assert (signal.getsignal(signal.SIGURG), threading.active_count()) == before
+    assert signal.getsignal(signal.SIGURG) == handler
+    assert set(threading.enumerate()) <= threads  # an earlier test's thread may have ended meanwhile
 
 
 def test_a_loop_over_a_scheduling_point_gets_an_error_with_its_stack():

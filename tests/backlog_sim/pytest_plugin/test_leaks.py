@@ -49,7 +49,7 @@ def test_a_process_left_running_is_named_and_then_killed(pytester, run, monkeypa
     pytester.makepyfile(f"{PRELUDE}\ndef test_it(backlog):\n    {leak}\n")
     result = run()
     result.assert_outcomes(passed=1, errors=1)
-    (line,) = [line for line in result.outlines if line.startswith("  process ")]
+    (line,) = {line for line in result.outlines if line.startswith("  process ")}  # in CI, it is shown twice
     assert "of 'alice' is still running" in line
     assert "sleep 600" in line
     assert not psutil.pid_exists(int(line.split()[1]))
