@@ -1,6 +1,6 @@
 """The numbering that all executions of one search share.
 
-A step's *footprint* is a mask with two bits for each resource: one for changing it, one for observing it.
+A step's *footprint* is a set of *touches*: a resource's number, with a bit for changing it or observing it.
 Two steps commute unless one changes what the other observes. A plain write sets both bits. A change that
 commutes with others of its kind, such as adding to a count, sets only the first.
 
@@ -15,13 +15,13 @@ from typing import NamedTuple
 from backlog_sim.events import Event
 
 CHANGES, OBSERVES, WRITES = 1, 2, 3
-"""Multiply a resource's bit by one of these."""
+"""The low bits of a touch."""
 
 
 class Resources(dict[Hashable, int]):
     def __missing__(self, name: Hashable) -> int:
-        bit = self[name] = 1 << 2 * len(self)
-        return bit
+        number = self[name] = len(self) << 2
+        return number
 
 
 class Codes(dict[Hashable, int]):

@@ -19,7 +19,7 @@ class Facts:
         self.profile = profile
         self.strict = profile == "strict"
         self.writes: dict[Hashable, Any] = {}
-        self.footprint = 0
+        self.footprint: set[int] = set()
 
     def get(self, *key: Hashable) -> Any:
         self.touch(key, OBSERVES)
@@ -51,7 +51,7 @@ class Facts:
         self.writes[key] = value
 
     def touch(self, key: Hashable, how: int) -> None:
-        self.footprint |= self._resources[key] * how
+        self.footprint.add(self._resources[key] | how)
 
     def request(self, caller: str) -> Request:
         """The call that the caller is in."""

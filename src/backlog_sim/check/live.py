@@ -1,7 +1,7 @@
 """Live output: none without a sink (L1), a fair share each poll (L2), in order and once (L3 to L5)."""
 
 from backlog_sim.check.facts import Facts, broken
-from backlog_sim.check.truth import contents
+from backlog_sim.check.truth import extent, written_from
 from backlog_sim.events import WINDOWED, Event, Row
 
 KINDS = ("poll", "read", "sink", "wait", "return")
@@ -45,8 +45,8 @@ def see(facts: Facts, event: Event) -> None:
 def _expect_chunks(facts: Facts, who: str, job: str, share: int) -> None:
     due = []
     for stream in ("out", "err"):
-        data, rewritten = contents(facts.get("wrote", job) or (), stream)
-        unsent = len(data) - (facts.get("sent", job, stream) or 0)
+        size, rewritten = extent(facts, job, stream)
+        unsent = size - (facts.get("sent", job, stream) or 0)
         if unsent > 0 and not rewritten:
             due.append((job, stream, min(unsent, share)))
     facts.note(("due", who), tuple(due) or None)
@@ -59,7 +59,7 @@ def _settle(facts: Facts, who: str, stream: str, size: int) -> None:
 
 def _starved(facts: Facts, who: str) -> None:
     for job, stream, size in facts.peek(("due", who)) or ():
-        if not contents(facts.get("wrote", job), stream)[1]:
+        if not extent(facts, job, stream)[1]:
             rule = "L3" if facts.get("read failed", job, stream) else "L2"
             broken(
                 rule,
@@ -84,12 +84,13 @@ def _chunk(facts: Facts, event: Event, share: int) -> None:
     facts.note(("room", who, job), tuple(room.items()))
     _settle(facts, who, stream, len(data))
 
-    whole, rewritten = contents(facts.get("wrote", job) or (), stream)
     sent = facts.get("sent", job, stream) or 0
-    if not rewritten and whole[sent : sent + len(data)] != data and facts.strict:
+    due = written_from(facts, job, stream, sent)[: len(data)]
+    if not extent(facts, job, stream)[1] and due != data and facts.strict:
+        whole = written_from(facts, job, stream, 0)
         afresh = facts.request(who) != facts.origin(job) and whole.startswith(data)
         rule = "L3" if facts.get("read failed", job, stream) else "L4" if afresh else "L5"
-        compared = whole[sent : sent + len(data)].decode(errors="replace"), data.decode(errors="replace")
+        compared = due.decode(errors="replace"), data.decode(errors="replace")
         broken(
             rule,
             f"a chunk of {job} does not follow on from the {sent:,} bytes of {stream} sent so far",

@@ -19,7 +19,7 @@ class Finding(NamedTuple):
     code: int
     """The fingerprint of the facts afterwards."""
     writes: dict[Hashable, Any]
-    footprint: int
+    footprint: tuple[int, ...]
     failure: Failure | None
 
 
@@ -54,5 +54,5 @@ class Monitor:
             if value is not old:
                 writes[key] = value
                 after ^= (0 if old is None else codes[key, old]) ^ (0 if value is None else codes[key, value])
-        finding = self.memo[code, event] = Finding(event, after, writes, facts.footprint, failure)
+        finding = self.memo[code, event] = Finding(event, after, writes, tuple(facts.footprint), failure)
         return finding

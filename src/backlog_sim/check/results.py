@@ -3,7 +3,7 @@
 import os.path
 
 from backlog_sim.check.facts import Facts, broken
-from backlog_sim.check.truth import contents
+from backlog_sim.check.truth import contents, writes_of
 from backlog_sim.describe import describe_ending
 from backlog_sim.events import WINDOWED, Error, Event, Request, Row
 
@@ -94,7 +94,7 @@ def _compare_output(
     facts: Facts, request: Request, job: str, row: Row, least: int, refusals: Refusals
 ) -> None:
     """The result holds the first `least` writes. It may hold later ones, made by what was left behind."""
-    writes = facts.get("wrote", job) or ()
+    writes = writes_of(facts, job)
     limit = facts.peek(("settings", request.table)).result_limit
     over_limit = bool(facts.get("over limit", job))
     must_say = {"disk_limit"} if over_limit and row.ending == "signalled" else set()

@@ -3,6 +3,9 @@
 from backlog_sim.check.facts import Facts, broken
 from backlog_sim.events import Event, Request
 
+Write = tuple[str, bytes | None]
+"""A stream, and the bytes added to it. None truncates it."""
+
 
 def before(facts: Facts, event: Event) -> None:
     kind, who, job, data = event[:4]
@@ -21,12 +24,12 @@ def before(facts: Facts, event: Event) -> None:
         for group in groups(facts.origin(job)):
             facts.add(group, job)
     elif kind == "write":
-        facts.put(("wrote", job), (*(facts.get("wrote", job) or ()), data))
+        _record_write(facts, job, *data)
     elif kind == "limit":
         facts.put(("over limit", job), True)
     elif kind == "exit":
         if data.root:
-            facts.put(("ended", job), (data.ending, len(facts.get("wrote", job) or ())))
+            facts.put(("ended", job), (data.ending, facts.get("wrote", job) or 0))
         if data.last:
             facts.put(("gone", job), True)
             for group in groups(facts.origin(job)):
@@ -45,7 +48,38 @@ def groups(origin: Request) -> list[tuple[str, str, str | None]]:
     return [("alive for", origin.table, origin.owner), *(("alive under", origin.table, s) for s in scopes)]
 
 
-def contents(writes: tuple[tuple[str, bytes | None], ...], stream: str) -> tuple[bytes, bool]:
+def _record_write(facts: Facts, job: str, stream: str, data: bytes | None) -> None:
+    """One fact a write, so that no state copies the earlier ones. The count stands for all in a footprint."""
+    count, (size, rewritten) = facts.get("wrote", job) or 0, extent(facts, job, stream)
+    facts.put(("wrote", job), count + 1)
+    facts.note(("write", job, count), (stream, data))
+    facts.note(("extent", job, stream), (0, True) if data is None else (size + len(data), rewritten))
+
+
+def writes_of(facts: Facts, job: str) -> list[Write]:
+    return [facts.peek(("write", job, number)) for number in range(facts.get("wrote", job) or 0)]
+
+
+def extent(facts: Facts, job: str, stream: str) -> tuple[int, bool]:
+    """The size of one stream's file, and whether it was ever truncated."""
+    facts.get("wrote", job)
+    return facts.peek(("extent", job, stream)) or (0, False)
+
+
+def written_from(facts: Facts, job: str, stream: str, offset: int) -> bytes:
+    """The rest of one stream's file."""
+    number, wanted = facts.get("wrote", job), extent(facts, job, stream)[0] - offset
+    pieces = []
+    while wanted > 0:
+        number -= 1
+        to, data = facts.peek(("write", job, number))
+        if to == stream:
+            pieces.append(data[-wanted:])
+            wanted -= len(data)
+    return b"".join(reversed(pieces))
+
+
+def contents(writes: list[Write], stream: str) -> tuple[bytes, bool]:
     """What the writes leave in one stream's file, and whether it was ever truncated."""
     pieces: list[bytes] = []
     rewritten = False

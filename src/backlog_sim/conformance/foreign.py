@@ -77,7 +77,7 @@ class Foreign:
         self._latest = point
         if not self._merging and kernel.tracking:
             self._exchange = kernel.registry.codes[self._exchange, point]
-            kernel.touched |= kernel.resources["adapter"] * WRITES
+            kernel.touch("adapter", WRITES)
             kernel.store("adapter", self._exchange)
         return point
 

@@ -18,13 +18,13 @@ class Shared:
 
     def __init__(self, kernel: Kernel, name: str) -> None:
         self._kernel = kernel
-        self._resource = kernel.resources["shared", name]
+        self._resource = ("shared", name)
         self._history = 0
 
     def read(self) -> None:
         kernel = self._kernel
         if kernel.tracking:
-            kernel.touched |= self._resource * OBSERVES
+            kernel.touch(self._resource, OBSERVES)
             kernel.remember((self._history, kernel.now_ms))
 
     def write(self) -> None:
@@ -32,7 +32,7 @@ class Shared:
         kernel = self._kernel
         if kernel.tracking:
             actor = kernel.actor
-            kernel.touched |= self._resource * WRITES
+            kernel.touch(self._resource, WRITES)
             actor.seen = self._history = kernel.registry.codes[self._history, actor.seen, kernel.now_ms]
 
 

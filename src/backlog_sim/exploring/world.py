@@ -221,7 +221,7 @@ class World:
         """This step reaches into the machine, so it commutes with no other."""
         kernel = self._kernel
         if kernel.tracking and not kernel.over:
-            kernel.touched |= kernel.resources[EVERYTHING] * WRITES
+            kernel.touch(EVERYTHING, WRITES)
             kernel.remember(learnt)
             self._scene.plain.write()
 

@@ -225,13 +225,13 @@ class Performance:
 
     def _id(self, step: Step) -> int:
         key = _id_key(step)
-        self.kernel.touched |= self.kernel.resources[key] * OBSERVES
+        self.kernel.touch(key, OBSERVES)
         return self.ids.get(key) or literal_id(step.arg)
 
     def _learn(self, key: tuple[str, str, str], handle: str) -> None:
         if key in self.cast.named:
             self.ids[key] = id_of(handle)
-            self.kernel.touched |= self.kernel.resources[key] * WRITES
+            self.kernel.touch(key, WRITES)
             self.kernel.store(key, handle)
 
 

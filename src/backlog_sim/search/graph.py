@@ -81,7 +81,7 @@ class GraphSearch:
         self._stage = stage
         self._most = most_preemptions
         self._accesses = Accesses()
-        self._everything = stage.registry.resources[EVERYTHING] * OBSERVES
+        self._everything = stage.registry.resources[EVERYTHING] | OBSERVES
         self._nodes: dict[int, Node] = {}
         self._roots = {Edge(None, 0): [stage.registry.seats[name].bit for name in p] for p in prefixes}
         self._unstarted = list(reversed(self._roots))
@@ -140,7 +140,7 @@ class GraphSearch:
             bit = self._arrive(kernel, enabled)
         else:
             bit = self._retrace(kernel)
-        kernel.touched = 0
+        kernel.touched = [self._everything]
         self._enabled = enabled
         return bit
 
@@ -175,7 +175,6 @@ class GraphSearch:
 
     def _go_on(self, start: Node) -> int:
         """Work that is pending a little way ahead is cheaper to reach from here than from the beginning."""
-        self._pass_back(self._new)
         paths: list[tuple[Node, list[Edge]]] = [(start, [])]
         seen = {start}
         for node, path in islice(paths, LOOKAHEAD):
@@ -211,9 +210,7 @@ class GraphSearch:
         lull = lull or kernel.lulls != self._lulls
         if lull:
             enabled = 0
-        access = self._accesses.number(
-            kernel.last, kernel.touched | self._everything, enabled & ~self._enabled
-        )
+        access = self._accesses.number(kernel.last, frozenset(kernel.touched), enabled & ~self._enabled)
         if edge.access < 0:
             edge.access = access
             edge.disabled = self._enabled & ~enabled & ~edge.bit
@@ -229,17 +226,28 @@ class GraphSearch:
 
     def _pass_back(self, edges: list[Edge]) -> None:
         """Takes the edges' futures to their sources, and on to every state before those."""
-        while edges:
-            edge = edges.pop()
-            node = edge.source
-            if node is None or edge.access < 0 or self._most is not None:
-                continue
-            if edge.target is not None and not edge.lull:
-                edge.future |= edge.target.future
-            future = node.future | edge.future | 1 << edge.access
+        if self._most is not None:
+            return
+        due = {edge.source: None for edge in edges if edge.source is not None}
+        # The deepest first, or each branch of a long execution would be passed back to the start by itself.
+        order = [(-node.depth, node.key, node) for node in due]
+        heapq.heapify(order)
+        while order:
+            node = heapq.heappop(order)[2]
+            del due[node]
+            future = node.future
+            for edge in node.edges:
+                if edge.access >= 0:
+                    if edge.target is not None and not edge.lull:
+                        edge.future |= edge.target.future
+                    future |= edge.future | 1 << edge.access
             if future != node.future:
                 node.future = future
-                edges += [parent for parent in node.parents if not parent.lull and future & ~parent.future]
+                for parent in node.parents:
+                    source = parent.source
+                    if source and not parent.lull and source not in due and future & ~parent.future:
+                        due[source] = None
+                        heapq.heappush(order, (-source.depth, source.key, source))
             if node.wanted != node.enabled:
                 self._want(node, self._rivals(node))
 

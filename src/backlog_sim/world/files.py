@@ -11,11 +11,13 @@ ROOT = "/tmp/backlog-"
 class File:
     """Stays open to its writers after its name is gone, and a truncation reaches all of them."""
 
-    __slots__ = ("_kernel", "_name", "data", "rewritten")
+    __slots__ = ("_kernel", "_name", "_writes", "data", "rewritten")
 
     def __init__(self, kernel: Kernel, name: tuple[str, str]) -> None:
         self._kernel = kernel
         self._name = name
+        self._writes = 0
+        """A code for all the writes so far."""
         self.data = b""
         self.rewritten = False
 
@@ -25,8 +27,9 @@ class File:
         self.rewritten = self.rewritten or data is None
         kernel = self._kernel
         if kernel.tracking:
-            kernel.touched |= kernel.resources[self._name] * WRITES
-            kernel.store(self._name, (self.data, self.rewritten))
+            kernel.touch(self._name, WRITES)
+            self._writes = kernel.registry.codes[self._writes, data]
+            kernel.store(self._name, self._writes)
 
 
 class TempDirectory:
@@ -37,7 +40,7 @@ class TempDirectory:
     def create(self, name: str, exclusive: bool = True) -> str:
         """Unless `exclusive`, it takes over a directory that exists and empties its files, as `>` would."""
         path = ROOT + name
-        self._touch(path, WRITES)
+        self._kernel.touch(path, WRITES)
         if path not in self.directories:
             self.directories[path] = {stream: File(self._kernel, (path, stream)) for stream in ("out", "err")}
             self._changed(path)
@@ -49,27 +52,22 @@ class TempDirectory:
         return path
 
     def open(self, path: str, stream: str) -> File:
-        kernel = self._kernel
-        if kernel.tracking:
-            kernel.touched |= (kernel.resources[path] | kernel.resources[path, stream]) * OBSERVES
+        self._kernel.touch(path, OBSERVES)
+        self._kernel.touch((path, stream), OBSERVES)
         if path not in self.directories:
             raise FileNotFoundError(errno.ENOENT, "No such file or directory", f"{path}/{stream}")
         return self.directories[path][stream]
 
     def remove(self, path: str) -> None:
-        self._touch(path, WRITES)
+        self._kernel.touch(path, WRITES)
         if self.directories.pop(path, None) is not None:
             self._changed(path)
 
     def count(self) -> int:
-        self._touch("directories", OBSERVES)
+        self._kernel.touch("directories", OBSERVES)
         return len(self.directories)
 
     def _changed(self, path: str) -> None:
         if self._kernel.tracking:
-            self._touch("directories", CHANGES)
+            self._kernel.touch("directories", CHANGES)
             self._kernel.store(path, path in self.directories)
-
-    def _touch(self, name: str, how: int) -> None:
-        if self._kernel.tracking:
-            self._kernel.touched |= self._kernel.resources[name] * how

@@ -13,7 +13,7 @@ from greenlet import getcurrent, greenlet
 from backlog_sim.check.monitor import Monitor
 from backlog_sim.events import Event
 from backlog_sim.failure import Failed, Failure
-from backlog_sim.registry import Registry
+from backlog_sim.registry import WRITES, Registry
 from backlog_sim.world.tasks import Abort, Actor, Interrupted, Task, idle, new_worker
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ Chooser = Callable[["Kernel", int], int]
 class Kernel:
     def __init__(self, registry: Registry, monitor: Monitor, chooser: Chooser, tracking: bool) -> None:
         self.registry = registry
-        self.resources = registry.resources
         self.tracking = tracking
         """Whether the chooser wants fingerprints, and to be asked even when only one task can run."""
         self.now_ms = 0
@@ -40,7 +39,7 @@ class Kernel:
         """The task that took the latest step."""
         self.steps = 0
         self.max_steps = MAX_STEPS
-        self.touched = 0
+        self.touched: list[int] = []
         """The footprint since the chooser last cleared it."""
         self.lulls = 0
         """How often nothing could run. No step can be reordered across a lull."""
@@ -203,7 +202,8 @@ class Kernel:
                 self._escape(error)
         event, self._facts_code, writes, footprint, failure = finding
         self.log.append(event)
-        self.touched |= footprint
+        if self.tracking:
+            self.touched += footprint
         if writes:
             self._facts.update(writes)
         if failure is not None:
@@ -211,6 +211,11 @@ class Kernel:
 
     def note(self, text: str) -> None:
         self.log.append(Event("note", self.actor.name, "", text))
+
+    def touch(self, resource: Hashable, how: int) -> None:
+        """Adds to the footprint of the step."""
+        if self.tracking:
+            self.touched.append(self.registry.resources[resource] | how)
 
     def remember(self, value: Hashable) -> None:
         """The running actor has learnt this, so its state now depends on it."""
@@ -236,7 +241,8 @@ class Kernel:
 
     def _yield(self, actor: Actor) -> None:
         if self.tracking:
-            self.touched |= actor.held
+            for lock in actor.held:
+                self.touch(lock, WRITES)
             actor.seen = self.registry.codes[actor.seen]  # a step that learnt nothing is still no loop
         worker, message = self._next()
         if worker is not actor.worker:

@@ -12,7 +12,7 @@ class TableLock:
         self._machine = machine
         self._kernel = machine.kernel
         self._table = table
-        self._resource = machine.kernel.resources["lock", table]
+        self._resource = ("lock", table)
         self._holder: Actor | None = None
         self._taken_at = 0
         self._waiters: list[Actor] = []
@@ -21,21 +21,21 @@ class TableLock:
         kernel = self._kernel
         self._machine.enter("lock")
         actor = kernel.actor
-        kernel.touched |= self._resource * OBSERVES
+        kernel.touch(self._resource, OBSERVES)
         while self._holder is not None:
             self._waiters.append(actor)
             kernel.remember("blocked")
             kernel.block(f"the table, which {self._holder.name} holds")
-            kernel.touched |= self._resource * OBSERVES
+            kernel.touch(self._resource, OBSERVES)
         self._holder, self._taken_at = actor, kernel.steps
         self._machine.report("lock", "", self._table)
-        actor.held |= self._resource * WRITES
+        actor.held.append(self._resource)
 
     def __exit__(self, kind: object = None, error: object = None, traceback: object = None, /) -> None:
         kernel = self._kernel
         if self._holder is None or kernel.over:
             return
-        self._holder.held &= ~(self._resource * WRITES)
+        self._holder.held.remove(self._resource)
         self._holder = None
         if kernel.steps != self._taken_at:
             self.changed()
@@ -47,4 +47,4 @@ class TableLock:
         return self._holder is self._kernel.actor and not self._kernel.over
 
     def changed(self) -> None:
-        self._kernel.touched |= self._resource * WRITES
+        self._kernel.touch(self._resource, WRITES)

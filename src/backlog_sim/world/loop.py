@@ -93,7 +93,7 @@ class AwaitedTable:
         kernel, shelves = self._kernel, self.table._undelivered._stocked
         rows = frozenset([(owner, row) for owner, shelf in shelves.items() for row in shelf.rows.values()])
         changed = kernel.store(self._cell, (self._releases, rows))
-        kernel.touched |= kernel.resources[self._cell] * (WRITES if changed else OBSERVES)
+        kernel.touch(self._cell, WRITES if changed else OBSERVES)
 
 
 class Awaited:

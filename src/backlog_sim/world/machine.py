@@ -91,7 +91,7 @@ class Machine:
         refused = self._apply_faults(seam, job, stream) if self._faults else False
         if seam in self._calls:
             self._calls[seam] += 1
-            kernel.touched |= kernel.resources["calls", seam] * CHANGES
+            kernel.touch(("calls", seam), CHANGES)
             kernel.store(("calls", seam), self._calls[seam])
         if kernel.opening is not None:
             kernel.opening.made(kernel.actor, seam)
@@ -102,7 +102,7 @@ class Machine:
         kernel = self.kernel
         actor = kernel.actor
         assert actor.call is not None
-        event = tuple.__new__(Event, (kind, actor.call.caller, job, data, refused, actor.held != 0))
+        event = tuple.__new__(Event, (kind, actor.call.caller, job, data, refused, bool(actor.held)))
         if kernel.tracking:
             actor.seen = kernel.registry.codes[actor.seen, event]
         kernel.emit(event)
@@ -139,7 +139,7 @@ class Machine:
         if nth is None:
             return True
         spent = self._matches[index] >= nth
-        self.kernel.touched |= self.kernel.resources["fault", index] * (OBSERVES if spent else WRITES)
+        self.kernel.touch(("fault", index), OBSERVES if spent else WRITES)
         if spent:
             return False
         self._matches[index] += 1
@@ -149,19 +149,19 @@ class Machine:
     # What can be asked of the machine
 
     def calls(self, seam: str) -> int:
-        self.kernel.touched |= self.kernel.resources["calls", seam] * OBSERVES
+        self.kernel.touch(("calls", seam), OBSERVES)
         return self._calls[seam]
 
     def sunk(self, job: str, chunk: Sunk) -> None:
         kernel, key = self.kernel, ("streamed", self.program_of.get(job), chunk.stream)
         self.chunks.append((job, chunk))
         if kernel.tracking:
-            kernel.touched |= kernel.resources[key] * WRITES
+            kernel.touch(key, WRITES)
             code = self._sunk[key] = kernel.registry.codes[self._sunk.get(key), chunk.run, chunk.data]
             kernel.store(key, code)
 
     def streamed(self, program: str, stream: str, owner: str | None) -> bytes:
-        self.kernel.touched |= self.kernel.resources["streamed", program, stream] * OBSERVES
+        self.kernel.touch(("streamed", program, stream), OBSERVES)
         return b"".join([chunk.data for chunk in self._chunks(program, stream) if owner in (None, chunk.run)])
 
     def _chunks(self, program: str | None, stream: str) -> list[Sunk]:

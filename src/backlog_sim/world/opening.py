@@ -39,7 +39,7 @@ class Opening:
     def allow(self, ready: int) -> int:
         kernel = self._kernel
         while self._is_followed():
-            kernel.touched |= kernel.resources[EVERYTHING] * WRITES
+            kernel.touch(EVERYTHING, WRITES)
             self._index += 1
             self._begin()
             if kernel.opening is None:

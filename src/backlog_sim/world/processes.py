@@ -34,14 +34,18 @@ class Tree:
         """Who is in a wait that the root's end cuts short, with the timer of each."""
         self.tied: list[Actor] = []
         """Whose wait is over as soon as the root has done what is due."""
-        self.life = self.kernel.resources["life", job]
-        self.signals = self.kernel.resources["signals", job]
+        self.life = ("life", job)
+        self.signals = ("signals", job)
+
+    def observe(self) -> None:
+        self.kernel.touch(self.life, OBSERVES)
+        self.kernel.touch(self.signals, OBSERVES)
 
     def signal(self, name: str) -> None:
         """Sends `kill` or `term`. Each process may still act before it lands."""
-        self.kernel.touched |= self.life * OBSERVES
+        self.kernel.touch(self.life, OBSERVES)
         if self.living:
-            self.kernel.touched |= self.signals * (OBSERVES if self.killed else WRITES)
+            self.kernel.touch(self.signals, OBSERVES if self.killed else WRITES)
             self.killed = self.killed or name == "kill"
             for process in self.processes:
                 process.signal(name)
@@ -72,7 +76,7 @@ class FakeProcess:
     def start(self) -> None:
         self.tree.processes.append(self)
         self.tree.living += 1
-        self.kernel.touched |= self.tree.life * WRITES
+        self.kernel.touch(self.tree.life, WRITES)
         self.tree.world.counted(self, "spawned")
         self._prepare()
         if self.tree.killed:  # a fork does not outrun a kill of the whole tree
@@ -91,7 +95,7 @@ class FakeProcess:
             self._store()
 
     def step(self) -> None:
-        self.kernel.touched |= self.tree.life * OBSERVES
+        self.kernel.touch(self.tree.life, OBSERVES)
         name, value = op = self._op()
         if name == "exit":
             assert isinstance(value, int)
@@ -111,7 +115,8 @@ class FakeProcess:
 
     def land(self) -> None:
         assert self._landing is not None
-        self.kernel.touched |= self.tree.signals * WRITES | self.tree.life * OBSERVES
+        self.kernel.touch(self.tree.signals, WRITES)
+        self.kernel.touch(self.tree.life, OBSERVES)
         name, self.pending = self.pending, None
         if name == "kill" or self.on_term is None:
             self.die("signalled")
@@ -128,14 +133,14 @@ class FakeProcess:
         self.kernel.emit(Event("write", self.task.name, tree.job, (stream, data)))
         if not tree.over_limit and sum([len(file.data) for file in tree.files.values()]) > tree.disk_limit:
             tree.over_limit = True
-            self.kernel.touched |= tree.life * WRITES
+            self.kernel.touch(tree.life, WRITES)
             self.kernel.emit(Event("limit", self.task.name, tree.job))
             tree.signal("kill")
 
     def fork(self, program: str) -> None:
         earlier = self._ops[: self._pc - 1].count(Op("child", program))
         name = f"{self.name}>{program}" + (f"#{earlier + 1}" if earlier else "")
-        self.kernel.touched |= self.tree.signals * OBSERVES
+        self.kernel.touch(self.tree.signals, OBSERVES)
         self.kernel.emit(Event("fork", self.task.name, self.tree.job, name))
         self.tree.world.new_process(self.tree, name, program).start()
 
@@ -146,7 +151,7 @@ class FakeProcess:
         tree.living -= 1
         kernel.ready &= ~(self.task.bit | (self._landing.bit if self._landing else 0))
         kernel.cancel(self._timer)
-        kernel.touched |= tree.life * WRITES
+        kernel.touch(tree.life, WRITES)
         if root:
             tree.ending = ending
             for actor, timer in tree.waiters.items():
@@ -168,7 +173,7 @@ class FakeProcess:
         while name == "on_term" or (name == "sleep" and not value):
             if name == "on_term":
                 self.on_term = value
-                kernel.touched |= self.tree.signals * WRITES
+                kernel.touch(self.tree.signals, WRITES)
             self._pc += 1
             name, value = self._op()
         if name in ("sleep", "hang"):
@@ -208,7 +213,7 @@ class Processes:
         return tree
 
     def alive(self, program: str) -> int:
-        self.kernel.touched |= self.kernel.resources["alive", program] * OBSERVES
+        self.kernel.touch(("alive", program), OBSERVES)
         processes = [process for tree in self.trees.values() for process in tree.processes]
         return sum([process.program == program and process.ending is None for process in processes])
 
@@ -217,19 +222,19 @@ class Processes:
         assert (what, program) in self.awaited
         kernel = self.kernel
         actor = kernel.point()
-        kernel.touched |= kernel.resources[what, program] * OBSERVES
+        kernel.touch((what, program), OBSERVES)
         if (what, program) not in self._happened:
             self._awaiting.setdefault((what, program), []).append(actor)
             kernel.remember("until")
             kernel.block(f"{program} to have {'been spawned' if what == 'spawned' else what}")
-        kernel.touched |= kernel.resources[what, program] * OBSERVES
+        kernel.touch((what, program), OBSERVES)
 
     def counted(self, process: FakeProcess, what: str) -> None:
         kernel, key = self.kernel, (what, process.program)
         if kernel.tracking:
-            kernel.touched |= kernel.resources["alive", process.program] * CHANGES
+            kernel.touch(("alive", process.program), CHANGES)
             if key in self.awaited:
-                kernel.touched |= kernel.resources[key] * (OBSERVES if key in self._happened else WRITES)
+                kernel.touch(key, OBSERVES if key in self._happened else WRITES)
         self._happened.add(key)
         for actor in self._awaiting.pop(key, ()):
             kernel.wake(actor)

@@ -90,7 +90,7 @@ class FakeSeams:
                 machine.report("kill", job, name, refused=True)
                 continue
             tree = process.tree
-            self.kernel.touched |= (tree.life | tree.signals) * OBSERVES
+            tree.observe()
             if tree.disposed and tree.living and not tree.killed:
                 self.kernel.note(f"kills {job} through a handle that is disposed of, which does nothing")
                 self.kernel.remember("kill")
@@ -107,7 +107,7 @@ class FakeSeams:
         found = []
         for process in processes:
             assert isinstance(process, FakeHandle)
-            self.kernel.touched |= (process.tree.life | process.tree.signals) * OBSERVES
+            process.tree.observe()
             found.append(self.pids_of(process.tree))
         self.kernel.remember(tuple(found))
         return found
@@ -123,7 +123,7 @@ class FakeSeams:
         if machine.enter("poll", job):
             machine.report("poll", job, refused=True)
             raise refusal()
-        self.kernel.touched |= handle.tree.life * OBSERVES
+        self.kernel.touch(handle.tree.life, OBSERVES)
         exit = self.exit_of(handle.tree)
         if exit is None:
             machine.report("poll", job)
@@ -144,7 +144,9 @@ class FakeSeams:
         tree = handle.tree
         tree.disposed = True
         if kernel.tracking:
-            kernel.touched |= tree.life * OBSERVES | (tree.signals * WRITES if tree.living else 0)
+            kernel.touch(tree.life, OBSERVES)
+            if tree.living:
+                kernel.touch(tree.signals, WRITES)
             kernel.store(("disposed", tree.job), True)
         self.machine.report("dispose", tree.job)
 
@@ -166,10 +168,10 @@ class FakeSeams:
         if tree is None:
             kernel.sleep(interval_ms)
         elif tree.ending is None:
-            kernel.touched |= tree.life * OBSERVES
+            kernel.touch(tree.life, OBSERVES)
             tree.waiters[actor] = kernel.after(interval_ms, lambda: self._interval_over(tree, actor))
             kernel.block(f"its poll of {job}")
-            kernel.touched |= tree.life * OBSERVES
+            kernel.touch(tree.life, OBSERVES)
         else:
             actor.fresh = False
             kernel.point()

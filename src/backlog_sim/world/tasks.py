@@ -1,7 +1,7 @@
 """What the scheduler chooses among, and the greenlets on which actors run."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from greenlet import greenlet
@@ -74,8 +74,8 @@ class Actor(Task):
         """It has done nothing since it was chosen, so its next scheduling point would repeat that one."""
         self.seen = 0
         """The fingerprint of all that it remembers."""
-        self.held = 0
-        """The footprint of the table locks that it holds."""
+        self.held: list[Hashable] = []
+        """The table locks that it holds, as resources."""
         self.waits_for = ""
         self.call: Call | None = None
         self.place: tuple[int, int] | None = None

@@ -44,7 +44,7 @@ def unrecorded(function):
     """The same, leaving no footprint."""
 
     def wrapper(self, *args):
-        touched = self._kernel.touched
+        touched = self._kernel.touched.copy()
         function(self, *args)
         self._kernel.touched = touched
 
@@ -55,7 +55,7 @@ def without_footprints_of_checks(monkeypatch):
     emit = Kernel.emit
 
     def quietly(self, event):
-        touched = self.touched
+        touched = self.touched.copy()
         emit(self, event)
         self.touched = touched
 

@@ -126,10 +126,10 @@ def test_an_execution_that_goes_another_way_is_named_with_its_first_differing_ev
             kernel.remember(kernel.log[-1])
             for _ in range(2):
                 kernel.point()
-                kernel.touched |= kernel.resources["shared"] * 3
+                kernel.touch("shared", 3)
 
         def other():
-            kernel.touched |= kernel.resources["shared"] * 3
+            kernel.touch("shared", 3)
 
         kernel.add_actor("forgetful", forgetful)
         kernel.add_actor("other", other)
