@@ -100,6 +100,8 @@ def closest(word: str, among: Iterable[str]) -> str | None:
 
 def printable(text: str) -> str:
     """The text with everything that a terminal would act on, or hide, written as an escape."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
