@@ -1,5 +1,6 @@
 """A long scenario costs what its length does. Counted, not timed: benchmarks/scaling.py has the times."""
 
+import gc
 import tracemalloc
 
 from backlog_sim.play.runner import run_scenario
@@ -22,6 +23,7 @@ def test_small_races_in_a_row_need_no_execution_each():
 def test_a_search_does_not_keep_all_earlier_chunks_with_each_one():
     def peak(writes):
         text = "sink: true\nsearch: {ties: processes_first}\nactors: {a: [{run: p}]}\n"
+        gc.collect()  # empties the free lists: what is taken from them is not traced
         tracemalloc.start()
         try:
             searched(f"{text}programs: {{p: [{'{out: x}, {sleep: 20}, ' * writes}]}}")
@@ -29,4 +31,5 @@ def test_a_search_does_not_keep_all_earlier_chunks_with_each_one():
         finally:
             tracemalloc.stop()
 
+    peak(1)  # the first search also loads modules
     assert peak(450) < 11 * peak(45)
