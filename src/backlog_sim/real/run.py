@@ -170,7 +170,7 @@ def _difference(simulated: Execution, real: Execution) -> Failure | None:
     stopped = real.failure is not None and real.failure.kind == "fake"
     for index, (one, other) in enumerate(zip_longest(simulated.log, real.log)):
         if one != other and not (stopped and other is None):
-            told = _told(one), _told(other)
+            told = _told(one), (real.failure.message if other is None and real.failure else _told(other))
             return fault_in_the_fake(
                 index, "what happens", *(told if told[0] != told[1] else (repr(one), repr(other)))
             )

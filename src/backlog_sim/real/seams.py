@@ -58,6 +58,7 @@ class RealDirectory(TempDirectory):
 class RealProcesses(Processes):
     def __init__(self, machine: Machine, witness: Witness) -> None:
         super().__init__(machine.kernel, machine.processes.programs)
+        self.awaited = machine.processes.awaited
         self._witness = witness
         self.real: dict[str, RealTree] = {}
         self.new_process = lambda tree, name, program: RealProcess(self.real[tree.job], tree, name, program)

@@ -24,6 +24,7 @@ from backlog_sim.play.runner import plan_for, run_scenario
 from backlog_sim.play.subject import Backend
 from backlog_sim.puppets import Puppet, eventually
 from backlog_sim.real import run_real
+from backlog_sim.real.seams import RealProcesses
 from backlog_sim.scenario.load import load_file
 from backlog_sim.search.run import Plan
 from backlog_sim.search.sample import RandomSearch
@@ -331,3 +332,18 @@ def test_a_run_that_is_signalled_leaves_nothing(tmp, number):
                 run.kill()
     assert run.returncode in (130, -number)
     assert eventually(lambda: not os.listdir(tmp) and not puppets_in(tmp))
+
+
+def test_an_actor_can_wait_for_a_real_process_to_spawn_and_to_end():
+    result = run_real(load_file(SCENARIOS / "halt" / "once-spawned.yaml")[0])
+    assert result.verdict == "passed"
+
+
+def test_a_real_execution_that_is_cut_short_says_by_what(monkeypatch):
+    def broken(*args):
+        raise ZeroDivisionError("in the real seam")
+
+    monkeypatch.setattr(RealProcesses, "alive", broken)
+    failure = run_real(scenario_of(EVERYTHING)).failure
+    assert failure.kind == "fake"
+    assert "ZeroDivisionError: in the real seam" in failure.details[1]
