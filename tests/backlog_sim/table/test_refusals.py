@@ -1,5 +1,6 @@
 """What the table says when it refuses. A model reads these words in its tool's result."""
 
+import errno
 from unittest.mock import patch
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from backlog import Backlog, BacklogError, Command, PollBudget, host
 from backlog_sim import explore
 from backlog_sim.play.subject import Backend, LocalTable
+from backlog_sim.world.seams import FakeSeams
 from tests.backlog_sim.playing import backend_of, passes
 
 BUILD = Command(["build"])
@@ -75,6 +77,16 @@ def test_a_command_that_cannot_start_says_why():
         )
 
     explore(calls, faults=[{"at": "scratch", "nth": 1}, {"at": "spawn"}])
+
+
+def test_a_command_that_is_too_long_is_not_blamed_on_a_missing_program():
+    def calls(world):
+        assert refusal(world.backlog().run, "alice", "lab", "x", BUILD).endswith(
+            "Shorten the command or its environment. Write long text to a file in several smaller commands."
+        )
+
+    with patch.object(FakeSeams, "start", side_effect=OSError(errno.E2BIG, "Argument list too long")):
+        explore(calls)
 
 
 QUICK = "{programs: {build: [{out: built}]}, actors: {alice: [{run: build, expect: {stdout: built}}]}}"
