@@ -73,13 +73,27 @@ class Remaker:
 
     def abandon(self, *ignored: type[BaseException]) -> None:
         """For an execution that has failed already, whose failure no later error may replace."""
-        while self._floor is not None and len(self._finalizers) > self._floor:
-            with suppress(Exception, pytest.fail.Exception, BaseExceptionGroup, *ignored):
-                self.tear_down()
+        if self._floor is None:
+            return
+        _drain(self._finalizers, self._floor, ignored)
+        # A timeout can strike inside pytest's bookkeeping, and a half-made fixture fails each later test.
+        for name, definitions in self._item._request._arg2fixturedefs.items():
+            for definition in () if name in self._kept else definitions:
+                if definition.scope == "function":
+                    _drain(definition._finalizers, 0, ignored)
+                    definition.cached_result = None
 
     @property
     def _finalizers(self) -> list[Callable[[], object]]:
         return self._item.session._setupstate.stack[self._item][0]
+
+
+def _drain(
+    finalizers: list[Callable[[], object]], floor: int, ignored: tuple[type[BaseException], ...]
+) -> None:
+    while len(finalizers) > floor:
+        with suppress(Exception, pytest.fail.Exception, BaseExceptionGroup, *ignored):
+            finalizers.pop()()
 
 
 def forget_output(config: pytest.Config) -> None:

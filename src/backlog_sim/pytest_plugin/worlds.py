@@ -178,7 +178,11 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
     __tracebackhide__ = True
     if _TEST not in pyfuncitem.stash:
         return None
-    pyfuncitem.stash[_TEST].search()
+    test = pyfuncitem.stash[_TEST]
+    try:
+        test.search()
+    finally:
+        test.fixtures.abandon(Abort)  # a timeout may have struck the last execution's own call of it
     return True
 
 

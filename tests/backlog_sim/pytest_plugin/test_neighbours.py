@@ -135,6 +135,53 @@ def test_next(backlog_world, thing):
     result.stdout.fnmatch_lines(["E*Failed: Timeout*"])
 
 
+def test_a_timeout_at_any_line_of_remaking_a_fixture_leaves_it_whole_for_the_next_test(run, write):
+    write(
+        "test_it.py",
+        """
+import itertools, sys
+import pytest
+
+owner = []
+
+@pytest.fixture
+def part(request):
+    yield request.node.name
+
+@pytest.fixture
+def thing(part):
+    yield part
+
+def strike_at(line):
+    count = itertools.count()
+
+    def trace(frame, event, _):
+        if frame.f_code.co_name not in ("execute", "finish", "pytest_fixture_setup", "tear_down"):
+            return None
+        if event == "line" and "pytest" in frame.f_code.co_filename and next(count) == line:
+            pytest.fail("Timeout", pytrace=False)
+        return trace
+
+    sys.settrace(trace)
+
+@pytest.mark.parametrize("line", range(200), scope="class")
+class TestPair:
+    def test_struck(self, backlog_world, thing, line):
+        if line not in owner:
+            owner.append(line)
+            strike_at(line)
+        backlog_world.choose(range(5))
+
+    def test_next(self, thing, request, line):
+        sys.settrace(None)
+        assert thing == request.node.name
+""",
+    )
+    result = run("--tb=no", "-rp", fresh=True)
+    result.assert_outcomes(passed=200, failed=200)
+    assert sum("PASSED test_it.py::TestPair::test_next" in line for line in result.outlines) == 200
+
+
 def test_a_timeout_between_two_lines_does_not_crash_pytest(run, write):
     write(
         "test_it.py",
