@@ -12,8 +12,11 @@ from types import SimpleNamespace
 
 import click
 
-from backlog_sim import pytest_plugin
+from backlog import Backlog, BacklogError, Command
+from backlog.aio import AsyncBacklog
+from backlog_sim import explore, pytest_plugin
 from backlog_sim.cli import main
+from backlog_sim.pytest_plugin.marker import ARGUMENTS
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 ROOT = Path(__file__).parents[1]
@@ -21,6 +24,7 @@ MODULES = [
     *(f"backlog{name}" for name in ("", ".agent", ".aio", ".host", ".live", ".live.monitor", ".seams")),
     *(f"backlog_sim{name}" for name in ("", ".defects", ".fuzz")),
 ]
+PRIMITIVES = ("lock", "rlock", "event", "condition", "queue")
 # Users are handed these objects and never make them; the rest is how we get at them.
 INTERNAL = re.compile(r".*\.(World|Report|Viewer|Defect)\(|.*Machine\.\w+\(")
 
@@ -58,6 +62,24 @@ def python_names():
                 yield from members(name, value)
 
 
+def handed_out():
+    """What users get from a call, or find on an object, and no `__all__` names."""
+    found = {}
+
+    def collect(world):
+        world.program("p", [])
+        world.backlog().run("a", "lab", "p", Command(["p"]))
+        found["start()"], found["processes()[0]"] = world.start(int), world.processes()[0]
+        found.update({f"{name}()": getattr(world, name)() for name in PRIMITIVES})
+
+    explore(collect)
+    for call, value in found.items():
+        yield from (line for line in members(f"World.{call}", type(value)) if ")." in line or "]." in line)
+    yield from (f"backlog.BacklogError.{key}" for key in vars(BacklogError("E_INVALID_ARGS", "", "", "")))
+    with Backlog() as table:
+        yield from (f"backlog.aio.AsyncBacklog.{k}" for k in vars(AsyncBacklog.over(table)) if k[0] != "_")
+
+
 def flags():
     context = click.Context(main)
     for name in sorted(main.list_commands(context)):
@@ -73,11 +95,13 @@ def pytest_names():
     parser.addoption = parser.addini = lambda name, *_, **__: names.append(f"pytest {name}")
     pytest_plugin.pytest_addoption(parser)
     fixtures = re.findall(r"@pytest.fixture.*\ndef (\w+)", inspect.getsource(pytest_plugin))
-    return [*names, *(f"pytest fixture {name}" for name in fixtures)]
+    marks = [f"pytest marker backlog {name}" for name in ARGUMENTS]
+    return [*names, *(f"pytest fixture {name}" for name in fixtures), *marks]
 
 
 def surface():
-    return [*(name for name in python_names() if not INTERNAL.match(name)), *flags(), *pytest_names()]
+    names = [name for name in python_names() if not INTERNAL.match(name)]
+    return [*names, *handed_out(), *flags(), *pytest_names()]
 
 
 def test_the_public_surface_is_the_one_in_the_snapshot():

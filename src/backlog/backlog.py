@@ -176,6 +176,9 @@ class Backlog:
             _check_budget(grace)
         return self._calls.halt(scope, grace)
 
+    def _caught(self, error: Exception, *, reported: bool) -> None:
+        """Hears what a tool or a run caught from the user's code. A simulated table fails the test."""
+
 
 def _check_budget(budget: object) -> None:
     if not isinstance(budget, PollBudget):

@@ -105,6 +105,7 @@ class Run:
             error = raised
             if not isinstance(raised, Exception):
                 raise
+            self._shell._caught(raised, reported=True)
         finally:
             frozen = Frozen(how, self._last_words, error)
             try:
@@ -159,6 +160,7 @@ class Run:
             result = error_fields(error)
             if not isinstance(error, Exception):
                 raise
+            self._shell._caught(error, reported=True)
         finally:
             self._write("tool_result", tool=call.name, id=call.id, result=result)
         return result

@@ -93,6 +93,10 @@ class BaseExecTool(Generic[Table]):
         id = read_handle(arguments)
         return Request(name.removeprefix("exec_"), (self.owner, id), str(id), id)
 
+    def _caught(self, error: Exception, *, reported: bool) -> None:
+        if isinstance(self.table, Backlog):
+            self.table._caught(error, reported=reported)
+
     def _tail(self, harvest: Callable[..., list[Finished]], answer: object) -> list[Finished]:
         try:
             return harvest(self.owner, skip=answer.id if isinstance(answer, Backgrounded) else None)
@@ -104,7 +108,8 @@ class BaseExecTool(Generic[Table]):
             verdict = answer if isinstance(answer, Settled | Backgrounded) else None
             try:
                 self._on_result(self.owner, request.what, verdict, tail)
-            except Exception:
+            except Exception as error:
+                self._caught(error, reported=False)
                 log.exception("on_result failed for %r", self.owner)
         match request.verb:
             case "standing":

@@ -68,7 +68,7 @@ def _search(
         foreign.dialogue.finish()
         return result
 
-    dialogue = Dialogue(link)
+    dialogue, budget = Dialogue(link), plan.max_executions
     doubt = "it shrinks if an `unlock` after a mere look at the table has `changed` false"
     try:
         result = once(Foreign(dialogue, hello), plan)
@@ -89,7 +89,10 @@ def _search(
     if result.failure is not None and result.failure.kind == "schedule":
         return _inconclusive(result, result.failure.message)
     if result.failure is not None and result.failure.kind == "budget":
-        return _inconclusive(result, f"{result.failure.message}; {doubt}")
+        failure = replace(result.failure, message=f"{result.failure.message}; {doubt}")
+        if plan.max_executions < budget:  # the bound was ours, and not one that the user can raise
+            return _inconclusive(result, failure.message)
+        return replace(result, failure=failure)
     return result
 
 

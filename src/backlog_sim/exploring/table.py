@@ -134,6 +134,12 @@ class SimulatedBacklog(Backlog):
         back()
         return result
 
+    def _caught(self, error: Exception, *, reported: bool) -> None:
+        if ends_the_test(error):
+            self._scene.escape(error)
+        if is_failed_check(error) or not reported:
+            self._scene.crash(error)
+
     def _program_of(self, command: Command) -> str:
         """The whole line if a program has that name, or else `argv[0]`."""
         line = str(command)
@@ -153,7 +159,7 @@ def new_table(
         except BaseException as error:  # the table logs it and goes on (L5), which must not hide a verdict
             if ends_the_test(error) and not isinstance(error, Abort):
                 scene.escape(error)
-            if is_failed_check(error):
+            if is_failed_check(error) or isinstance(error, Exception):
                 scene.crash(error)
             raise
 

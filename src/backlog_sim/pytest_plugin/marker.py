@@ -8,6 +8,8 @@ import pytest
 from backlog_sim.exploring.settings import Settings
 from backlog_sim.play.shards import MOST_SHARDS
 
+ARGUMENTS = (*[field.name for field in fields(Settings) if field.name != "shard"], "shards", "once")
+
 
 class Marker(NamedTuple):
     settings: dict[str, Any]
@@ -35,8 +37,7 @@ def marker_of(item: pytest.Function) -> Marker:
         raise ValueError(f"`once` names what the test does not use: {', '.join(unused)}")
     if "shard" in given:
         raise TypeError("`shard` would search only a part; `shards` splits the search into tests")
-    known = [*[field.name for field in fields(Settings) if field.name != "shard"], "shards", "once"]
-    if unknown := sorted(set(given) - set(known)):
-        raise TypeError(f"it has no argument {unknown[0]!r}; it has {', '.join(known)}")
+    if unknown := sorted(set(given) - set(ARGUMENTS)):
+        raise TypeError(f"it has no argument {unknown[0]!r}; it has {', '.join(ARGUMENTS)}")
     Settings(**given)
     return Marker(given, shards, tuple(once))

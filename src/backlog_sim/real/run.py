@@ -16,7 +16,7 @@ from backlog_sim.play.subject import Backend
 from backlog_sim.real.schedules import candidates, with_whole_kills
 from backlog_sim.real.witness import fault_in_the_fake
 from backlog_sim.scenario.types import Scenario
-from backlog_sim.search.ctrl_c import heeding_ctrl_c
+from backlog_sim.search.interrupts import heeding_interrupts
 from backlog_sim.search.replay import follow
 from backlog_sim.search.run import Plan
 from backlog_sim.search.shrink import Counterexample
@@ -56,7 +56,7 @@ def run_real(
     result = replace(run_scenario(scenario, backend, plan), executions=0, exhaustive=False)
     if result.verdict == "passed" or result.counterexample is not None:
         try:
-            with heeding_ctrl_c(), quiet(), open_site() as site:
+            with heeding_interrupts(), quiet(), open_site() as site:
                 trial = Trial(scenario, backend, plan, site, progress)
                 result = trial.sample(result, schedules) if result.failure is None else trial.confirm(result)
         except (OSError, BacklogError) as error:

@@ -54,7 +54,8 @@ def _verdicts(result: Result) -> Iterator[tuple[str, RuleVerdict]]:
     verdict: RuleVerdict = result.excuse or ("unsupported" if result.verdict == "skipped" else "passed")
     if failure is not None and failure.kind != "known":
         # A case stops at its first failure, and so says nothing of the rules that this is not about.
-        verdict = "inconclusive" if failure.rule or failure.kind in ("adapter", "harness") else "failed"
+        blameless = failure.rule or failure.kind in ("adapter", "harness", "budget")
+        verdict = "inconclusive" if blameless else "failed"
     broken = failure and failure.rule
     if broken:
         yield broken, "failed"

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import Literal, Protocol
 
 from backlog_sim.events import Profile
-from backlog_sim.search.ctrl_c import heeding_ctrl_c
 from backlog_sim.search.graph import GraphSearch
+from backlog_sim.search.interrupts import heeding_interrupts
 from backlog_sim.search.replay import Detours, follow
 from backlog_sim.search.sample import PctSearch, RandomSearch
 from backlog_sim.search.shards import split
@@ -64,7 +64,7 @@ class Findings:
 def search(program: Program, plan: Plan, progress: Callable[[int], object] | None = None) -> Findings:
     """Stops at the first failure. `progress` is told the count after each execution."""
     stage, findings = Stage(program, plan.profile), Findings()
-    with heeding_ctrl_c(), quiet():
+    with heeding_interrupts(), quiet():
         if plan.replay is not None:
             return _replay(stage, plan.replay)
         for execution in _executions(stage, plan, findings):

@@ -11,7 +11,7 @@ from backlog_sim.check.monitor import Monitor
 from backlog_sim.events import Event, Profile
 from backlog_sim.failure import Failure
 from backlog_sim.registry import Registry
-from backlog_sim.search.ctrl_c import heed_ctrl_c
+from backlog_sim.search.interrupts import heed_interrupts
 from backlog_sim.world.kernel import Chooser, Kernel
 from backlog_sim.world.tasks import Abort
 
@@ -56,7 +56,7 @@ class Stage:
             self._forget()
 
     def execute(self, chooser: Chooser, tracking: bool = False) -> tuple[Execution, Kernel]:
-        heed_ctrl_c()
+        heed_interrupts()
         self.executions += 1
         kernel = Kernel(self.registry, self._monitor, chooser, tracking)
         collecting = gc.isenabled()

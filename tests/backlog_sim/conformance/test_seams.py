@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -10,6 +11,7 @@ from backlog_sim.conformance import seams
 from backlog_sim.conformance.adapter import Adapter
 from backlog_sim.defects import DEFECTS
 from backlog_sim.play.runner import run_scenario
+from backlog_sim.report.rules import by_rule
 from tests.backlog_sim.commanding import DEFECT, RACE, report, typed, write
 from tests.backlog_sim.conformance.adapters import HERE, bundled, core, label, own, unshrunk
 from tests.backlog_sim.playing import scenario_of
@@ -89,13 +91,20 @@ def test_under_such_a_fault_a_broken_rule_still_fails(defective):
     [
         ("faults: [{at: kill}]", "makes no `kill` call"),
         ("schedule: [{actor: alice, until: kill}]", "cannot be followed"),
-        ("search: {max_executions: 1}", "proves nothing"),
     ],
 )
 def test_a_case_that_did_not_test_what_it_sets_up_is_inconclusive(judge, more, reason):
     result = judge(core(), TWO_RUNS + more)
     assert (result.verdict, result.excuse) == ("skipped", "inconclusive")
     assert reason in result.reason
+
+
+def test_a_search_that_uses_up_its_budget_fails_and_blames_no_rule(judge):
+    result = judge(core(), TWO_RUNS + "search: {max_executions: 1}")
+    assert (result.verdict, result.failure.kind) == ("failed", "budget")
+    assert "proves nothing" in result.failure.message
+    result = replace(result, scenario=replace(result.scenario, rules=("H1",)))
+    assert [(row.rule.id, row.verdict) for row in by_rule([result])] == [("H1", "inconclusive")]
 
 
 def test_a_schedule_counted_in_steps_fails_a_table_only_if_any_order_would(judge):

@@ -168,6 +168,53 @@ def test_every_call_works_and_chunks_and_processes_can_be_inspected():
     assert explore(function).outcomes == {(("server", Signalled()), ("server>child", Signalled()))}
 
 
+def in_a_sink(world, callback):
+    world.backlog(PollBudget(1, 20), callback).run("a", "lab", "serve", SERVER)
+
+
+def in_on_result(world, callback):
+    with ExecTool(world.backlog(PollBudget(1, 20)), "a", "lab", on_result=callback) as tool:
+        tool.call(SERVER)
+
+
+def in_a_model(world, callback):
+    return Run(ExecTool(world.backlog(), "a", "lab"), "task", model=callback, tools={}).drive().how
+
+
+def in_a_tool(world, callback):
+    replies = iter([Reply("", (ToolCall(id="1", name="mine", arguments={}),)), Reply("done")])
+    shell = ExecTool(world.backlog(), "a", "lab")
+    return Run(shell, "task", model=lambda _: next(replies), tools={"mine": callback}).drive().how
+
+
+def raising(kind, place):
+    def callback(*_):
+        raise kind("in the callback")
+
+    def function(world):
+        world.program("server", [{"out": "up"}, "hang"])
+        return place(world, callback)
+
+    return function
+
+
+@pytest.mark.parametrize(
+    ("kind", "place"),
+    [
+        *[(AssertionError, place) for place in (in_a_sink, in_on_result, in_a_model, in_a_tool)],
+        *[(AttributeError, place) for place in (in_a_sink, in_on_result)],
+    ],
+)
+def test_what_the_library_would_hide_of_a_callback_fails_the_search(kind, place):
+    with pytest.raises(AssertionError, match=f"raised {kind.__name__}.*in the callback"):
+        explore(raising(kind, place))
+
+
+@pytest.mark.parametrize(("place", "how"), [(in_a_model, "failed"), (in_a_tool, "done")])
+def test_an_error_that_a_run_reports_is_left_to_the_test(place, how):
+    assert explore(raising(ConnectionError, place)).outcomes == {how}
+
+
 def test_a_failed_check_in_a_sink_is_not_swallowed_by_the_table():
     def function(world):
         world.program("server", [{"out": "up"}, "hang"])
