@@ -43,7 +43,10 @@ def run_seams(start: Start, scenario: Scenario, plan: Plan, progress: Progress =
 
 def probe_seams(start: Start, scenario: Scenario, plan: Plan) -> Result:
     """Holds the table to the rules alone, and to none of the scenario's expectations."""
-    return _search(start, scenario, replace(plan, profile=start().hello.profile), None, expecting=False)
+    result = _search(start, scenario, replace(plan, profile=start().hello.profile), None, expecting=False)
+    if result.failure is not None and result.failure.kind == "budget":  # a probe is only ever a sample
+        return _inconclusive(result, result.failure.message)
+    return result
 
 
 def _search(
