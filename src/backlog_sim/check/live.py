@@ -85,8 +85,8 @@ def _chunk(facts: Facts, event: Event, share: int) -> None:
     _settle(facts, who, stream, len(data))
 
     sent = facts.get("sent", job, stream) or 0
-    due = written_from(facts, job, stream, sent)[: len(data)]
-    if not extent(facts, job, stream)[1] and due != data and facts.strict:
+    comparable = facts.strict and not extent(facts, job, stream)[1]
+    if comparable and (due := written_from(facts, job, stream, sent)[: len(data)]) != data:
         whole = written_from(facts, job, stream, 0)
         afresh = facts.request(who) != facts.origin(job) and whole.startswith(data)
         rule = "L3" if facts.get("read failed", job, stream) else "L4" if afresh else "L5"

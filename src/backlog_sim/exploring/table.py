@@ -134,8 +134,8 @@ class SimulatedBacklog(Backlog):
         back()
         return result
 
-    def _caught(self, error: Exception, *, reported: bool) -> None:
-        if ends_the_test(error):
+    def _caught(self, error: BaseException, *, reported: bool) -> None:
+        if ends_the_test(error) and not isinstance(error, Abort):
             self._scene.escape(error)
         if is_failed_check(error) or not reported:
             self._scene.crash(error)
@@ -157,10 +157,7 @@ def new_table(
             for theirs in sinks:
                 theirs(chunk)
         except BaseException as error:  # the table logs it and goes on (L5), which must not hide a verdict
-            if ends_the_test(error) and not isinstance(error, Abort):
-                scene.escape(error)
-            if is_failed_check(error) or isinstance(error, Exception):
-                scene.crash(error)
+            table._caught(error, reported=not isinstance(error, Exception))
             raise
 
     table = open_table(SimulatedBacklog, seams, spec, sink)

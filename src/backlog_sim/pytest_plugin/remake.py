@@ -14,6 +14,7 @@ import pytest
 from _pytest import python
 
 from backlog_sim.pytest_plugin.records import Shard, name_with
+from backlog_sim.world.tasks import Abort
 
 _CallSpec: Any = vars(python).get("CallSpec") or vars(python)["CallSpec2"]  # it was renamed
 _PUT_OFF = object()
@@ -71,16 +72,16 @@ class Remaker:
         while self._floor is not None and len(self._finalizers) > self._floor:
             self._finalizers.pop()()
 
-    def abandon(self, *ignored: type[BaseException]) -> None:
-        """For an execution that has failed already, whose failure no later error may replace."""
+    def abandon(self) -> None:
+        """Runs the finalizers that a failure has left. No error of theirs may replace that failure."""
         if self._floor is None:
             return
-        _drain(self._finalizers, self._floor, ignored)
+        _drain(self._finalizers, self._floor)
         # A timeout can strike inside pytest's bookkeeping, and a half-made fixture fails each later test.
         for name, definitions in self._item._request._arg2fixturedefs.items():
             for definition in () if name in self._kept else definitions:
                 if definition.scope == "function":
-                    _drain(definition._finalizers, 0, ignored)
+                    _drain(definition._finalizers, 0)
                     definition.cached_result = None
 
     @property
@@ -88,11 +89,9 @@ class Remaker:
         return self._item.session._setupstate.stack[self._item][0]
 
 
-def _drain(
-    finalizers: list[Callable[[], object]], floor: int, ignored: tuple[type[BaseException], ...]
-) -> None:
+def _drain(finalizers: list[Callable[[], object]], floor: int) -> None:
     while len(finalizers) > floor:
-        with suppress(Exception, pytest.fail.Exception, BaseExceptionGroup, *ignored):
+        with suppress(Exception, pytest.fail.Exception, BaseExceptionGroup, Abort):
             finalizers.pop()()
 
 

@@ -61,7 +61,7 @@ class WorldTest:
         __tracebackhide__ = True
         self.world = world
         # After a failure the teardown comes once the world has stopped, where it cannot wait or add steps.
-        world._kernel.teardown.append(lambda: self.fixtures.abandon(Abort))
+        world._kernel.teardown.append(self.fixtures.abandon)
         forget_output(self.item.config)
         arguments = self.fixtures.set_up()
         returned = self.item.obj(**arguments)
@@ -182,7 +182,7 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
     try:
         test.search()
     finally:
-        test.fixtures.abandon(Abort)  # a timeout may have struck the last execution's own call of it
+        test.fixtures.abandon()  # a timeout may have struck the last execution's own call of it
     return True
 
 
