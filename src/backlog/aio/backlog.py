@@ -41,10 +41,14 @@ class AsyncBacklog:
         self._adopt(Backlog(window, sink, **options), None)
 
     @classmethod
-    def over(cls, table: Backlog, *, loop: Loop | None = None) -> Self:
-        """The async form of a table that threads use too. Closing either closes both. `loop` is a seam."""
+    def over(cls, table: Backlog) -> Self:
+        """The async form of a table that threads use too. Closing either closes both."""
         if not isinstance(table, Backlog):
             raise invalid("use the table", table, "Give a Backlog.")
+        return cls._over(table, None)
+
+    @classmethod
+    def _over(cls, table: Backlog, loop: Loop | None) -> Self:
         self = cls.__new__(cls)
         self._adopt(table, loop)
         return self

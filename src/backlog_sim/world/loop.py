@@ -67,7 +67,7 @@ class AwaitedTable:
     """An `AsyncBacklog`, whose calls and whose tools' calls are made by `finish`."""
 
     def __init__(self, table: Backlog, seams: FakeSeams, name: str) -> None:
-        self.table = AsyncBacklog.over(table, loop=FakeLoop(seams))
+        self.table = AsyncBacklog._over(table, FakeLoop(seams))
         self._kernel = seams.kernel
         self._cell = "undelivered", name
         self._tracking = seams.kernel.tracking and seams.machine.cancels_steps

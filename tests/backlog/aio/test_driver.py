@@ -51,7 +51,7 @@ def drive(coroutine, cancel_from=float("inf"), meanwhile=lambda: None):
 @pytest.fixture
 def table():
     with Backlog(PollBudget(0, 5)) as blocking:
-        yield AsyncBacklog.over(blocking, loop=HandLoop())
+        yield AsyncBacklog._over(blocking, HandLoop())
 
 
 def finished(table):
@@ -64,7 +64,7 @@ def finished(table):
 @pytest.mark.parametrize("how", ["cancelled", "dropped"])
 def test_a_run_interrupted_at_any_moment_leaves_no_member(nth, how):
     with Backlog(PollBudget(2, 1)) as blocking:
-        call = AsyncBacklog.over(blocking, loop=HandLoop()).run("a", "lab", "x", HANG)
+        call = AsyncBacklog._over(blocking, HandLoop()).run("a", "lab", "x", HANG)
         if how == "cancelled":
             assert drive(call, nth) is CancelledError
         else:
