@@ -1,5 +1,6 @@
 """Defects of the tool, over a sound table."""
 
+import weakref
 from collections.abc import Callable
 
 from backlog import BacklogError, ExecTool, Finished
@@ -10,10 +11,12 @@ from backlog_sim.defects.defect import defect
 Harvest = Callable[..., list[Finished]]
 
 
-@defect("close-does-not-release", "R4", "Closing the tool leaves its run's commands going.")
+@defect("close-does-not-release", "R4", "Closing a tool that has been used leaves its commands going.")
 class CloseDoesNotRelease(ExecTool):
-    def _releaser(self) -> Callable[[str], object]:
-        return lambda owner: None
+    def _make(self, request: Request) -> Fields:
+        self._release.detach()
+        self._release = weakref.finalize(self, lambda owner: None, self.owner)
+        return super()._make(request)
 
 
 @defect("exit-code-beside-outcome", "T1", "The result of a killed command has an `exit_code` too, of 137.")

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Protocol
 
 from backlog import Backlog, BacklogError, Command, ExecTool, MemberId, PollBudget
 from backlog.agent import Run, results
 from backlog_sim.events import Profile, Request
+from backlog_sim.play.toolbox import Toolbox
 from backlog_sim.scenario.types import Step
 from backlog_sim.world.machine import Machine
 from backlog_sim.world.seams import FakeSeams
@@ -40,16 +41,14 @@ class LocalTable:
         tool: Callable[[Backlog, str, str], ExecTool] = ExecTool,
     ) -> None:
         self.table = open_table(table, seams, spec)
-        self._new_tool = tool
         if spec.asyncio:
             from backlog_sim.world.loop import awaited  # asyncio takes long to import
 
-            self._front, self._new_tool = awaited(self.table, seams, spec.name)
+            self._front, tool = awaited(self.table, seams, spec.name)
         else:
             self._front = self.table
-        self._tools: dict[tuple[str, str], ExecTool] = {}
-        self._retired: list[ExecTool] = []
-        seams.kernel.teardown.append(self._close_tools)
+        self._tools = Toolbox(partial(tool, self.table))
+        seams.kernel.teardown.append(self._tools.forget)
 
     def perform(self, request: Request, program: str) -> Any:
         try:
@@ -75,15 +74,17 @@ class LocalTable:
             case "release":
                 return table.release(owner)
             case "exec":
-                return self.tool(owner, scope or "").call(command_of(program), request.what)
+                with self._tools.lend(owner, scope or "") as tool:
+                    return tool.call(command_of(program), request.what)
             case "drop":
-                return self._drop(owner)
+                return self._tools.drop(owner)
             case "standing":
                 return [results.standing_fields(member) for member in table.standing(scope)]
             case "status" if scope is None:
                 return results.status_line(table.standing())
             case "status":
-                return self.tool("status", scope or "").status()
+                with self._tools.lend("status", scope or "") as tool:
+                    return tool.status()
             case "enrol":
                 return str(table.enrol_run(scope or "", request.what))
             case "stopping":
@@ -101,21 +102,6 @@ class LocalTable:
             case "poison":
                 return poison(self.table)
         raise NotImplementedError(request.verb)
-
-    def tool(self, owner: str, scope: str) -> ExecTool:
-        if (owner, scope) not in self._tools:
-            self._tools[owner, scope] = self._new_tool(self.table, owner, scope)
-        return self._tools[owner, scope]
-
-    def _drop(self, owner: str) -> None:
-        """One release, however many scopes the run has used, so that the tools are no part of the state."""
-        tools = [self._tools.pop(key) for key in list(self._tools) if key[0] == owner]
-        self._retired += tools or [self._new_tool(self.table, owner, "main")]
-        self._retired[-1].close()
-
-    def _close_tools(self) -> None:
-        for tool in (*self._tools.values(), *self._retired):
-            tool._release.detach()  # the execution is over, and a finalizer would come at any time
 
 
 @dataclass(frozen=True)

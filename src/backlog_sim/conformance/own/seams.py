@@ -141,7 +141,7 @@ class Server:
     def reset(self) -> None:
         for served, seams in self._tables.values():
             seams.dropped = True
-            served.forget_tools()
+            served.tools.forget()
         for call in self._calls.values():
             call.throw()
         self._tables, self._calls = {}, {}

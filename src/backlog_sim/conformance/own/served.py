@@ -2,10 +2,12 @@
 
 import traceback
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from backlog import Backlog, BacklogError, Chunk, Command, ExecTool, PollBudget
 from backlog.agent import results
+from backlog_sim.play.toolbox import Toolbox
 from backlog_sim.protocol.wire import VERSION, encode
 from backlog_sim.world.tables import poison
 
@@ -34,10 +36,7 @@ class Served:
             disk_limit=opening["disk_limit"],
             **seams,
         )
-        self._kind = kind
-        self._tools: dict[tuple[str, str], ExecTool] = {}
-        self._made: list[ExecTool] = []
-        """A tool that is collected releases its run, so none may be."""
+        self.tools = Toolbox(partial(kind.tool, self.table))
 
     def answer(self, request: Fields) -> Fields:
         try:
@@ -46,10 +45,6 @@ class Served:
             return {"error": error.code, "detail": str(error)}
         except Exception:
             return {"error": "crash", "detail": traceback.format_exc()}
-
-    def forget_tools(self) -> None:
-        for tool in self._made:
-            tool._release.detach()
 
     def _call(self, op: str, owner: str = "", scope: Any = None, handle: str = "", **more: Any) -> object:
         table, grace = self.table, PollBudget(**more["grace"]) if "grace" in more else None
@@ -65,8 +60,8 @@ class Served:
             "stopping": lambda: table.stopping(handle),
             "leave": lambda: table.leave(handle),
             "close": table.close,
-            "exec": lambda: self._tool(owner, scope).call(Command(more["argv"]), more["what"]),
-            "drop": lambda: self._drop(owner),
+            "exec": lambda: self._exec(owner, scope, Command(more["argv"]), more["what"]),
+            "drop": lambda: self.tools.drop(owner),
             "status": lambda: self._status(scope),
             "stop": lambda: table.stop(owner, handle, grace=grace),
             "wait": lambda: results.verdict_fields(table.wait(owner, handle, PollBudget(**more["window"]))),
@@ -76,23 +71,15 @@ class Served:
         }
         return calls[op]()
 
-    def _tool(self, owner: str, scope: str) -> ExecTool:
-        if (tool := self._tools.get((owner, scope))) is None:
-            tool = self._tools[owner, scope] = self._kind.tool(self.table, owner, scope)
-            self._made.append(tool)
-        return tool
+    def _exec(self, owner: str, scope: str, command: Command, what: str) -> Fields:
+        with self.tools.lend(owner, scope) as tool:
+            return tool.call(command, what)
 
     def _status(self, scope: str | None) -> str:
-        return (
-            results.status_line(self.table.standing())
-            if scope is None
-            else self._tool("status", scope).status()
-        )
-
-    def _drop(self, owner: str) -> None:
-        tool = self._tool(owner, "main")
-        self._tools = {key: other for key, other in self._tools.copy().items() if key[0] != owner}
-        tool.close()
+        if scope is None:
+            return results.status_line(self.table.standing())
+        with self.tools.lend("status", scope) as tool:
+            return tool.status()
 
 
 def chunk_fields(chunk: Chunk) -> Fields:
