@@ -6,6 +6,7 @@ import logging
 import os
 import weakref
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -15,7 +16,7 @@ from backlog.agent.results import Fields
 from backlog.backlog import Backlog
 from backlog.errors import BacklogError, invalid
 from backlog.names import MemberId, check_owner, check_scope
-from backlog.values import Backgrounded, Command, Finished, Settled, Verdict, Word, check_callback
+from backlog.values import Backgrounded, Command, Finished, PollBudget, Settled, Verdict, Word, check_callback
 
 log = logging.getLogger("backlog")
 
@@ -98,6 +99,8 @@ class BaseExecTool(Generic[Table]):
             self.table._caught(error, reported=reported)
 
     def _tail(self, harvest: Callable[..., list[Finished]], answer: object) -> list[Finished]:
+        if not self._release.alive:  # what the owner has now was started through its next tool
+            return []
         try:
             return harvest(self.owner, skip=answer.id if isinstance(answer, Backgrounded) else None)
         except BacklogError:  # the table broke just now, which must not cost the result in hand
@@ -164,4 +167,10 @@ class ExecTool(BaseExecTool[Backlog]):
 
     def _make(self, request: Request) -> Fields:
         answer = getattr(self.table, request.verb)(*request.arguments)
+        if isinstance(answer, Backgrounded) and not self._release.alive:
+            # The close may have come before the command was entered. A second release would also reach
+            # the commands of the owner's next tool.
+            with suppress(BacklogError):  # the close did reach it
+                self.table.stop(self.owner, answer.id)
+                answer = self.table.wait(self.owner, answer.id, PollBudget.DEFAULT)
         return self._result(request, answer, self._tail(self.table.harvest, answer))
