@@ -16,6 +16,7 @@ from backlog_sim.puppets import PATIENCE_S, Puppets
 from backlog_sim.scenario.types import Scenario
 
 _SEARCH_EVERY_MS = 50
+_STRAY_KILL_MS = 50
 _KILLING = ("halt", "release", "drop", "stop", "close", "poison")
 
 
@@ -105,6 +106,13 @@ class Stage:
             if waiter and waiter.returned:
                 return
             self.traffic.probe(next(iter(self.scenario.backlogs)))
+
+    def count_alive(self, program: str) -> int:
+        """A kill that no call accounts for may still be on its way. An open window is not spent on it."""
+        if not self.open_flights() and any(player.program == program for player in self.troupe.living()):
+            self.let_notice(extra_ms=_STRAY_KILL_MS)
+        self.troupe.roll_call()
+        return sum([player.program == program for player in self.troupe.living()])
 
     def _await_kills(self) -> None:
         """A core implementation may send them just after the call has returned."""

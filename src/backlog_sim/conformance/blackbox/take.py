@@ -198,8 +198,7 @@ class Take:
     def _ask(self, step: Step) -> Any:
         stage = self.stage
         if step.verb == "alive":
-            stage.troupe.roll_call()
-            return sum([player.program == step.arg for player in stage.troupe.living()])
+            return stage.count_alive(step.arg)
         if step.verb == "scratch" and (self.root or any(p.directory for p in stage.troupe.players.values())):
             stage.loose |= bool(stage.open_flights())
             return len(self._directories())

@@ -5,6 +5,7 @@ It picks its own scratch directory, spawns before it enters a member, and looks 
     --slow       each of its steps is held up at random, as on an overloaded machine
     --blind      its looks find nothing, as if each command started late
     --unhurried  a halt sends its kills a moment after it has returned
+    --spiteful   each command is killed a second after it starts
     --deaf       a harvest never returns
     --chatty     a harvest sends chunks for ever, without a pause
     --dripping   the same, with pauses
@@ -49,6 +50,8 @@ class Table:
                 process = subprocess.Popen(argv, stdin=STDIN, stdout=out, stderr=err)
             except OSError:
                 return {"error": "E_TOOL_UNAVAILABLE"}
+        if "--spiteful" in sys.argv:
+            threading.Timer(1, process.kill).start()
         dawdle()
         member = self.enter(
             id, scope, what, "command", process=process, home=home, owner=owner, claim="window"

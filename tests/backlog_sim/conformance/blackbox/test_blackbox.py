@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from backlog_sim.conformance.adapter import Adapter
-from backlog_sim.conformance.blackbox import runner
+from backlog_sim.conformance.blackbox import runner, stage
 from backlog_sim.conformance.blackbox.pace import Pace
 from backlog_sim.defects import DEFECTS
 from backlog_sim.scenario.load import find_files, load_file
@@ -137,6 +137,24 @@ def test_a_failure_names_the_rule_the_step_and_what_was_seen():
     assert (failure.kind, failure.rule, failure.place.line) == ("model", "R1", 5)
     assert failure.details[-2].endswith("release alice returns 1")
     assert failure.details[-1].endswith("server answers a ping")
+
+
+def test_a_process_counts_as_alive_only_after_a_stray_kill_has_had_time_to_come(monkeypatch):
+    monkeypatch.setattr(stage, "_STRAY_KILL_MS", 3000)
+    monkeypatch.setattr(runner, "paces", lambda _: [Pace(60, 10, brisk=True)])
+    with Adapter(f"{BARE} --spiteful") as adapter:
+        result = adapter.run(
+            scenario_of("""\
+            profile: core
+            programs: {server: [hang]}
+            actors:
+              alice:
+                - run: server
+                - {alive: server, expect: 1}
+            """)
+        )
+    assert result.verdict == "failed"
+    assert "brought about" in result.failure.message
 
 
 def test_a_call_that_never_returns_fails_and_the_next_case_runs():
