@@ -74,8 +74,11 @@ def test_a_signal_handler_may_release_and_halt_in_the_middle_of_any_call(hosts, 
             sh(table, "{sleep} &", owner="bob")
             assert sh(table, f"echo {{number}}") == Settled(Ended(0), f"{{number}}\\n", "")
             victims.harvest("alice"), table.harvest("alice")
+            say(number)
         pause()
     """)
+    for number in range(150):  # a hang is one silent round: on a busy machine the whole takes long
+        assert host.hear() == str(number)
     host.paused()
     sleep.wait_for(0)
     host.kill()
