@@ -76,7 +76,7 @@ def _findings(take: Take) -> tuple[Failure | None, Failure | None]:
     unmet = None if take.scenario.schedule else take.unmet
     certain = take.broken or (take.stage.late if patient else None) or (unmet if take.exact else None)
     certain = certain and replace(certain, details=(*certain.details, *timeline(history)))
-    return take.stage.late or unmet, certain
+    return take.stage.late or unmet or take.stage.stray, certain
 
 
 def _unchecked(take: Take) -> list[str]:

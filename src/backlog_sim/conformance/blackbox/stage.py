@@ -36,6 +36,8 @@ class Stage:
         """Whether real time may have put things in an order that the scenario does not have."""
         self.late: Failure | None = None
         """A call that went on waiting for a command that had died."""
+        self.stray: Failure | None = None
+        """A death that came when nothing was due."""
         self._roll_called_at = 0
         self._killers_awaited = 0
 
@@ -108,11 +110,19 @@ class Stage:
             self.traffic.probe(next(iter(self.scenario.backlogs)))
 
     def count_alive(self, program: str) -> int:
-        """A kill that no call accounts for may still be on its way. An open window is not spent on it."""
-        if not self.open_flights() and any(player.program == program for player in self.troupe.living()):
-            self.let_notice(extra_ms=_STRAY_KILL_MS)
         self.troupe.roll_call()
         return sum([player.program == program for player in self.troupe.living()])
+
+    def await_stray_kills(self) -> None:
+        """A wrongful kill may still be on its way. An open window is not spent on it."""
+        if self.open_flights():
+            return
+        living = self.troupe.living()
+        self.let_notice(extra_ms=_STRAY_KILL_MS)
+        self.troupe.roll_call()
+        # It may as well be a kill that was owed earlier, which this wait must not hide from a later step.
+        if dead := [player.name for player in living if not player.living]:
+            self.stray = self.stray or Failure("invariant", f"{dead[0]} died just after an `alive` step")
 
     def _await_kills(self) -> None:
         """A core implementation may send them just after the call has returned."""

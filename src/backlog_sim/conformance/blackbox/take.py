@@ -198,6 +198,9 @@ class Take:
     def _ask(self, step: Step) -> Any:
         stage = self.stage
         if step.verb == "alive":
+            if count := stage.count_alive(step.arg):
+                self._judge(step, count)
+                stage.await_stray_kills()
             return stage.count_alive(step.arg)
         if step.verb == "scratch" and (self.root or any(p.directory for p in stage.troupe.players.values())):
             stage.loose |= bool(stage.open_flights())

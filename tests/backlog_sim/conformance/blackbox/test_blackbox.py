@@ -1,5 +1,7 @@
+import os
 import re
 import shlex
+import signal
 import sys
 from pathlib import Path
 
@@ -155,6 +157,40 @@ def test_a_process_counts_as_alive_only_after_a_stray_kill_has_had_time_to_come(
         )
     assert result.verdict == "failed"
     assert "brought about" in result.failure.message
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        ("finally: [{alive: cc, expect: 0}]", "expected 0, got 1"),
+        ("finally: [{alive: cc, as: left}]\noutcomes: [{left: 0}]", "died just after"),
+        ("finally: [{alive: server, expect: 1}, {alive: cc, expect: 0}]", "died just after"),
+    ],
+    ids=["expected", "named", "after another count"],
+)
+def test_the_wait_for_a_stray_kill_does_not_hide_one_that_is_overdue(monkeypatch, ending, words):
+    waiting = stage.Stage.await_stray_kills
+
+    def kill_late(self):
+        for player in self.troupe.living():
+            if player.program == "cc":
+                os.kill(player.puppet.pid, signal.SIGKILL)
+        waiting(self)
+
+    monkeypatch.setattr(stage.Stage, "await_stray_kills", kill_late)
+    monkeypatch.setattr(runner, "paces", lambda _: [Pace(2000, 10)])
+    with Adapter(BARE) as adapter:  # it kills no descendant
+        result = adapter.run(
+            scenario_of(
+                "profile: core\n"
+                "programs: {server: [hang], make: [{child: cc}, hang], cc: [hang]}\n"
+                "actors:\n"
+                "  alice: [{run: server, scope: desk}, {run: make, scope: lab}]\n"
+                "  operator: [{until: {spawned: cc}}, {halt: lab}]\n" + ending
+            )
+        )
+    assert result.excuse == "inconclusive"
+    assert words in result.reason
 
 
 def test_a_call_that_never_returns_fails_and_the_next_case_runs():
