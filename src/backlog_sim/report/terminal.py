@@ -138,17 +138,23 @@ def _cause(scenario: Scenario, failure: Failure, look: Look) -> list[str]:
 
 def _evidence(failure: Failure, look: Look, with_traceback: bool = True) -> Iterable[list[str]]:
     yield compared_lines(failure, look)
-    yield [
-        line
-        for detail in failure.details
-        for part in detail.splitlines()
-        for line in look.wrap(part, "  ", "  ")
-    ]
+    yield [line for detail in failure.details for line in _detail_lines(detail, look)]
     if failure.exception is not None and with_traceback:
-        yield [f"  {printable(line)}" for line in traceback_text(failure.exception).splitlines()]
+        yield _unwrapped(traceback_text(failure.exception))
     if (rule := RULES.get(failure.rule or "")) is not None:
         text = [line for part in rule.text.split("\n\n") for line in look.wrap(" ".join(part.split()), "  ")]
         yield [look.paint(f"{rule.id}: {rule.title} ({rule.profile})", bold=True), *text]
+
+
+def _detail_lines(detail: str, look: Look) -> list[str]:
+    if detail.startswith('  File "'):
+        return _unwrapped(detail)
+    return [line for part in detail.splitlines() for line in look.wrap(part, "  ", "  ")]
+
+
+def _unwrapped(stack: str) -> list[str]:
+    """A frame stays on one line, so that editors and `grep` can take it."""
+    return [f"  {printable(line)}" for line in stack.splitlines()]
 
 
 def _shown_rules(scenario: Scenario, failure: Failure) -> list[str]:

@@ -137,6 +137,15 @@ def test_a_stuck_actor_gets_an_error_with_its_stack(function):
     assert set(threading.enumerate()) <= threads  # an earlier test's thread may have ended meanwhile
 
 
+def test_a_frame_of_the_stack_stays_on_one_line_however_long_its_path():
+    path = "/a folder" * 15 + "/test_it.py"
+    names = {}
+    exec(compile("def spins(world):\n    while True: world.sleep(0)", path, "exec"), names)
+    with pytest.raises(AssertionError) as failed:
+        explore(names["spins"], max_steps=100, max_executions=5)
+    assert f'File "{path}", line 2, in spins' in str(failed.value)
+
+
 def test_a_loop_over_a_scheduling_point_gets_an_error_with_its_stack():
     def polls(world):
         event = world.event()
