@@ -23,8 +23,8 @@ from typing import Any, NamedTuple
 import libcst as cst
 from mutmut.mutation.mutators import mutation_operators
 
-from backlog_sim.play.runner import plan_for, run_scenario
-from backlog_sim.play.subject import Backend
+from backlog_sim.run.runner import plan_for, run_scenario
+from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.load import find_files, load_file
 from backlog_sim.scenario.types import Scenario
 
@@ -102,7 +102,7 @@ def all_checks() -> list[Check]:
     """The scenarios, and the tests that put the table on the simulator in ways that a file cannot."""
     checks = [partial(passes, s) for path in find_files([ROOT / "scenarios"]) for s in load_file(path)]
     sys.path.insert(0, str(ROOT))
-    for path in sorted((ROOT / "tests/backlog_sim/table").glob("test_*.py")):
+    for path in sorted((ROOT / "tests/backlog_sim/harness/table").glob("test_*.py")):
         module = importlib.import_module(f"tests.backlog_sim.table.{path.stem}")
         tests = [test for name, test in vars(module).items() if name.startswith("test_")]
         checks += [partial(lambda test: test() is None, test) for test in tests]

@@ -13,12 +13,12 @@ from random import Random
 
 from greenlet import getcurrent, greenlet
 
-from backlog_sim.play.cast import Cast
-from backlog_sim.play.runner import run_scenario
-from backlog_sim.play.subject import Backend
+from backlog_sim.engine.executor import Stage
+from backlog_sim.engine.sample import PctSearch, RandomSearch
+from backlog_sim.run.compiled import Cast
+from backlog_sim.run.runner import run_scenario
+from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.load import load_file
-from backlog_sim.search.sample import PctSearch, RandomSearch
-from backlog_sim.search.stage import Stage
 
 HERE = Path(__file__).parent
 ROUNDS, BATCH = 15, 1000

@@ -3,9 +3,9 @@
 # The pytest plugin loads this package in every run, so it imports nothing until a name is asked for.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from backlog_sim.exploring.report import Report
-    from backlog_sim.exploring.run import explore
-    from backlog_sim.exploring.world import World
+    from backlog_sim.usercode.explore import explore
+    from backlog_sim.usercode.report import Report
+    from backlog_sim.usercode.world import World
 
 __all__ = ["Report", "World", "explore"]
 
@@ -13,9 +13,9 @@ __all__ = ["Report", "World", "explore"]
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from backlog_sim.exploring import run
+    from backlog_sim.usercode import explore as module
 
-    return getattr(run, name)
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:

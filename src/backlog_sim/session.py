@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-from backlog_sim.play.runner import Result, plan_for, run_scenario
-from backlog_sim.play.subject import Backend
+from backlog_sim.engine.replay import Detours
+from backlog_sim.engine.search import Plan, Strategy
+from backlog_sim.engine.tree import Prefix
+from backlog_sim.run.runner import Result, plan_for, run_scenario
+from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.types import Scenario
-from backlog_sim.search.replay import Detours
-from backlog_sim.search.run import Plan, Strategy
-from backlog_sim.search.tree import Prefix
 
 if TYPE_CHECKING:
     from backlog_sim.conformance.adapter import Adapter
@@ -92,7 +92,7 @@ class Session:
         if self.adapter is not None:
             return self.adapter.run(scenario, plan, progress)
         if self.options.backend == "real":
-            from backlog_sim.real import run_real
+            from backlog_sim.run.real import run_real
 
             plan = replace(plan, max_executions=scenario.search.max_executions)  # the option is for real ones
             return run_real(scenario, backend, plan, progress, self.options.max_executions)

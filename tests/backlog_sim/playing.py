@@ -5,11 +5,11 @@ from functools import partial
 from textwrap import dedent
 
 from backlog import Backlog
-from backlog_sim.play.cast import Cast
-from backlog_sim.play.runner import plan_for, run_scenario
-from backlog_sim.play.subject import Backend, LocalTable
+from backlog_sim.engine.executor import Stage
+from backlog_sim.run.compiled import Cast
+from backlog_sim.run.runner import plan_for, run_scenario
+from backlog_sim.run.subject import Backend, LocalTable
 from backlog_sim.scenario.load import load_text
-from backlog_sim.search.stage import Stage
 
 
 def scenario_of(text):

@@ -3,7 +3,7 @@
 import gc
 import tracemalloc
 
-from backlog_sim.play.runner import run_scenario
+from backlog_sim.run.runner import run_scenario
 from backlog_sim.scenario.load import load_text
 
 

@@ -15,15 +15,15 @@ import pytest
 
 from backlog import Command
 from backlog.host import ExitPoller, FileReader, FileSpawner, PipeSpawner, TempScratch, ThreadLock
-from backlog_sim.events import Request
-from backlog_sim.puppets import Puppets, eventually
-from backlog_sim.registry import Registry
-from backlog_sim.script import Op
-from backlog_sim.search.replay import plain_choice
-from backlog_sim.world.kernel import Kernel
-from backlog_sim.world.lock import TableLock
-from backlog_sim.world.machine import Machine
-from backlog_sim.world.seams import FakeSeams
+from backlog_sim.engine.registry import Registry
+from backlog_sim.engine.replay import plain_choice
+from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.harness.lock import TableLock
+from backlog_sim.harness.machine import Machine
+from backlog_sim.harness.script import Op
+from backlog_sim.harness.seams import FakeSeams
+from backlog_sim.harness.stepped import Puppets, eventually
+from backlog_sim.spec.events import Request
 
 NO_LIMIT = 1 << 30
 FOR_EVER_MS = 60_000

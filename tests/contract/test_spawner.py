@@ -6,7 +6,7 @@ import pytest
 
 from backlog import BacklogError, Ended, Signalled
 from backlog.seams import Exit
-from backlog_sim.puppets import Gone
+from backlog_sim.harness.stepped import Gone
 from tests.contract.rigs import contract
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from backlog_sim.cli.output import refuse, writing
 from backlog_sim.conformance.known import KnownFailures, KnownFailuresError
-from backlog_sim.play.runner import Result
 from backlog_sim.report.look import count
+from backlog_sim.run.runner import Result
 
 
 def started(result: Result) -> Result:

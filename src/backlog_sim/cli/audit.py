@@ -12,12 +12,12 @@ from backlog_sim.cli.run import load
 from backlog_sim.cli.status import FAILED, PASSED
 from backlog_sim.defects import DEFECTS, Defect
 from backlog_sim.defects import audit as auditing
-from backlog_sim.play.runner import Result
 from backlog_sim.report.look import Look, count
 from backlog_sim.report.terminal import headline
-from backlog_sim.rules import RULES
+from backlog_sim.run.runner import Result
 from backlog_sim.scenario.errors import printable
 from backlog_sim.scenario.types import Scenario
+from backlog_sim.spec.rules import RULES
 
 _NAME_WIDTH = max(map(len, DEFECTS))
 _json_option = click.option(

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from backlog_sim.bundled import bundled_folder
 from backlog_sim.cli.run import run
+from backlog_sim.scenario.bundled import bundled_folder
 
 _NOT_HERE = ("paths", "backend", "defect", "case", "replay", "update")
 

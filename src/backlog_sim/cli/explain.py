@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from backlog_sim.bundled import bundled_folder
-from backlog_sim.rules import RULES
+from backlog_sim.scenario.bundled import bundled_folder
 from backlog_sim.scenario.errors import ScenarioError, printable, quote
+from backlog_sim.spec.rules import RULES
 
 
 @click.command()

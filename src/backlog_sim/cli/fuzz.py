@@ -14,13 +14,13 @@ from backlog_sim.cli.output import Output, refuse, writing
 from backlog_sim.cli.run import checked, load, run_all
 from backlog_sim.cli.status import FAILED, INTERRUPTED
 from backlog_sim.conformance.adapter import Adapter
+from backlog_sim.conformance.protocol.reader import AdapterError
 from backlog_sim.defects import DEFECTS
 from backlog_sim.fuzz.hunt import EXAMPLES, EXECUTIONS, Hunt, hunt
 from backlog_sim.fuzz.saving import save
 from backlog_sim.fuzz.themes import THEMES
-from backlog_sim.play.subject import Backend
-from backlog_sim.protocol.reader import AdapterError
 from backlog_sim.report.look import count
+from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.errors import printable
 from backlog_sim.session import Options, Session
 

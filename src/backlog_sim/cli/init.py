@@ -13,7 +13,7 @@ def init() -> None:
     """Write a commented starter scenario into the current folder."""
     try:
         with Path(NAME).open("xb") as file:
-            file.write(files("backlog_sim.authoring").joinpath("starter.yaml").read_bytes())
+            file.write(files("backlog_sim.cli.authoring").joinpath("starter.yaml").read_bytes())
     except FileExistsError:
         raise click.UsageError(f"{NAME} is already here, and is left as it is; rename it first") from None
     except OSError as error:

@@ -13,10 +13,10 @@ from itertools import product
 from typing import Any
 
 from backlog_sim.cli.progress import Draw
-from backlog_sim.failure import Failure
-from backlog_sim.play.runner import Result
-from backlog_sim.play.shards import combine
+from backlog_sim.engine.failure import Failure
 from backlog_sim.report.terminal import Detached, traceback_text
+from backlog_sim.run.runner import Result
+from backlog_sim.run.shards import combine
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.session import Options, Session
 

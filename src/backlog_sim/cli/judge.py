@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from backlog_sim.history.judge import judge as judge_history
-from backlog_sim.history.read import HistoryError, read_file
+from backlog_sim.conformance.history.judge import judge as judge_history
+from backlog_sim.conformance.history.read import HistoryError, read_file
 from backlog_sim.report.look import count
-from backlog_sim.rules import RULES
 from backlog_sim.scenario.errors import printable
+from backlog_sim.spec.rules import RULES
 
 
 @click.command()

@@ -7,10 +7,10 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from backlog_sim.play.shards import MOST_SHARDS
+from backlog_sim.engine.replay import from_token
+from backlog_sim.engine.search import Strategy
+from backlog_sim.run.shards import MOST_SHARDS
 from backlog_sim.scenario.errors import closest
-from backlog_sim.search.replay import from_token
-from backlog_sim.search.run import Strategy
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)

@@ -7,9 +7,9 @@ from textwrap import indent
 
 import click
 
-from backlog_sim.authoring.patterns import brief, distinct
-from backlog_sim.authoring.spelling import shortened
-from backlog_sim.authoring.survey import Survey, label, load_without, steps_of, survey, with_names
+from backlog_sim.cli.authoring.patterns import brief, distinct
+from backlog_sim.cli.authoring.spelling import shortened
+from backlog_sim.cli.authoring.survey import Survey, label, load_without, steps_of, survey, with_names
 from backlog_sim.report.command import shell_line
 from backlog_sim.report.look import count
 from backlog_sim.report.terminal import failure_text, title_of

@@ -8,17 +8,17 @@ from typing import Any, NoReturn
 
 import click
 
-from backlog_sim import trace
 from backlog_sim.cli import options as flag
 from backlog_sim.cli.jobs import run_cases
 from backlog_sim.cli.output import Output, refuse, writing
 from backlog_sim.cli.progress import progress
 from backlog_sim.cli.status import BAD_INPUT, INTERRUPTED
-from backlog_sim.play.runner import Result, unreached
+from backlog_sim.report import trace
 from backlog_sim.report.command import replay_command
 from backlog_sim.report.json import Entry
 from backlog_sim.report.look import count
 from backlog_sim.report.shards import shard_fields
+from backlog_sim.run.runner import Result, unreached
 from backlog_sim.scenario.errors import Mistake, ScenarioError
 from backlog_sim.scenario.load import find_files, load_file
 from backlog_sim.scenario.types import Scenario

@@ -9,19 +9,19 @@ from typing import Any, NoReturn
 
 import click
 
-from backlog_sim import trace as traces
 from backlog_sim.cli import options as flag
 from backlog_sim.cli.output import refuse, terminal_look, writing
 from backlog_sim.cli.progress import progress
 from backlog_sim.cli.run import checked
 from backlog_sim.cli.status import FAILED, PASSED
+from backlog_sim.report import trace as traces
 from backlog_sim.report.command import shell_line
 from backlog_sim.report.look import Look, count
 from backlog_sim.report.summary import result_line
 from backlog_sim.report.terminal import failure_text, outcome_lines
+from backlog_sim.report.trace import Trace, TraceError, again
 from backlog_sim.scenario.errors import printable
 from backlog_sim.session import Options
-from backlog_sim.trace import Trace, TraceError, again
 
 _trace_argument = click.argument("path", metavar="TRACE", type=click.Path(readable=False, path_type=Path))
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from backlog_sim.authoring.update import load, update
+from backlog_sim.cli.authoring.update import load, update
 from backlog_sim.cli.output import refuse
-from backlog_sim.play.runner import Result
+from backlog_sim.run.runner import Result
 from backlog_sim.scenario.document import read_source
 from backlog_sim.scenario.errors import Mistake, ScenarioError
 from backlog_sim.session import Options

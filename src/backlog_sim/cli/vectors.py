@@ -5,9 +5,9 @@ from typing import get_args
 
 import click
 
-from backlog_sim.events import Profile
+from backlog_sim.conformance.vectors.compute import FORMAT, vectors_text
 from backlog_sim.scenario.errors import printable
-from backlog_sim.vectors.compute import FORMAT, vectors_text
+from backlog_sim.spec.events import Profile
 
 
 @click.command()

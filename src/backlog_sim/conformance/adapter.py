@@ -9,13 +9,13 @@ from backlog_sim.conformance.blackbox.runner import BlackBox
 from backlog_sim.conformance.calls import unsupported
 from backlog_sim.conformance.known import KnownFailures
 from backlog_sim.conformance.process import AdapterProcess, Limits
+from backlog_sim.conformance.protocol.messages import Hello
+from backlog_sim.conformance.protocol.reader import AdapterError
 from backlog_sim.conformance.seams import Progress, probe_seams, run_seams
-from backlog_sim.play.runner import Implementation, Result, plan_for
-from backlog_sim.play.subject import Backend
-from backlog_sim.protocol.messages import Hello
-from backlog_sim.protocol.reader import AdapterError
+from backlog_sim.engine.search import Plan
+from backlog_sim.run.runner import Implementation, Result, plan_for
+from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.types import Scenario
-from backlog_sim.search.run import Plan
 
 _MOST_FAILED_STARTS = 2
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, cast, get_args
 
-from backlog_sim.events import Request
-from backlog_sim.protocol.calls import KEYS
-from backlog_sim.protocol.messages import Feature, Hello
+from backlog_sim.conformance.protocol.calls import KEYS
+from backlog_sim.conformance.protocol.messages import Feature, Hello
+from backlog_sim.harness.tables import TableSpec
 from backlog_sim.scenario.errors import listed
 from backlog_sim.scenario.types import Scenario, Step
-from backlog_sim.world.tables import TableSpec
+from backlog_sim.spec.events import Request
 
 
 def open_fields(spec: TableSpec) -> dict[str, Any]:

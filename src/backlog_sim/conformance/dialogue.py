@@ -14,10 +14,10 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from backlog_sim.conformance.process import AdapterProcess
-from backlog_sim.protocol.calls import KEYS
-from backlog_sim.protocol.messages import Message, Reply
-from backlog_sim.protocol.reader import AdapterError, excerpt, read_result
-from backlog_sim.protocol.wire import line_of
+from backlog_sim.conformance.protocol.calls import KEYS
+from backlog_sim.conformance.protocol.messages import Message, Reply
+from backlog_sim.conformance.protocol.reader import AdapterError, excerpt, read_result
+from backlog_sim.conformance.protocol.wire import line_of
 
 _BATCH = 200
 """How many lines may be written ahead."""

@@ -5,21 +5,21 @@ from typing import Any, NoReturn
 
 from backlog import Chunk, Ended, MemberId
 from backlog.values import STREAMS
-from backlog_sim.answers import id_of
 from backlog_sim.conformance.calls import call_fields, open_fields
 from backlog_sim.conformance.dialogue import Dialogue, Point
-from backlog_sim.events import Request
-from backlog_sim.failure import Failed, Failure, Kind
-from backlog_sim.protocol import messages as said
-from backlog_sim.protocol.calls import broken_tool_rule, rows_of
-from backlog_sim.protocol.reader import AdapterError, excerpt
-from backlog_sim.protocol.wire import encode
-from backlog_sim.registry import WRITES
-from backlog_sim.world.kernel import Kernel
-from backlog_sim.world.lock import TableLock
-from backlog_sim.world.seams import FakeHandle, FakeSeams
-from backlog_sim.world.tables import TableSpec, announce
-from backlog_sim.world.tasks import Interrupted
+from backlog_sim.conformance.protocol import messages as said
+from backlog_sim.conformance.protocol.calls import broken_tool_rule, rows_of
+from backlog_sim.conformance.protocol.reader import AdapterError, excerpt
+from backlog_sim.conformance.protocol.wire import encode
+from backlog_sim.engine.failure import Failed, Failure, Kind
+from backlog_sim.engine.registry import WRITES
+from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.tasks import Interrupted
+from backlog_sim.harness.lock import TableLock
+from backlog_sim.harness.seams import FakeHandle, FakeSeams
+from backlog_sim.harness.tables import TableSpec, announce
+from backlog_sim.spec.answers import id_of
+from backlog_sim.spec.events import Request
 
 MOST_REQUESTS = 20_000
 """For one call, and `_FOR_EACH_POLL` more for each poll that it is given."""

@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 from urllib.parse import quote as escaped
 from urllib.parse import unquote
 
-from backlog_sim.failure import Failure
-from backlog_sim.play.runner import Result
+from backlog_sim.engine.failure import Failure
+from backlog_sim.run.runner import Result
 from backlog_sim.scenario.errors import printable, quote
 from backlog_sim.scenario.types import Scenario
 

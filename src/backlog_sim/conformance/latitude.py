@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from backlog_sim.conformance.calls import steps_of
-from backlog_sim.play.cast import FINALLY
+from backlog_sim.harness.script import Fault
+from backlog_sim.run.compiled import FINALLY
 from backlog_sim.scenario.types import Pattern, Scenario, Step
-from backlog_sim.script import Fault
 
 _OUR_MARKER = re.compile(r"\n\[\.\.\. \d+ bytes left out \.\.\.\]\n")
 _WORDED = ("detail", "stdout_path", "stderr_path")

@@ -17,9 +17,9 @@ from typing import Any, NamedTuple, NoReturn
 
 import psutil
 
-from backlog_sim.protocol.messages import Hello, Message, Reply
-from backlog_sim.protocol.reader import AdapterError, excerpt, read_line, read_result
-from backlog_sim.protocol.wire import VERSION, line_of
+from backlog_sim.conformance.protocol.messages import Hello, Message, Reply
+from backlog_sim.conformance.protocol.reader import AdapterError, excerpt, read_line, read_result
+from backlog_sim.conformance.protocol.wire import VERSION, line_of
 
 _MARK = "BACKLOG_SIM_ADAPTER"
 """In the environment of the adapter and all that it starts, so that one which leaves its session is found."""

@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from backlog_sim.protocol.calls import KEYS
-from backlog_sim.protocol.messages import SEAMS, ChunkLine, Count, Handle, Reply
-from backlog_sim.protocol.reader import result_types
-from backlog_sim.protocol.wire import VERSION
+from backlog_sim.conformance.protocol.calls import KEYS
+from backlog_sim.conformance.protocol.messages import SEAMS, ChunkLine, Count, Handle, Reply
+from backlog_sim.conformance.protocol.reader import result_types
+from backlog_sim.conformance.protocol.wire import VERSION
 
 Schema = dict[str, Any]
 _TEXT, _FLAG = {"type": "string"}, {"type": "boolean"}

@@ -7,10 +7,10 @@ from backlog_sim.conformance.dialogue import Dialogue, Inconsistent
 from backlog_sim.conformance.foreign import Foreign, Lost
 from backlog_sim.conformance.latitude import counted_fault, counted_turn, loosened
 from backlog_sim.conformance.process import AdapterProcess
-from backlog_sim.play.runner import Result, run_scenario
-from backlog_sim.play.subject import Backend
+from backlog_sim.engine.search import Plan
+from backlog_sim.run.runner import Result, run_scenario
+from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.types import Scenario
-from backlog_sim.search.run import Plan
 
 Start = Callable[[], AdapterProcess]
 """Gives the adapter's process, a new one if the last has stopped."""

@@ -9,7 +9,7 @@ from types import MappingProxyType
 
 from backlog_sim.defects import driver, halt, output, ownership, release, runs, tool, window  # noqa: F401  # they register
 from backlog_sim.defects.defect import SEEDED, Defect
-from backlog_sim.rules import RULES
+from backlog_sim.spec.rules import RULES
 
 __all__ = ["DEFECTS", "Defect"]
 

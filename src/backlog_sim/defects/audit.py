@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from backlog_sim.defects.defect import Defect
-from backlog_sim.play.runner import Result, plan_for, run_scenario
-from backlog_sim.play.subject import Backend
-from backlog_sim.rules import RULES
+from backlog_sim.run.runner import Result, plan_for, run_scenario
+from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.types import Scenario
+from backlog_sim.spec.rules import RULES
 
 _EVIDENCE = ("invariant", "model", "expect", "outcome", "deadlock", "livelock", "crash")
 """A `schedule` that no longer fits, or a search that runs out, says nothing of what the table did."""

@@ -9,9 +9,9 @@ from backlog import Backlog, ExecTool
 from backlog.agent import Run
 from backlog.calls import Calls
 from backlog.table import Table
-from backlog_sim.events import Profile
-from backlog_sim.play.subject import Backend, LocalTable
-from backlog_sim.rules import RULES
+from backlog_sim.run.subject import Backend, LocalTable
+from backlog_sim.spec.events import Profile
+from backlog_sim.spec.rules import RULES
 
 Part = TypeVar("Part", bound=type)
 

@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from hypothesis.strategies import SearchStrategy
 
 from backlog_sim.fuzz.strategies import Document
-from backlog_sim.play.cast import Cast
-from backlog_sim.play.subject import Backend
+from backlog_sim.run.compiled import Cast
+from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.load import load_text
 from backlog_sim.scenario.types import Scenario
 

@@ -9,13 +9,13 @@ from hypothesis import assume
 from hypothesis.errors import Flaky, Unsatisfiable
 
 from backlog_sim.conformance.adapter import Adapter
-from backlog_sim.failure import Failure
+from backlog_sim.engine.executor import Stage, quiet
+from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.reduction import GraphSearch
 from backlog_sim.fuzz.drawing import for_each, lenient, scenario_of
 from backlog_sim.fuzz.strategies import Document, scenarios
 from backlog_sim.fuzz.themes import THEMES
-from backlog_sim.play.subject import Backend
-from backlog_sim.search.graph import GraphSearch
-from backlog_sim.search.stage import Stage, quiet
+from backlog_sim.run.subject import Backend
 
 EXAMPLES = 1_000
 EXECUTIONS = 200

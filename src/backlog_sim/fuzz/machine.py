@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from backlog import PollBudget
+from backlog_sim.engine.executor import Stage, quiet
+from backlog_sim.engine.sample import RandomSearch
 from backlog_sim.fuzz import strategies
 from backlog_sim.fuzz.drawing import lenient, scenario_of
 from backlog_sim.fuzz.saving import allowing_errors, as_yaml
-from backlog_sim.play.subject import Backend
-from backlog_sim.search.sample import RandomSearch
-from backlog_sim.search.stage import Stage, quiet
+from backlog_sim.run.subject import Backend
 
 _WINDOW = PollBudget(polls=2, interval_ms=10)
 _OWNERS = st.sampled_from(strategies.ACTORS[:2])

@@ -10,13 +10,13 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from backlog_sim.failure import Failure
+from backlog_sim.engine.executor import Stage, quiet
+from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.reduction import GraphSearch
 from backlog_sim.fuzz.drawing import lenient, scenario_of
 from backlog_sim.fuzz.strategies import Document
-from backlog_sim.play.subject import Backend
+from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.verbs import VERBS
-from backlog_sim.search.graph import GraphSearch
-from backlog_sim.search.stage import Stage, quiet
 
 _BUDGET = 5_000
 _BLOCK_DEPTH = {"programs": 1, "actors": 3, "finally": 2, "faults": 1, "outcomes": 1, "backlogs": 1}

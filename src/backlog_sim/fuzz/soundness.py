@@ -6,14 +6,14 @@ from random import Random
 from typing import NamedTuple
 
 from backlog_sim.defects import DEFECTS
+from backlog_sim.engine.executor import Execution, Stage, quiet
+from backlog_sim.engine.reduction import GraphSearch
+from backlog_sim.engine.sample import PctSearch, RandomSearch
+from backlog_sim.engine.tree import TreeSearch
 from backlog_sim.fuzz.drawing import for_each, lenient, scenario_of
 from backlog_sim.fuzz.strategies import Document, scenarios
-from backlog_sim.play.subject import Backend
+from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.types import Scenario
-from backlog_sim.search.graph import GraphSearch
-from backlog_sim.search.sample import PctSearch, RandomSearch
-from backlog_sim.search.stage import Execution, Stage, quiet
-from backlog_sim.search.tree import TreeSearch
 
 Finding = tuple[Hashable, ...]
 """An outcome, a violation or a fault that fired."""

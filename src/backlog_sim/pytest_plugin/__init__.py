@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from backlog_sim import ambient
+from backlog_sim.usercode import hooks
 
 if TYPE_CHECKING:
     from backlog import Backlog
@@ -91,8 +91,8 @@ class Gate:
             self.config.args.append(str(_bundled()))
         if any(self.config.getoption(f"--backlog-{name}") is not None for name, _, _ in _OPTIONS[1:]):
             self.load()  # a bad option is refused before anything runs
-        ambient.examiners.append(self._examine)
-        self.config.add_cleanup(lambda: ambient.examiners.remove(self._examine))
+        hooks.examiners.append(self._examine)
+        self.config.add_cleanup(lambda: hooks.examiners.remove(self._examine))
 
     def _examine(self, function: Any, settings: Any) -> Any:
         return self.load().examine_call(self.item, function, settings)
@@ -148,7 +148,7 @@ class Gate:
 
 
 def _bundled() -> Path:
-    from backlog_sim.bundled import bundled_folder
+    from backlog_sim.scenario.bundled import bundled_folder
 
     return bundled_folder()
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import pytest
 
 from backlog_sim import World
-from backlog_sim.exploring.report import Examination
-from backlog_sim.exploring.run import examine
-from backlog_sim.exploring.settings import Settings
 from backlog_sim.pytest_plugin.records import RECORDS, Record
+from backlog_sim.usercode.explore import examine
+from backlog_sim.usercode.report import Examination
+from backlog_sim.usercode.settings import Settings
 
 if TYPE_CHECKING:
     from backlog_sim.pytest_plugin.searches import Searches
@@ -56,7 +56,7 @@ def examine_for(
         record["replayed"] = True
     item.stash.setdefault(RECORDS, []).append(record)
     if report.counterexample is not None and searches.options.trace_dir is not None:
-        from backlog_sim.trace import save_test
+        from backlog_sim.report.trace import save_test
 
         command = searches.command(item, name, report.replay) if replays else ""
         searches.attach(record, partial(save_test, report.counterexample, name, replay_command=command))

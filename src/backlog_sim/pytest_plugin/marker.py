@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from backlog_sim.exploring.settings import Settings
-from backlog_sim.play.shards import MOST_SHARDS
+from backlog_sim.run.shards import MOST_SHARDS
+from backlog_sim.usercode.settings import Settings
 
 ARGUMENTS = (*[field.name for field in fields(Settings) if field.name != "shard"], "shards", "once")
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from backlog_sim.play.shards import MOST_SHARDS
-from backlog_sim.search.replay import from_token
+from backlog_sim.engine.replay import from_token
+from backlog_sim.run.shards import MOST_SHARDS
 from backlog_sim.session import Options
 
 

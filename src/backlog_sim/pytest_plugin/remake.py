@@ -13,8 +13,8 @@ from typing import Any
 import pytest
 from _pytest import python
 
+from backlog_sim.engine.tasks import Abort
 from backlog_sim.pytest_plugin.records import Shard, name_with
-from backlog_sim.world.tasks import Abort
 
 _CallSpec: Any = vars(python).get("CallSpec") or vars(python)["CallSpec2"]  # it was renamed
 _PUT_OFF = object()

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from backlog_sim.play.runner import Result, unreached
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, Record, Shard, name_with, shards_of
 from backlog_sim.report.command import replay_token
 from backlog_sim.report.terminal import failure_text, title_of
+from backlog_sim.run.runner import Result, unreached
 from backlog_sim.scenario.errors import ScenarioError
 from backlog_sim.scenario.load import find_files, load_file, load_text
 from backlog_sim.scenario.types import Scenario
@@ -90,7 +90,7 @@ class ScenarioItem(pytest.Item):
                 record["whole"] = {"file": scenario.file, "source": scenario.source, "case": scenario.case}
         if result.verdict == "failed":
             if options.trace_dir is not None:
-                from backlog_sim.trace import save
+                from backlog_sim.report.trace import save
 
                 searches.attach(record, partial(save, result, options))
             command = searches.command(self, self._search, token, for_scenario=True)

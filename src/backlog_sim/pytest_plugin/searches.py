@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
+from backlog_sim.engine.replay import Detours, from_token
 from backlog_sim.pytest_plugin.ledger import Ledger
 from backlog_sim.pytest_plugin.options import flags_of, options_of
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, Record, failed_schedules
 from backlog_sim.report.command import shell_line
 from backlog_sim.scenario.types import Scenario
-from backlog_sim.search.replay import Detours, from_token
 from backlog_sim.session import Session
 
 if TYPE_CHECKING:
-    from backlog_sim.exploring.report import Examination
+    from backlog_sim.usercode.report import Examination
 
 
 class Searches:

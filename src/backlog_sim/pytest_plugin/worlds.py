@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pytest
 
 from backlog_sim import World
-from backlog_sim.exploring.report import error_of
-from backlog_sim.exploring.run import examine, unreached
-from backlog_sim.exploring.settings import Settings
+from backlog_sim.engine.replay import to_token
+from backlog_sim.engine.shrink import Counterexample
+from backlog_sim.engine.tasks import Abort
 from backlog_sim.pytest_plugin.calls import examine_for
 from backlog_sim.pytest_plugin.marker import Marker, marker_of
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, shards_of
 from backlog_sim.pytest_plugin.remake import Remaker, forget_output, shard_of
 from backlog_sim.report.terminal import counterexample_text
-from backlog_sim.search.replay import to_token
-from backlog_sim.search.shrink import Counterexample
-from backlog_sim.world.tasks import Abort
+from backlog_sim.usercode.explore import examine, unreached
+from backlog_sim.usercode.report import error_of
+from backlog_sim.usercode.settings import Settings
 
 if TYPE_CHECKING:
     from backlog_sim.pytest_plugin.searches import Searches

@@ -4,8 +4,8 @@ import os
 import shlex
 from collections.abc import Iterable
 
-from backlog_sim.play.runner import Result
-from backlog_sim.search.replay import to_token
+from backlog_sim.engine.replay import to_token
+from backlog_sim.run.runner import Result
 from backlog_sim.session import Options
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
-from backlog_sim.failure import Failure
+from backlog_sim.engine.failure import Failure
 from backlog_sim.report.look import Look, clip
 from backlog_sim.scenario.errors import printable
 from backlog_sim.scenario.match import mismatch

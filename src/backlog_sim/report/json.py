@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from backlog_sim.failure import Failure
-from backlog_sim.play.runner import Result
+from backlog_sim.engine.failure import Failure
 from backlog_sim.report.rules import rule_fields
 from backlog_sim.report.terminal import failure_text
+from backlog_sim.run.runner import Result
 
 VERSION = 1
 

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
-from backlog_sim.play.runner import Implementation, Result
 from backlog_sim.report.look import PLAIN, Look
-from backlog_sim.rules import RULES, Rule
+from backlog_sim.run.runner import Implementation, Result
 from backlog_sim.scenario.errors import printable
+from backlog_sim.spec.rules import RULES, Rule
 
 RuleVerdict = Literal["failed", "known failure", "inconclusive", "passed", "unsupported"]
 """A rule gets the first of these that one of its cases has."""

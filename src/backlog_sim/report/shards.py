@@ -9,10 +9,10 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
-from backlog_sim.failure import Failure, Kind
-from backlog_sim.play.runner import Excuse, Implementation, Result, Verdict
-from backlog_sim.play.shards import MOST_SHARDS, combine
+from backlog_sim.engine.failure import Failure, Kind
 from backlog_sim.report.json import VERSION, Entry
+from backlog_sim.run.runner import Excuse, Implementation, Result, Verdict
+from backlog_sim.run.shards import MOST_SHARDS, combine
 from backlog_sim.scenario.errors import ScenarioError, listed, printable
 from backlog_sim.scenario.load import load_text
 from backlog_sim.scenario.types import Scenario

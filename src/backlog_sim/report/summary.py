@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from backlog_sim.play.runner import Result
 from backlog_sim.report.look import PLAIN, Look, count
 from backlog_sim.report.rules import rule_lines
 from backlog_sim.report.terminal import skip_text, title_of
+from backlog_sim.run.runner import Result
 from backlog_sim.scenario.errors import printable
 
 _COLORS = {"passed": "green", "failed": "red", "skipped": "yellow"}

@@ -3,17 +3,17 @@
 import traceback
 from collections.abc import Callable, Iterable
 
-from backlog_sim.failure import Failure
-from backlog_sim.play.runner import Result
+from backlog_sim.engine.executor import Execution
+from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.report.compared import compared_lines, pairs
 from backlog_sim.report.lanes import timeline_lines
 from backlog_sim.report.look import PLAIN, Look, clip, count
 from backlog_sim.report.timeline import timeline, timeline_of
-from backlog_sim.rules import RULES
+from backlog_sim.run.runner import Result
 from backlog_sim.scenario.errors import LINE_BREAK, printable
 from backlog_sim.scenario.types import Scenario
-from backlog_sim.search.shrink import Counterexample
-from backlog_sim.search.stage import Execution
+from backlog_sim.spec.rules import RULES
 
 _HEADLINES = {
     "expect": "An expectation is not met",

@@ -8,9 +8,9 @@ from backlog import PollBudget
 from backlog.agent.turns import Point
 from backlog.output import MIN_RESULT_LIMIT
 from backlog.values import Stream
+from backlog_sim.harness.script import Seam
 from backlog_sim.scenario import limits
 from backlog_sim.scenario.types import Scenario, Search
-from backlog_sim.script import Seam
 
 VERSION = 1
 FINALLY = "finally"

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from backlog_sim.rules import RULES
 from backlog_sim.scenario import cases, document, limits, shapes, staging
 from backlog_sim.scenario.document import Node
 from backlog_sim.scenario.errors import START, Mistake, Mistakes, ScenarioError, quote
@@ -14,6 +13,7 @@ from backlog_sim.scenario.programs import read_programs
 from backlog_sim.scenario.reader import Entries, Reader
 from backlog_sim.scenario.steps import StepReader
 from backlog_sim.scenario.types import Scenario
+from backlog_sim.spec.rules import RULES
 
 StrPath = str | os.PathLike[str]
 _RESERVED = re.compile(r"[\s#!>,]")

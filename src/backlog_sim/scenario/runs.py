@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from backlog_sim.harness.script import Interruption, RunScript
 from backlog_sim.scenario.document import Node
 from backlog_sim.scenario.forms import FailingCallForm, InterruptionForm
 from backlog_sim.scenario.reader import Entries, Reader
-from backlog_sim.script import Interruption, RunScript
 
 
 def programs_in(waves: Node | None) -> Iterator[Node]:

@@ -4,11 +4,11 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from backlog_sim.rules import RULES
 from backlog_sim.scenario.cases import PLACEHOLDER
 from backlog_sim.scenario.forms import FileForm, Form, OpForm, TextForm, TurnForm, UntilForm
 from backlog_sim.scenario.shapes import Schema
 from backlog_sim.scenario.verbs import VERBS, form_of
+from backlog_sim.spec.rules import RULES
 
 _NOTES = ("description", "default")
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from backlog_sim.harness.script import Fault, Turn
 from backlog_sim.scenario.document import Node
 from backlog_sim.scenario.errors import quote
 from backlog_sim.scenario.forms import FaultForm, FileForm, HostForm, SearchForm, TurnForm
 from backlog_sim.scenario.reader import Reader
 from backlog_sim.scenario.types import Host, Search
-from backlog_sim.script import Fault, Turn
 
 _FIRST_PID = 100
 _NUMBERED = re.compile(r"#[1-9][0-9]*$")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from backlog import PollBudget
-from backlog_sim.script import Fault, Op, RunScript, Turn
+from backlog_sim.harness.script import Fault, Op, RunScript, Turn
 
 
 class Place(NamedTuple):

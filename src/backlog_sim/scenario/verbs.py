@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, SkipValidation, create_model
 
+from backlog_sim.harness.script import RunScript
 from backlog_sim.scenario import shapes
 from backlog_sim.scenario.forms import (
     BudgetForm,
@@ -19,7 +20,6 @@ from backlog_sim.scenario.forms import (
     Word,
     defined,
 )
-from backlog_sim.script import RunScript
 
 Argument = Literal["none", "program", "owner", "scope", "handle", "name", "run", "ms", "event", "seam"]
 """`handle` is a program or a `bg-N`; `name` is a new delegated run; `run` is an enrolled one or a `bg-N`."""

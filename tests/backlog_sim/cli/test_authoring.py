@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from ruamel.yaml import YAML
 
 from backlog_sim.cli import main
-from backlog_sim.rules import RULES
+from backlog_sim.spec.rules import RULES
 
 STARTER = Path("example.backlog.yaml")
 

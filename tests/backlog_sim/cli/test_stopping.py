@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from backlog_sim.cli.progress import Progress
-from backlog_sim.search.stage import Stage
+from backlog_sim.engine.executor import Stage
 from tests.backlog_sim.commanding import OUTCOMES, RACE, cli, report, write
 
 FAILING = RACE + "      expect: 7\n"

@@ -9,7 +9,9 @@ from ruamel.yaml import YAML
 
 from backlog_sim.cli import main
 
-CLEAN = files("backlog_sim.authoring").joinpath("starter.yaml").read_text().replace("stops it", "stops it 🙂")
+CLEAN = (
+    files("backlog_sim.cli.authoring").joinpath("starter.yaml").read_text().replace("stops it", "stops it 🙂")
+)
 
 
 @pytest.fixture

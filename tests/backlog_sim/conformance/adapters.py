@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from backlog_sim.bundled import bundled_folder
-from backlog_sim.play.runner import plan_for
-from backlog_sim.play.subject import Backend
+from backlog_sim.run.runner import plan_for
+from backlog_sim.run.subject import Backend
+from backlog_sim.scenario.bundled import bundled_folder
 from backlog_sim.scenario.load import find_files, load_file
 from tests.backlog_sim.commanding import PROGRAM
 

@@ -12,7 +12,7 @@ import pytest
 from backlog_sim.conformance import foreign
 from backlog_sim.conformance.adapter import Adapter
 from backlog_sim.conformance.process import AdapterProcess, Limits
-from backlog_sim.protocol.reader import AdapterError
+from backlog_sim.conformance.protocol.reader import AdapterError
 from tests.backlog_sim.commanding import PROGRAM, write
 from tests.backlog_sim.conformance.adapters import core, script
 from tests.backlog_sim.playing import scenario_of

@@ -8,9 +8,9 @@ from jsonschema import Draft202012Validator
 
 from backlog_sim.conformance.adapter import Adapter
 from backlog_sim.conformance.process import AdapterProcess
+from backlog_sim.conformance.protocol.calls import KEYS
+from backlog_sim.conformance.protocol.messages import SEAMS
 from backlog_sim.conformance.schema import protocol_schema
-from backlog_sim.protocol.calls import KEYS
-from backlog_sim.protocol.messages import SEAMS
 from tests.backlog_sim.commanding import cli
 from tests.backlog_sim.conformance.adapters import bundled, label, own, script
 

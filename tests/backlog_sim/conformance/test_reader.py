@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backlog_sim.protocol.calls import broken_tool_rule
-from backlog_sim.protocol.messages import Reply
-from backlog_sim.protocol.reader import AdapterError, read_line, read_result, result_types
+from backlog_sim.conformance.protocol.calls import broken_tool_rule
+from backlog_sim.conformance.protocol.messages import Reply
+from backlog_sim.conformance.protocol.reader import AdapterError, read_line, read_result, result_types
 from tests.backlog_sim.conformance.test_protocol import exchange
 
 SAID = [message for mode in ("seams", "blackbox") for way, message in exchange(mode) if way == "<"]

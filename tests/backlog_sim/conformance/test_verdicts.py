@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from backlog_sim.bundled import bundled_folder
 from backlog_sim.cli import conform
 from backlog_sim.conformance.known import KnownFailures
+from backlog_sim.scenario.bundled import bundled_folder
 from tests.backlog_sim.commanding import SCENARIOS, cli, typed, write
 from tests.backlog_sim.conformance.adapters import core, script
 

@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from backlog import Command, Ended
-from backlog_sim.check import kills, live, results, runs, scratch, window
 from backlog_sim.defects import DEFECTS
+from backlog_sim.engine.executor import Stage, quiet
+from backlog_sim.engine.reduction import GraphSearch
 from backlog_sim.fuzz.drawing import lenient
-from backlog_sim.play.runner import plan_for, run_scenario
-from backlog_sim.rules import RULES
+from backlog_sim.run.runner import plan_for, run_scenario
 from backlog_sim.scenario.load import find_files, load_file
-from backlog_sim.search.graph import GraphSearch
-from backlog_sim.search.stage import Stage, quiet
+from backlog_sim.spec.check import kills, live, results, runs, scratch, window
+from backlog_sim.spec.rules import RULES
 
 ROOT = Path(__file__).parents[3]
 INVARIANTS = (window, scratch, kills, results, live, runs)

@@ -14,7 +14,7 @@ from backlog_sim.fuzz.drawing import for_each
 from backlog_sim.fuzz.hunt import hunt
 from backlog_sim.fuzz.saving import allowing_errors, as_yaml
 from backlog_sim.fuzz.themes import THEMES
-from backlog_sim.play.subject import Backend
+from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.verbs import VERBS
 from tests.backlog_sim.playing import passes
 

@@ -3,11 +3,11 @@
 import pytest
 
 from backlog_sim.defects import DEFECTS
+from backlog_sim.engine.scheduler import Kernel
 from backlog_sim.fuzz.soundness import compare, comparisons
-from backlog_sim.play.subject import Backend
-from backlog_sim.world.files import File
-from backlog_sim.world.kernel import Kernel
-from backlog_sim.world.lock import TableLock
+from backlog_sim.harness.lock import TableLock
+from backlog_sim.run.subject import Backend
+from backlog_sim.simos.files import File
 from tests.backlog_sim.playing import scenario_of
 
 RACE = """

@@ -232,7 +232,7 @@ import sys
 
 def test_it():
     heavy = [name for name in sys.modules if name.startswith(("backlog", "greenlet", "pydantic"))]
-    assert sorted(heavy) == ["backlog_sim", "backlog_sim.ambient", "backlog_sim.pytest_plugin"]
+    assert sorted(heavy) == ["backlog_sim", "backlog_sim.usercode.hooks", "backlog_sim.pytest_plugin"]
 """,
     )
     write("compose.yaml", "services: {}")

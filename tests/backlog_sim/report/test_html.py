@@ -5,16 +5,16 @@ from dataclasses import replace
 import pytest
 
 from backlog_sim.defects import DEFECTS
-from backlog_sim.failure import Failure
-from backlog_sim.play.cast import Cast
-from backlog_sim.play.runner import Implementation, Result
-from backlog_sim.play.subject import Backend
+from backlog_sim.engine.executor import Stage, quiet
+from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.replay import follow
 from backlog_sim.report import html
 from backlog_sim.report.html.state import State
 from backlog_sim.report.json import Entry
+from backlog_sim.run.compiled import Cast
+from backlog_sim.run.runner import Implementation, Result
+from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.load import load_file
-from backlog_sim.search.replay import follow
-from backlog_sim.search.stage import Stage, quiet
 from tests.backlog_sim.playing import play, scenario_of
 from tests.backlog_sim.scenario.helpers import BUNDLED
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from backlog_sim.rules import RULES
 from backlog_sim.scenario.load import load_file
 from backlog_sim.scenario.verbs import VERBS
+from backlog_sim.spec.rules import RULES
 from tests.backlog_sim.scenario.helpers import BUNDLED
 
 BEYOND_THE_FORMAT = {"H7", "R6", "L6", "L7"}

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from backlog_sim.play.runner import run_scenario
+from backlog_sim.run.runner import run_scenario
 from backlog_sim.scenario import forms
 from backlog_sim.scenario.load import load_text
 from backlog_sim.scenario.reader import fields_of

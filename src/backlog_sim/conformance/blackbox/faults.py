@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-from backlog_sim.protocol.messages import Hello
+from backlog_sim.conformance.protocol.messages import Hello
 from backlog_sim.scenario.types import Scenario
 
 

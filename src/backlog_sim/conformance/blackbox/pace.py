@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from backlog import PollBudget
 from backlog_sim.conformance.calls import steps_of
-from backlog_sim.history.output import BYTES_PER_MS
+from backlog_sim.conformance.history.output import BYTES_PER_MS
 from backlog_sim.scenario.types import Scenario
 
 MOST_POLLS = 10

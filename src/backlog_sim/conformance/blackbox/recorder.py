@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from backlog_sim.describe import describe_answer, describe_request, quote
-from backlog_sim.history import forms
-from backlog_sim.history.read import Entry, History, read_objects
-from backlog_sim.protocol.messages import Hello
+from backlog_sim.conformance.history import forms
+from backlog_sim.conformance.history.read import Entry, History, read_objects
+from backlog_sim.conformance.protocol.messages import Hello
 from backlog_sim.scenario.errors import printable
 from backlog_sim.scenario.types import Place
+from backlog_sim.spec.describe import describe_answer, describe_request, quote
 
 _SHOWN = 30
 

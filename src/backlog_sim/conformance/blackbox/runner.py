@@ -9,13 +9,13 @@ from backlog_sim.conformance.blackbox.faults import out_of_reach
 from backlog_sim.conformance.blackbox.pace import Pace, paces
 from backlog_sim.conformance.blackbox.recorder import timeline
 from backlog_sim.conformance.blackbox.take import Take
+from backlog_sim.conformance.history.judge import judge
+from backlog_sim.conformance.history.read import HistoryError
 from backlog_sim.conformance.latitude import loosened
 from backlog_sim.conformance.process import AdapterProcess
-from backlog_sim.failure import Failure
-from backlog_sim.history.judge import judge
-from backlog_sim.history.read import HistoryError
-from backlog_sim.play.runner import Result
-from backlog_sim.puppets import Puppets
+from backlog_sim.engine.failure import Failure
+from backlog_sim.harness.stepped import Puppets
+from backlog_sim.run.runner import Result
 from backlog_sim.scenario.errors import listed
 from backlog_sim.scenario.types import Scenario
 

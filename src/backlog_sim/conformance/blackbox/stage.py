@@ -7,13 +7,13 @@ from backlog_sim.conformance.blackbox.pace import PATIENT_CALLS, Pace
 from backlog_sim.conformance.blackbox.recorder import Recorder
 from backlog_sim.conformance.blackbox.traffic import Flight, Traffic
 from backlog_sim.conformance.blackbox.troupe import Player, Troupe
+from backlog_sim.conformance.history.search import shortest_window_ms
 from backlog_sim.conformance.process import AdapterProcess
-from backlog_sim.describe import describe_request
-from backlog_sim.events import WINDOWED
-from backlog_sim.failure import Failure
-from backlog_sim.history.search import shortest_window_ms
-from backlog_sim.puppets import PATIENCE_S, Puppets
+from backlog_sim.engine.failure import Failure
+from backlog_sim.harness.stepped import PATIENCE_S, Puppets
 from backlog_sim.scenario.types import Scenario
+from backlog_sim.spec.describe import describe_request
+from backlog_sim.spec.events import WINDOWED
 
 _SEARCH_EVERY_MS = 50
 _STRAY_KILL_MS = 50

@@ -8,21 +8,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from backlog_sim.answers import id_of
 from backlog_sim.conformance.blackbox.faults import Faults
 from backlog_sim.conformance.blackbox.pace import Pace, floods
 from backlog_sim.conformance.blackbox.stage import Stage
 from backlog_sim.conformance.blackbox.traffic import Flight
 from backlog_sim.conformance.calls import open_fields
 from backlog_sim.conformance.process import AdapterProcess
-from backlog_sim.events import WINDOWED, Request
-from backlog_sim.failure import Failed, Failure
-from backlog_sim.play.cast import FINALLY, Cue, cues_of, literal_id
-from backlog_sim.play.expectations import check_result, match_outcome
-from backlog_sim.protocol.calls import broken_tool_rule
-from backlog_sim.puppets import Puppets
+from backlog_sim.conformance.protocol.calls import broken_tool_rule
+from backlog_sim.engine.failure import Failed, Failure
+from backlog_sim.harness.stepped import Puppets
+from backlog_sim.harness.tables import TableSpec
+from backlog_sim.run.compiled import FINALLY, Cue, cues_of, literal_id
+from backlog_sim.run.expectations import check_result, match_outcome
 from backlog_sim.scenario.types import Scenario, Step
-from backlog_sim.world.tables import TableSpec
+from backlog_sim.spec.answers import id_of
+from backlog_sim.spec.events import WINDOWED, Request
 
 UNSEEN = object()
 """The answer to a question that cannot be asked from outside."""

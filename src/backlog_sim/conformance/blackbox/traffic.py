@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from backlog_sim.answers import id_of
 from backlog_sim.conformance.blackbox.recorder import Recorder
 from backlog_sim.conformance.blackbox.troupe import Player
 from backlog_sim.conformance.calls import call_fields
 from backlog_sim.conformance.process import AdapterProcess
-from backlog_sim.describe import describe_request
-from backlog_sim.events import Request
-from backlog_sim.protocol.messages import Chunk, ChunkLine, Reply
-from backlog_sim.protocol.wire import encode
+from backlog_sim.conformance.protocol.messages import Chunk, ChunkLine, Reply
+from backlog_sim.conformance.protocol.wire import encode
 from backlog_sim.scenario.types import Place
+from backlog_sim.spec.answers import id_of
+from backlog_sim.spec.describe import describe_request
+from backlog_sim.spec.events import Request
 
 _MOST_CHUNKS = 100_000
 _MOST_CHUNK_BYTES = 256 << 20

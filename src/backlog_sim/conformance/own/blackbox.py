@@ -7,7 +7,7 @@ from typing import BinaryIO
 from backlog import Chunk
 from backlog.host import TempScratch
 from backlog_sim.conformance.own.served import Fields, Implementation, Served, chunk_fields
-from backlog_sim.protocol.wire import line_of
+from backlog_sim.conformance.protocol.wire import line_of
 
 
 def serve(kind: Implementation, requests: BinaryIO, replies: BinaryIO) -> None:

@@ -13,8 +13,8 @@ from backlog import Backlog, Chunk, Command, Ended, Signalled
 from backlog.seams import Exit, Identity, Piece, Process
 from backlog.values import Stream
 from backlog_sim.conformance.own.served import Fields, Implementation, Served, chunk_fields
-from backlog_sim.protocol.wire import decode, line_of
-from backlog_sim.world.tables import state_of
+from backlog_sim.conformance.protocol.wire import decode, line_of
+from backlog_sim.harness.tables import state_of
 
 
 class _Interrupted(KeyboardInterrupt):

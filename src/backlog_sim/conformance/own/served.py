@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from backlog import Backlog, BacklogError, Chunk, Command, ExecTool, PollBudget
 from backlog.agent import results
-from backlog_sim.play.toolbox import Toolbox
-from backlog_sim.protocol.wire import VERSION, encode
-from backlog_sim.world.tables import poison
+from backlog_sim.conformance.protocol.wire import VERSION, encode
+from backlog_sim.harness.tables import poison
+from backlog_sim.run.toolbox import Toolbox
 
 Fields = dict[str, Any]
 _FEATURES = ("close", "exec", "stop", "wait", "peek", "processes", "poison", "grace", "sink", "limits")

@@ -8,8 +8,8 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from backlog_sim.failure import Failure
-from backlog_sim.play.runner import Result
+from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.report.compared import comparison
 from backlog_sim.report.html.state import Item, State
 from backlog_sim.report.json import Entry
@@ -17,9 +17,9 @@ from backlog_sim.report.look import clip, count
 from backlog_sim.report.rules import coverage, implementation_of
 from backlog_sim.report.terminal import headline, skip_text, title_of, traceback_text
 from backlog_sim.report.timeline import timeline_of
-from backlog_sim.rules import RULES
+from backlog_sim.run.runner import Result
 from backlog_sim.scenario.errors import LINE_BREAK, printable
-from backlog_sim.search.shrink import Counterexample
+from backlog_sim.spec.rules import RULES
 
 MOST_STEPS = 1_000
 """Of one timeline. The last ones are kept, as they lead to the failure."""

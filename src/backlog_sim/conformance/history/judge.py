@@ -1,0 +1,169 @@
+"""The verdict on a history: the first line that no behaviour of the model explains, and why."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from backlog_sim.conformance.history.lines import Mismatch, commands_by_id, killing_rule, rows_of, title
+from backlog_sim.conformance.history.output import Output
+from backlog_sim.conformance.history.read import Entry, History, HistoryError
+from backlog_sim.conformance.history.search import KINDS, OutOfWork, Search, Work, shortest_window_ms
+from backlog_sim.conformance.history.trees import survivors
+from backlog_sim.spec.describe import describe_answer
+from backlog_sim.spec.events import Error, Row
+from backlog_sim.spec.model import machine
+
+BASE_WORK = 6_000_000
+WORK_PER_LINE = 500
+_NARROWING = 4
+"""How many times the work of the verdict may go into finding its first line."""
+_WORK_FOR_ALLOWED = 200_000
+Blame = tuple[str, str]
+"""A rule, and the end of the message."""
+_MOST_SHOWN = 8
+_RULE_OF_ERROR = {"E_INVALID_ARGS": "A1", "E_TOOL_UNAVAILABLE": "A4", "E_STORAGE_FATAL": "A4"}
+_RULE_OF_CALL = {"run": "W2", "exec": "T2", "wait": "C3", "harvest": "O4", "halt": "H2", "release": "R1"}
+
+
+def judge(history: History, work: int | None = None) -> Mismatch | None:
+    """Raises `HistoryError` if it cannot decide within its limit of work."""
+    left = Work(BASE_WORK + WORK_PER_LINE * len(history.entries) if work is None else work)
+    by_table: dict[str, list[Entry]] = {}
+    for entry in history.entries:
+        by_table.setdefault(entry.origin.request.table, []).append(entry)
+    found: list[Mismatch] = []
+    undecided = None
+    for table, entries in by_table.items():
+        try:
+            found += filter(None, [_Table(history, entries, left).mismatch()])
+        except HistoryError as error:
+            undecided = undecided or error
+        output = Output(history, table, entries)
+        found += [*islice(output.wrong_results(), 1), *islice(output.wrong_chunks(), 1)]
+        found += islice(survivors(entries), history.profile == "strict")
+    if undecided is not None and not found:
+        raise undecided
+    return min(found, key=lambda mismatch: mismatch.line, default=None)
+
+
+class _Table:
+    def __init__(self, history: History, entries: Sequence[Entry], work: Work) -> None:
+        self.history, self.work = history, work
+        self.entries = [
+            e for e in entries if e.kind in KINDS and (e.kind != "alive" or e.data.descendant is None)
+        ]
+        self.refusals = frozenset([(e.origin.name, e.data.seam) for e in entries if e.kind == "refused"])
+        if not history.watched:  # nobody saw whether its program exists
+            unstarted = [e for e in entries if e.kind == "return" and e.data == machine.UNAVAILABLE]
+            self.refusals |= {(entry.origin.name, "spawn") for entry in unstarted}
+
+    def search(self, entries: Sequence[Entry]) -> Search:
+        return Search(entries, self.history.profile, self.history.watched, self.refusals, self.work)
+
+    def mismatch(self) -> Mismatch | None:
+        allowance = self.work.left
+        # To show that no order fits takes far longer than to find one that does, so stop at a plain fault.
+        end, plain = next(_misdeliveries(self.entries), (len(self.entries), None))
+        try:
+            good, bad = self.search(self.entries[:end]).explained(), end
+            if good == bad:
+                return plain and self._wrong_return(self.entries[:end], self.entries[end], plain)
+        except OutOfWork as stopped:
+            raise HistoryError(
+                self.entries[stopped.index].line,
+                "undecided: too many orders fit the history up to here to try them all. Record `ended` "
+                "events, or fewer calls at once, or fewer members",
+            ) from None
+        # The search knew what later lines say, so it may have stopped early. Find the shortest bad start.
+        stride, self.work = 1, Work(_NARROWING * allowance)
+        with suppress(OutOfWork):
+            while bad - good > 1:
+                count = min(good + stride, (good + bad) // 2)
+                if self.search(self.entries[:count]).explained() == count:
+                    good, stride = count, stride * 2
+                else:
+                    bad = count
+        before, entry = self.entries[: bad - 1], self.entries[bad - 1]
+        if bad - good > 1:
+            first = self.entries[good]
+            message = f"one of the lines from here to {entry.line} has no explanation"
+            return Mismatch(first.line, _RULE_OF_CALL.get(first.origin.request.verb, "W1"), message)
+        if entry.kind == "return":
+            return self._wrong_return(before, entry)
+        return self._wrong_process(before, entry)
+
+    def _wrong_return(self, before: list[Entry], entry: Entry, blame: Blame | None = None) -> Mismatch:
+        search = self.search([*before, entry._replace(data=object())])
+        del search.answers[entry.origin.name]
+        answers: dict[str, tuple[str, object]] = {}
+        search.work = Work(_WORK_FOR_ALLOWED + WORK_PER_LINE * len(before))
+        with suppress(OutOfWork):
+            for index, state in search.nodes():
+                if index == len(before) and machine.can_return(state, call := state.call(entry.origin.name)):
+                    shown = describe_answer(call.answer)
+                    if shown not in answers or call.rule < answers[shown][0]:  # H2 is plainer than H3
+                        answers[shown] = call.rule, call.answer
+        allowed = [f"{shown} ({rule})" for shown, (rule, _) in sorted(answers.items())]
+        rule, why = blame or self._blame(entry, [answers[shown] for shown in sorted(answers)])
+        message = f"{title(entry.origin)} returns {describe_answer(entry.data)}{why}"
+        more = [f"and {len(allowed) - _MOST_SHOWN:,} more"] * (len(allowed) > _MOST_SHOWN)
+        return Mismatch(entry.line, rule, message, (*allowed[:_MOST_SHOWN], *more) or ("no answer yet",))
+
+    def _blame(self, entry: Entry, allowed: list[tuple[str, object]]) -> Blame:
+        """The model gives the rule of the right answer. Some wrong ones break a plainer rule."""
+        origin, request, rows = entry.origin, entry.origin.request, rows_of(entry)
+        if rows and rows[0].ending == "running" and rows[0].id is not None:
+            least_ms = shortest_window_ms(request, self.history.profile)
+            if origin.ms is not None and entry.ms is not None and entry.ms - origin.ms < least_ms:
+                return (
+                    "W2",
+                    f" after {entry.ms - origin.ms:.1f} ms, and its window lasts at least {least_ms} ms",
+                )
+            if any(isinstance(a, Row) and a.ending == "running" for _, a in allowed):
+                return "A3", ""
+        if isinstance(entry.data, Error) and entry.data.code in _RULE_OF_ERROR and request.scope is not None:
+            rule = _RULE_OF_ERROR[entry.data.code]
+            return rule, ", and no `refused` line accounts for that" * (rule == "A4")
+        may_settle = any(rule == "W2" for rule, _ in allowed)
+        if request.verb in ("run", "wait") and may_settle and rows and rows[0].ending != "running":
+            return "W5", ""
+        return allowed[0][0] if allowed else _RULE_OF_CALL.get(request.verb, "W1"), ""
+
+    def _wrong_process(self, before: list[Entry], entry: Entry) -> Mismatch:
+        origin = entry.origin
+        command = f"the command of {title(origin)}"
+        if entry.kind == "ended":
+            message = f"{command} has ended in a way that neither a call nor the command brought about"
+            return Mismatch(entry.line, "H1", message)
+        id = next((id for id, other in commands_by_id(before).items() if other == origin), None)
+        for _, kind, _, call, answer in reversed(before):
+            if kind == "interrupt" and call == origin:
+                return Mismatch(entry.line, "W7", f"{command} still runs, and its call was interrupted")
+            rule = killing_rule(call.request, origin, id)
+            if kind == "return" and rule and not isinstance(answer, Error):
+                return Mismatch(entry.line, rule, f"{command} still runs after {title(call)}", ("its death",))
+        return Mismatch(
+            entry.line, "W5", f"{command} still runs, although earlier lines say that it does not"
+        )
+
+
+def _misdeliveries(entries: Sequence[Entry]) -> Iterator[tuple[int, Blame]]:
+    """The returns, by index, that are wrong in whatever order things happened."""
+    owners: dict[int, str | None] = {}
+    delivered: dict[int, int] = {}
+    for index, entry in enumerate(entries):
+        request, rows = entry.origin.request, rows_of(entry) if entry.kind == "return" else ()
+        for row in rows:
+            id = row.id or request.id
+            if id is None or row.ending == "left_the_table":
+                continue
+            owner = owners.setdefault(id, request.owner)
+            if row.ending == "running":
+                continue
+            if owner != request.owner:
+                yield index, ("O2", f", and bg-{id} is another run's")
+            elif id in delivered:
+                yield index, ("O3", f", and bg-{id} was delivered on line {delivered[id]}")
+            elif request.verb == "exec" and id == rows[0].id:
+                yield index, ("T3", ", with its own command in its tail")
+            delivered[id] = entry.line

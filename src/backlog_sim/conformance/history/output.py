@@ -1,0 +1,128 @@
+"""The bytes in results and chunks, of which the model knows nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from backlog_sim.conformance.history.lines import Mismatch, deliveries, title
+from backlog_sim.conformance.history.read import Entry, History, Origin
+from backlog_sim.spec.check.results import is_cut_from
+from backlog_sim.spec.describe import quote
+from backlog_sim.spec.events import WINDOWED, Row
+
+BYTES_PER_MS = 32
+"""A stream's share of a poll (L2)."""
+_OTHER = {"out": "err", "err": "out"}
+_REPLACEMENT = "\ufffd"
+
+
+class Output:
+    """Of one table's commands."""
+
+    def __init__(self, history: History, table: str, entries: Sequence[Entry]) -> None:
+        self.entries, self.watched, self.strict = entries, history.watched, history.profile == "strict"
+        self.limit = history.tables[table].result_limit
+        intervals = [e.origin.request.interval_ms for e in entries if e.origin.request.verb in WINDOWED]
+        self.share = BYTES_PER_MS * max([history.tables[table].window.interval_ms, *intervals])
+        self.truncated = {e.origin.name for e in entries if e.kind == "truncate"}
+        self.unreadable = {e.origin.name for e in entries if e.kind == "refused" and e.data.seam == "read"}
+        self.last_alive = {
+            e.origin.name: e.line for e in entries if e.kind == "alive" and not e.data.descendant
+        }
+        self.writes: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+        for entry in entries:
+            if entry.kind == "write":
+                self.writes[entry.origin.name, entry.data.stream].append(entry)
+        self.whole = {key: b"".join([e.data.data for e in some]) for key, some in self.writes.items()}
+        self.streamed: Counter[tuple[str, str]] = Counter()
+
+    def wrong_results(self) -> Iterator[Mismatch]:
+        for delivery in deliveries(self.entries):
+            yield from self._row(*delivery)
+
+    def wrong_chunks(self) -> Iterator[Mismatch]:
+        in_flight, alone = 0, False
+        fed: set[tuple[Origin, str]] = set()
+        for entry in self.entries:
+            if entry.kind == "call":
+                in_flight, alone, fed = in_flight + 1, not in_flight, set()
+            elif entry.kind == "chunk":
+                fed.add((entry.origin, entry.data.stream))
+                yield from self._chunk(entry)
+            elif entry.kind == "return":
+                in_flight -= 1
+                if alone:
+                    yield from self._starved(entry, fed)
+
+    def _chunk(self, entry: Entry) -> Iterator[Mismatch]:
+        command, stream, data = entry.origin, entry.data.stream, entry.data.data
+        offset, whole = self.streamed[command.name, stream], self.whole.get((command.name, stream), b"")
+        self.streamed[command.name, stream] += len(data)
+        chunk = f"the chunk {quote(data)} from the std{stream} of {title(command)}"
+        if entry.data.run != command.request.owner:
+            yield Mismatch(entry.line, "O2", f"{chunk} is for {quote(entry.data.run)}, another run")
+        elif len(data) > self.share:
+            yield Mismatch(entry.line, "L2", f"{chunk} is too long", (f"at most {self.share:,} bytes",))
+        elif self.watched and command.name not in self.truncated:
+            fits = whole.startswith(data, offset) if self.strict else data in whole  # core may repeat one
+            if not fits:
+                yield Mismatch(entry.line, "L5", f"{chunk} is not what comes next", (quote(whole[offset:]),))
+
+    def _starved(self, entry: Entry, fed: set[tuple[Origin, str]]) -> Iterator[Mismatch]:
+        """A call that had the table to itself read one stream of a running command, and not the other."""
+        for command, stream in sorted(fed, key=lambda pair: (pair[0].line, pair[1])):
+            key = command.name, _OTHER[stream]
+            if (
+                (command, key[1]) not in fed
+                and self.last_alive.get(command.name, 0) > entry.line
+                and command.name not in self.truncated | self.unreadable
+                and self._sure(key, entry.origin.line) > self.streamed[key]
+            ):
+                message = f"{title(entry.origin)} reads on in the std{stream} of {title(command)} alone"
+                yield Mismatch(entry.line, "L2", message, (f"a chunk of its std{key[1]} too",))
+
+    def _row(self, entry: Entry, row: Row, command: Origin | None) -> Iterator[Mismatch]:
+        call = title(entry.origin)
+        if row.ending == "left_the_table" and (row.stdout or row.stderr):
+            yield Mismatch(entry.line, "R2", f"{call} returns output of a command that has left the table")
+        if row.ending == "left_the_table" or (row.ending == "running" and row.id is not None):
+            return
+        if not self.watched or command is None or command.name in self.truncated:
+            return
+        if command.name in self.unreadable and (row.lost or not self.strict):
+            return
+        # Without an ending, it owes only what was written before the call.
+        before = entry.origin.line if row.ending in ("running", "wait_refused") else entry.line
+        for stream, text in (("out", row.stdout), ("err", row.stderr)):
+            whole, sure = (
+                self.whole.get((command.name, stream), b""),
+                self._sure((command.name, stream), before),
+            )
+            expected = whole.decode(errors="replace")
+            if self.limit is not None and len(whole) > self.limit:
+                rule, allowed = "S5", f"the head and the tail of {quote(expected)}, around a marker"
+                fits = sure < len(whole) or not self.strict or is_cut_from(text, expected, self.limit)
+            else:
+                rule = "S6" if command.name in self.unreadable else "S4" if _REPLACEMENT in expected else "S1"
+                fits, allowed = (
+                    _is_start(text, expected, whole[:sure].decode(errors="replace")),
+                    quote(expected),
+                )
+            if not fits:
+                message = f"{call} returns {quote(text)} as the std{stream} of {title(command)}"
+                yield Mismatch(entry.line, rule, message, (allowed,))
+
+    def _sure(self, key: tuple[str, str], before: int) -> int:
+        """How many bytes had certainly been written by that line."""
+        size = sure = 0
+        for write in self.writes.get(key, ()):
+            size += len(write.data.data)
+            sure = size if write.line < before and not write.data.maybe else sure
+        return sure
+
+
+def _is_start(text: str, whole: str, least: str) -> bool:
+    """A start may end inside a character, which then decodes as a replacement."""
+    if least == whole:
+        return text == whole
+    least = least if whole.startswith(least) else least.removesuffix(_REPLACEMENT)
+    return whole.startswith(text.removesuffix(_REPLACEMENT)) and text.startswith(least)

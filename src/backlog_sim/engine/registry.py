@@ -1,0 +1,67 @@
+"""The numbering that all executions of one search share.
+
+A step's *footprint* is a set of *touches*: a resource's number, with a bit for changing it or observing it.
+Two steps commute unless one changes what the other observes. A plain write sets both bits. A change that
+commutes with others of its kind, such as adding to a count, sets only the first.
+
+A *code* is 128 random bits that stand for a value. A state's fingerprint is the XOR of its parts' codes, so
+one part can change in constant time. The generator is seeded, so no hash seed decides anything.
+"""
+
+from collections.abc import Hashable
+from random import Random
+from typing import NamedTuple
+
+from backlog_sim.spec.events import Event
+
+CHANGES, OBSERVES, WRITES = 1, 2, 3
+"""The low bits of a touch."""
+
+
+class Resources(dict[Hashable, int]):
+    def __missing__(self, name: Hashable) -> int:
+        number = self[name] = len(self) << 2
+        return number
+
+
+class Codes(dict[Hashable, int]):
+    def __init__(self) -> None:
+        self._random = Random(0)
+
+    def __missing__(self, value: Hashable) -> int:
+        code = self[value] = self._random.getrandbits(128)
+        return code
+
+
+class Seat(NamedTuple):
+    """A task's bit in masks of tasks, and its two `turn` events."""
+
+    bit: int
+    forced: Event
+    chosen: Event
+
+
+class Seats(dict[str, Seat]):
+    def __missing__(self, name: str) -> Seat:
+        seat = self[name] = Seat(
+            1 << len(self), Event("turn", name, "", False), Event("turn", name, "", True)
+        )
+        return seat
+
+    def names(self, mask: int) -> list[str]:
+        return [name for name, seat in self.items() if seat.bit & mask]
+
+
+class Registry:
+    def __init__(self) -> None:
+        self.resources = Resources()
+        self.codes = Codes()
+        self.seats = Seats()
+
+
+def bits(mask: int) -> list[int]:
+    found = []
+    while mask:
+        found.append(mask & -mask)
+        mask &= mask - 1
+    return found

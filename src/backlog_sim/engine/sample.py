@@ -1,0 +1,76 @@
+"""Seeded samples, for what is too large to exhaust."""
+
+from collections.abc import Iterator, Sequence
+from random import Random
+
+from backlog_sim.engine.executor import Execution, Stage
+from backlog_sim.engine.failure import Failed
+from backlog_sim.engine.registry import bits
+from backlog_sim.engine.replay import diverged
+from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.tree import Prefix
+
+PCT_DEPTHS = (1, 2, 3, 4)
+
+
+class RandomSearch:
+    """Picks evenly among the tasks that can run."""
+
+    def __init__(self, stage: Stage, seed: int | str, prefixes: Sequence[Prefix] = ((),)) -> None:
+        self._stage = stage
+        self._random = Random(seed)
+        self._prefixes = prefixes
+        self._choices = 0
+        self.done = not prefixes
+
+    def __iter__(self) -> Iterator[Execution]:
+        while not self.done:
+            self._stage.trim()
+            self._prefix = list(reversed(self._random.choice(self._prefixes)))
+            self._begin()
+            self._choices = 0
+            yield self._stage.execute(self._choose)[0]
+
+    def _choose(self, kernel: Kernel, enabled: int) -> int:
+        if self._prefix:
+            bit = kernel.registry.seats[self._prefix.pop()].bit
+            if not bit & enabled:
+                raise Failed(diverged(f"event {len(kernel.log)}", "the given opening cannot be followed"))
+            return bit
+        self._choices += 1
+        return self._pick(kernel, bits(enabled))
+
+    def _begin(self) -> None:
+        pass
+
+    def _pick(self, kernel: Kernel, options: list[int]) -> int:
+        return options[int(self._random.random() * len(options))]
+
+
+class PctSearch(RandomSearch):
+    """Probabilistic concurrency testing (Burckhardt, Kothari, Musuvathi and Nagarakatte).
+
+    The task of highest priority runs, and at a few random choices it drops to the lowest. A bug that needs d
+    orderings among n tasks and k choices is found with probability at least 1 / (n * k^(d - 1)).
+    """
+
+    _lengths: Sequence[int] = ()
+
+    def _begin(self) -> None:
+        # An execution's length is not known beforehand, so those of the latest ones stand in for it.
+        self._lengths = [*self._lengths[-15:], self._choices]
+        length = max(self._lengths) + 1
+        depth = self._random.choice(PCT_DEPTHS)
+        self._drops = [self._random.randint(1, length) for _ in range(depth - 1)]
+        self._priorities: dict[int, float] = {}
+
+    def _pick(self, kernel: Kernel, options: list[int]) -> int:
+        if kernel.picking:
+            return super()._pick(kernel, options)
+        priorities = self._priorities
+        for bit in options:
+            if bit not in priorities:
+                priorities[bit] = self._random.random()
+        if self._choices in self._drops:
+            priorities[max(options, key=priorities.__getitem__)] = -self._choices
+        return max(options, key=priorities.__getitem__)

@@ -1,0 +1,50 @@
+"""A table's lock. Greenlets share one thread, so it knows its holder by actor."""
+
+from backlog_sim.engine.registry import OBSERVES, WRITES
+from backlog_sim.engine.tasks import Actor
+from backlog_sim.harness.machine import Machine
+
+
+class TableLock:
+    """Holds commute, unless someone who can see the table reports that one `changed` it."""
+
+    def __init__(self, machine: Machine, table: str) -> None:
+        self._machine = machine
+        self._kernel = machine.kernel
+        self._table = table
+        self._resource = ("lock", table)
+        self._holder: Actor | None = None
+        self._taken_at = 0
+        self._waiters: list[Actor] = []
+
+    def __enter__(self) -> None:
+        kernel = self._kernel
+        self._machine.enter("lock")
+        actor = kernel.actor
+        kernel.touch(self._resource, OBSERVES)
+        while self._holder is not None:
+            self._waiters.append(actor)
+            kernel.remember("blocked")
+            kernel.block(f"the table, which {self._holder.name} holds")
+            kernel.touch(self._resource, OBSERVES)
+        self._holder, self._taken_at = actor, kernel.steps
+        self._machine.report("lock", "", self._table)
+        actor.held.append(self._resource)
+
+    def __exit__(self, kind: object = None, error: object = None, traceback: object = None, /) -> None:
+        kernel = self._kernel
+        if self._holder is None or kernel.over:
+            return
+        self._holder.held.remove(self._resource)
+        self._holder = None
+        if kernel.steps != self._taken_at:
+            self.changed()
+            for actor in self._waiters:
+                kernel.wake(actor)
+            self._waiters = []
+
+    def held_by_caller(self) -> bool:
+        return self._holder is self._kernel.actor and not self._kernel.over
+
+    def changed(self) -> None:
+        self._kernel.touch(self._resource, WRITES)

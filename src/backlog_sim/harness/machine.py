@@ -1,0 +1,177 @@
+"""The simulated machine: what an execution's tables share, and the door that every seam call passes."""
+
+import errno
+from collections.abc import Collection, Hashable, Mapping, Sequence
+
+from backlog_sim.engine.registry import CHANGES, OBSERVES, WRITES
+from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.tasks import Abort, Call, Interrupted
+from backlog_sim.harness.script import Fault, Op
+from backlog_sim.simos.files import ROOT, TempDirectory
+from backlog_sim.simos.processes import Processes
+from backlog_sim.spec.events import Event, Remains, Request, Sunk
+
+
+def refusal() -> OSError:
+    return OSError(errno.EIO, "refused by an injected fault")
+
+
+class Machine:
+    def __init__(
+        self,
+        kernel: Kernel,
+        programs: Mapping[str, Sequence[Op]],
+        faults: Sequence[Fault] = (),
+        processes_first: bool = False,
+        counted: Collection[str] = (),
+    ) -> None:
+        """`counted` names the seams whose calls will be asked for: no other count enters the state."""
+        self.kernel = kernel
+        self.processes = Processes(kernel, programs)
+        self.temp = TempDirectory(kernel)
+        self.processes_first = processes_first
+        self.program_of: dict[str, str] = {}
+        """By job."""
+        self.job_of: dict[str, str] = {}
+        """By scratch directory."""
+        self.chunks: list[tuple[str, Sunk]] = []
+        """All that sinks have had, each with its job."""
+        self.cancels_steps = any(fault.interrupt and fault.at != "wait" for fault in faults)
+        self._faults = faults
+        self._matches = [0] * len(faults)
+        self._calls = dict.fromkeys(counted, 0)
+        self._tables: dict[str, int] = {}
+        self._sunk: dict[tuple[str, str | None, str], int] = {}
+        """For each stream, a code for all its chunks so far."""
+        kernel.at_end.append(self._take_stock)
+
+    def number_table(self, host: str) -> int:
+        self._tables[host] = self._tables.get(host, 0) + 1
+        return self._tables[host]
+
+    # A call on a table
+
+    def begin(self, request: Request, job: str = "", program: str = "") -> None:
+        """A call begins in the step of its first seam call: no later start could make a check stricter."""
+        actor = self.kernel.point()
+        outer = actor.call
+        caller = actor.name if outer is None else f"{outer.caller}+"
+        actor.call = Call(caller, request, job, outer)
+        if job:
+            self.program_of[job] = program
+        self.report("call", job, request)
+        actor.fresh = True
+
+    def end(self, answer: Hashable) -> None:
+        actor = self.kernel.actor
+        if self.kernel.over:
+            raise Abort
+        assert actor.call is not None
+        actor.fresh = False
+        self.report("return", actor.call.job, answer)
+        actor.call = actor.call.outer
+
+    @property
+    def call(self) -> Call:
+        """The running actor's."""
+        call = self.kernel.actor.call
+        if self.kernel.over:
+            raise Abort
+        if call is None:
+            raise RuntimeError("a simulated seam was used outside a call on its table")
+        return call
+
+    # A seam call
+
+    def enter(self, seam: str, job: str = "", stream: str | None = None, point: bool = True) -> bool:
+        """Lets others run first, then applies the faults. Returns whether the call is refused."""
+        kernel = self.kernel
+        if point:
+            kernel.point()
+        refused = self._apply_faults(seam, job, stream) if self._faults else False
+        if seam in self._calls:
+            self._calls[seam] += 1
+            kernel.touch(("calls", seam), CHANGES)
+            kernel.store(("calls", seam), self._calls[seam])
+        if kernel.opening is not None:
+            kernel.opening.made(kernel.actor, seam)
+        return refused
+
+    def report(self, kind: str, job: str = "", data: Hashable = None, refused: bool = False) -> None:
+        """Emits an event of the running actor's call."""
+        kernel = self.kernel
+        actor = kernel.actor
+        assert actor.call is not None
+        event = tuple.__new__(Event, (kind, actor.call.caller, job, data, refused, bool(actor.held)))
+        if kernel.tracking:
+            actor.seen = kernel.registry.codes[actor.seen, event]
+        kernel.emit(event)
+
+    def _apply_faults(self, seam: str, job: str, stream: str | None) -> bool:
+        kernel = self.kernel
+        fired = []
+        for index, fault in enumerate(self._faults):
+            if (
+                fault.at == seam
+                and fault.stream in (None, stream)
+                and fault.actor in (None, kernel.actor.name)
+                and fault.program in (None, self.program_of.get(job))
+                and self._is_due(index, fault.nth)
+            ):
+                kernel.marks.append(("fault", index))
+                fired.append(fault)
+        if stall_ms := sum([fault.stall_ms for fault in fired]):
+            kernel.note(f"is stalled for {stall_ms} ms")
+            kernel.remember(tuple(fired))
+            kernel.sleep(stall_ms)
+        if any(fault.interrupt for fault in fired):
+            kernel.remember("interrupted")
+            if seam != "wait":  # only an asyncio task, which hears of it once the step is over
+                self.call.cancelled = True
+                return any(not (fault.stall_ms or fault.interrupt) for fault in fired)
+            kernel.actor.fresh = False
+            kernel.point()
+            self.report("interrupt")
+            raise Interrupted
+        return any(not fault.stall_ms for fault in fired)
+
+    def _is_due(self, index: int, nth: int | None) -> bool:
+        if nth is None:
+            return True
+        spent = self._matches[index] >= nth
+        self.kernel.touch(("fault", index), OBSERVES if spent else WRITES)
+        if spent:
+            return False
+        self._matches[index] += 1
+        self.kernel.store(("fault", index), self._matches[index])
+        return self._matches[index] == nth
+
+    # What can be asked of the machine
+
+    def calls(self, seam: str) -> int:
+        self.kernel.touch(("calls", seam), OBSERVES)
+        return self._calls[seam]
+
+    def sunk(self, job: str, chunk: Sunk) -> None:
+        kernel, key = self.kernel, ("streamed", self.program_of.get(job), chunk.stream)
+        self.chunks.append((job, chunk))
+        if kernel.tracking:
+            kernel.touch(key, WRITES)
+            code = self._sunk[key] = kernel.registry.codes[self._sunk.get(key), chunk.run, chunk.data]
+            kernel.store(key, code)
+
+    def streamed(self, program: str, stream: str, owner: str | None) -> bytes:
+        self.kernel.touch(("streamed", program, stream), OBSERVES)
+        return b"".join([chunk.data for chunk in self._chunks(program, stream) if owner in (None, chunk.run)])
+
+    def _chunks(self, program: str | None, stream: str) -> list[Sunk]:
+        return [c for job, c in self.chunks if c.stream == stream and self.program_of.get(job) == program]
+
+    def _take_stock(self) -> None:
+        trees = self.processes.trees.values()
+        remains = Remains(
+            tuple(sorted([tree.job for tree in trees if tree.living])),
+            tuple(sorted([tree.job for tree in trees if not tree.disposed])),
+            tuple(sorted([path.removeprefix(ROOT) for path in self.temp.directories])),
+        )
+        self.kernel.emit(Event("end", "", "", remains))

@@ -1,0 +1,94 @@
+"""The scripted scheduler: it narrows who may run until the schedule's entries have been followed."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from backlog_sim.engine.failure import Failed, Failure
+from backlog_sim.engine.registry import WRITES
+from backlog_sim.engine.tasks import Actor, Task
+from backlog_sim.harness.script import Turn
+
+if TYPE_CHECKING:
+    from backlog_sim.engine.scheduler import Kernel
+
+EVERYTHING = "everything"
+"""A resource that every step observes."""
+
+
+def task_name(turn: Turn) -> str:
+    """Tasks share one namespace, and an actor may be called as a program is."""
+    return {"actor": turn.name, "process": f"!{turn.name}", "kill": f"!{turn.name}!kill"}[turn.kind]
+
+
+def turn_of(task: str) -> Turn:
+    if not task.startswith("!"):
+        return Turn("actor", task)
+    return (
+        Turn("kill", task[1:-5]) if task.endswith("!kill") and task != "!kill" else Turn("process", task[1:])
+    )
+
+
+class Opening:
+    def __init__(self, kernel: "Kernel", turns: Sequence[tuple[Turn, tuple[int, int] | None]]) -> None:
+        self._kernel = kernel
+        self._turns = turns
+        self._pins_processes = any(turn.kind != "actor" for turn, _ in turns)
+        self._index = self._count = self._bit = 0
+        self._begin()
+
+    def allow(self, ready: int) -> int:
+        kernel = self._kernel
+        while self._is_followed():
+            kernel.touch(EVERYTHING, WRITES)
+            self._index += 1
+            self._begin()
+            if kernel.opening is None:
+                return ready
+        if self._pins_processes:
+            return ready & self._bit
+        return ready & ~sum([actor.bit for actor in kernel.actors if actor.bit != self._bit])
+
+    def stepped(self, task: Task) -> None:
+        if task.bit == self._bit and self._turn.until is None:
+            self._tally()
+
+    def made(self, actor: Actor, seam: str) -> None:
+        if actor.bit == self._bit and self._turn.until == seam:
+            self._tally()
+
+    def stuck(self) -> Failure:
+        task = self._kernel.tasks.get(self._bit)
+        if isinstance(task, Actor):
+            return self._unfollowed(f"{task.name} waits for {task.waits_for} while the others stay put")
+        return self._unfollowed(f"{self._turn.name} has no such event to come")
+
+    def _begin(self) -> None:
+        self._count = 0
+        self._kernel.store("opening", (self._index, 0))
+        if self._index == len(self._turns):
+            self._kernel.opening = None
+        else:
+            self._turn = self._turns[self._index][0]
+            self._bit = self._kernel.registry.seats[task_name(self._turn)].bit
+
+    def _tally(self) -> None:
+        self._count += 1
+        self._kernel.store("opening", (self._index, self._count))
+
+    def _is_followed(self) -> bool:
+        turn, task = self._turn, self._kernel.tasks.get(self._bit)
+        wanted = 1 if turn.kind != "actor" else turn.nth if turn.until else turn.steps
+        if wanted is not None and self._count >= wanted:
+            return True
+        if not (isinstance(task, Actor) and task.done):
+            return False
+        if wanted is not None:
+            unit = f"`{turn.until}` calls" if turn.until else "steps"
+            raise Failed(self._unfollowed(f"{turn.name} finished after {self._count} of {wanted} {unit}"))
+        if not self._count:
+            raise Failed(self._unfollowed(f"{turn.name} has finished already"))
+        return True
+
+    def _unfollowed(self, why: str) -> Failure:
+        message = f"entry {self._index + 1} of the schedule cannot be followed: {why}"
+        return Failure("schedule", message, place=self._turns[self._index][1])

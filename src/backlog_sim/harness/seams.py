@@ -1,0 +1,264 @@
+"""The seams of one table, over the simulated machine. Each call is a scheduling point and an event."""
+
+import errno
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from backlog import BacklogError, Chunk, Command, Ended, Signalled
+from backlog.seams import Exit, Identity, Piece, Process
+from backlog.values import STREAMS, Stream
+from backlog_sim.engine.registry import OBSERVES, WRITES
+from backlog_sim.engine.tasks import Actor
+from backlog_sim.harness.machine import Machine, refusal
+from backlog_sim.simos.files import ROOT, File
+from backlog_sim.simos.processes import Tree
+from backlog_sim.spec.events import WINDOWED, Read, Sunk, Wait
+
+_SIGNALLED = Signalled()
+
+
+class FakeHandle(str):
+    """A `Process`. It is its job's name, so that tables which hold it compare equal between executions."""
+
+    seams: "FakeSeams"
+    tree: Tree
+
+    def look(self) -> Exit | None:
+        return self.seams.look(self)
+
+    def dispose(self) -> None:
+        self.seams.dispose(self)
+
+
+class FakeSeams:
+    """The spawner, poller, reader, scratch store and sink in one."""
+
+    def __init__(self, machine: Machine, host: str = "host", pid: int = 100) -> None:
+        self.machine = machine
+        self.kernel = machine.kernel
+        self._host = host
+        self._pid = pid
+        self._handles: list[FakeHandle] = []
+        if self.kernel.tracking:
+            self.kernel.teardown.append(self._forget)
+
+    def _forget(self) -> None:
+        """Fingerprints keep handles for the whole search, and must not keep this execution with them."""
+        for handle in self._handles:
+            vars(handle).clear()
+
+    # Spawner
+
+    def spawn(self, command: Command | None, directory: str, disk_limit: int) -> FakeHandle:
+        machine = self.machine
+        job = machine.call.job
+        try:
+            if machine.enter("spawn", job):
+                raise refusal()
+            files = self.start(job, directory, disk_limit)
+        except (OSError, BacklogError):
+            machine.report("spawn", job, refused=True)
+            raise
+        machine.report("spawn", job)
+        handle = FakeHandle(job)
+        handle.seams = self
+        handle.tree = machine.processes.spawn(job, machine.program_of[job], files, disk_limit)
+        self._handles.append(handle)
+        return handle
+
+    def start(self, job: str, directory: str, disk_limit: int) -> dict[str, File]:
+        """The part of a spawn that can fail. Returns the files that the command writes to."""
+        machine = self.machine
+        try:
+            files: dict[str, File] = {stream: machine.temp.open(directory, stream) for stream in STREAMS}
+        except OSError as error:
+            recovery = "Check that nothing clears the temporary directory."
+            raise BacklogError("E_STORAGE_FATAL", "open the output files", directory, recovery) from error
+        if machine.program_of[job] not in machine.processes.programs:
+            raise FileNotFoundError(errno.ENOENT, "No such program", machine.program_of[job])
+        return files
+
+    def kill(self, processes: Sequence[Process], *, gently: bool = False) -> Mapping[Process, OSError]:
+        machine, name = self.machine, "term" if gently else "kill"
+        refused: dict[Process, OSError] = {}
+        for process in processes:
+            assert isinstance(process, FakeHandle)
+            job = str(process)
+            if machine.enter("kill", job):
+                refused[process] = refusal()
+                machine.report("kill", job, name, refused=True)
+                continue
+            tree = process.tree
+            tree.observe()
+            if tree.disposed and tree.living and not tree.killed:
+                self.kernel.note(f"kills {job} through a handle that is disposed of, which does nothing")
+                self.kernel.remember("kill")
+            else:
+                self.signal(tree, name)
+                machine.report("kill", job, name)
+        return refused
+
+    def signal(self, tree: Tree, name: str) -> None:
+        tree.signal(name)
+
+    def pids(self, processes: Sequence[Process]) -> Sequence[Sequence[int]]:
+        self.kernel.point()
+        found = []
+        for process in processes:
+            assert isinstance(process, FakeHandle)
+            process.tree.observe()
+            found.append(self.pids_of(process.tree))
+        self.kernel.remember(tuple(found))
+        return found
+
+    def pids_of(self, tree: Tree) -> tuple[int, ...]:
+        living = [p.name for p in tree.processes if p.ending is None and not tree.disposed]
+        return tuple([1000 + zlib.crc32(name.encode()) % 4_000_000 for name in living])
+
+    # A process
+
+    def look(self, handle: FakeHandle) -> Exit | None:
+        machine, job = self.machine, str(handle)
+        if machine.enter("poll", job):
+            machine.report("poll", job, refused=True)
+            raise refusal()
+        self.kernel.touch(handle.tree.life, OBSERVES)
+        exit = self.exit_of(handle.tree)
+        if exit is None:
+            machine.report("poll", job)
+        else:
+            self.kernel.remember(exit[1:])
+            machine.report("poll", job, exit.ending.code if isinstance(exit.ending, Ended) else "signalled")
+        return exit
+
+    def exit_of(self, tree: Tree) -> Exit | None:
+        if tree.ending is None:
+            return None
+        ending = Ended(tree.ending) if isinstance(tree.ending, int) else _SIGNALLED
+        return Exit(ending, tree.living > 0, tree.over_limit)
+
+    def dispose(self, handle: FakeHandle) -> None:
+        kernel = self.kernel
+        kernel.point()
+        tree = handle.tree
+        tree.disposed = True
+        if kernel.tracking:
+            kernel.touch(tree.life, OBSERVES)
+            if tree.living:
+                kernel.touch(tree.signals, WRITES)
+            kernel.store(("disposed", tree.job), True)
+        self.machine.report("dispose", tree.job)
+
+    # Poller
+
+    def wait(self, process: Process | None, interval_ms: int) -> None:
+        machine, kernel = self.machine, self.kernel
+        call, actor = machine.call, kernel.actor
+        tree = process.tree if isinstance(process, FakeHandle) else None
+        job = call.job if tree is None else tree.job
+        machine.enter("wait", job, point=False)  # beginning to wait does nothing that another could notice
+        call.waits += 1
+        polls = call.request.polls
+        place: Literal["inside", "last", "beyond", "other"] = "other"
+        if polls is not None:
+            place = "inside" if call.waits < polls else "last" if call.waits == polls else "beyond"
+        machine.report("wait", job, Wait(interval_ms, place))
+        kernel.remember(kernel.now_ms)
+        if tree is None:
+            kernel.sleep(interval_ms)
+        elif tree.ending is None:
+            kernel.touch(tree.life, OBSERVES)
+            tree.waiters[actor] = kernel.after(interval_ms, lambda: self._interval_over(tree, actor))
+            kernel.block(f"its poll of {job}")
+            kernel.touch(tree.life, OBSERVES)
+        else:
+            actor.fresh = False
+            kernel.point()
+        if place == "last" and call.request.verb in WINDOWED:
+            machine.report("expire", job)
+        actor.fresh = True
+
+    def _interval_over(self, tree: Tree, actor: Actor) -> None:
+        del tree.waiters[actor]
+        if self.machine.processes_first and tree.processes[0].is_due():
+            tree.tied.append(actor)
+        else:
+            self.kernel.wake(actor)
+
+    # Reader and sink
+
+    def read(self, directory: str, stream: Stream, offset: int, limit: int) -> Piece:
+        machine = self.machine
+        job = machine.job_of.get(directory, "")
+        try:
+            if machine.enter("read", job, stream):
+                raise refusal()
+            piece = self.piece_of(directory, stream, offset, limit)
+        except OSError:
+            machine.report("read", job, Read(stream, offset, b""), refused=True)
+            raise
+        if piece.data:
+            call = machine.call
+            call.unsent = [entry for entry in call.unsent if entry[:2] != (job, stream)]
+            call.unsent.append((job, stream, piece.data))
+        self.kernel.remember(piece[1:])
+        machine.report("read", job, Read(stream, offset, piece.data))
+        return piece
+
+    def piece_of(self, directory: str, stream: Stream, offset: int, limit: int) -> Piece:
+        file = self.machine.temp.open(directory, stream)
+        return Piece(file.data[offset : offset + limit], len(file.data), file.rewritten)
+
+    def sink(self, chunk: Chunk) -> None:
+        machine = self.machine
+        sources = [
+            j for j, stream, data in machine.call.unsent if stream == chunk.stream and chunk.data in data
+        ]
+        job = sources[-1] if sources else ""
+        refused = machine.enter("sink", job, chunk.stream)
+        sunk = Sunk(chunk.run, int(chunk.member), chunk.stream, chunk.data)
+        machine.report("sink", job, sunk, refused)
+        if refused:
+            raise RuntimeError("the sink failed, by an injected fault")
+        machine.sunk(job, sunk)
+
+    # Scratch store
+
+    def identify(self) -> Identity:
+        return Identity(
+            self._pid, self.machine.number_table(self._host), f"{zlib.crc32(self._host.encode()):08x}"
+        )
+
+    def create(self, name: str, exclusive: bool = True) -> str:
+        machine = self.machine
+        job = machine.call.job
+        try:
+            if machine.enter("scratch", job):
+                raise refusal()
+            path = machine.temp.create(name, exclusive)
+        except OSError:
+            machine.report("scratch", job, name, refused=True)
+            raise
+        machine.job_of[path] = job
+        machine.report("scratch", job, name)
+        return path
+
+    def keep(self, directory: str, stream: Stream) -> str:
+        self.kernel.point()
+        self.kernel.remember("keep")
+        return self.path_of(directory, stream)
+
+    def path_of(self, directory: str, stream: Stream) -> str:
+        self.machine.temp.open(directory, stream)
+        return f"{directory}/{stream}"
+
+    def remove(self, directory: str) -> None:
+        machine = self.machine
+        job = machine.job_of.get(directory, "")
+        refused = machine.enter("remove", job)
+        if not refused:
+            machine.temp.remove(directory)
+        machine.report("remove", job, directory.removeprefix(ROOT), refused)
+        if refused:
+            raise refusal()

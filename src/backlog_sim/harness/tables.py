@@ -1,0 +1,96 @@
+"""Puts the real `backlog` on the simulated machine. This is the only module that reaches inside it.
+
+The search must know when two executions have come to the same state, so it fingerprints the table after each
+transition, and what the transition told its caller. No check sees any of this.
+"""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple
+
+from backlog import Backlog, PollBudget
+from backlog.guard import Guard
+from backlog.seams import Sink
+from backlog.table import Table
+from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.harness.lock import TableLock
+from backlog_sim.harness.seams import FakeSeams
+from backlog_sim.spec.events import Event, Settings
+
+T = TypeVar("T")
+B = TypeVar("B", bound=Backlog)
+Args = TypeVarTuple("Args")
+
+
+class TableSpec(NamedTuple):
+    name: str
+    window: PollBudget = PollBudget.DEFAULT
+    sink: bool = False
+    result_limit: int = 1 << 20
+    disk_limit: int = 1 << 30
+    asyncio: bool = False
+
+
+def announce(kernel: Kernel, spec: TableSpec) -> None:
+    kernel.emit(Event("open", spec.name, "", Settings(spec.window.interval_ms, spec.sink, spec.result_limit)))
+
+
+def open_table(kind: Callable[..., B], seams: FakeSeams, spec: TableSpec, sink: Sink | None = None) -> B:
+    """`sink` stands in for the seams' own, which it must call."""
+    kernel, lock = seams.kernel, TableLock(seams.machine, spec.name)
+    announce(kernel, spec)
+    table = kind(
+        spec.window,
+        (sink or seams.sink) if spec.sink else None,
+        result_limit=spec.result_limit,
+        disk_limit=spec.disk_limit,
+        spawner=seams,
+        poller=seams,
+        reader=seams,
+        scratch=seams,
+        lock=lock,
+    )
+    if kernel.tracking:
+        _watch(table._calls.guard, table._calls.table, kernel, lock, spec.name)
+    return table
+
+
+def poison(table: Backlog) -> None:
+    """Crashes while holding the table."""
+
+    def crash() -> None:
+        raise RuntimeError("a crash, by the `poison` step")
+
+    table._calls.guard.apply(crash)
+
+
+def state_of(table: Backlog) -> Hashable:
+    return table._calls.guard.poisoned, _frozen(table._calls.table)
+
+
+def _watch(guard: Guard, table: Table, kernel: Kernel, lock: TableLock, name: str) -> None:
+    apply, cell = guard.apply, ("table", name)
+
+    def watched(transition: Callable[[*Args], T], *args: *Args, even_poisoned: bool = False) -> T:
+        told: Any = "an error"
+        try:
+            result = told = apply(transition, *args, even_poisoned=even_poisoned)
+            return result
+        finally:
+            if not kernel.over:
+                kernel.remember(told)
+                if kernel.store(cell, (guard.poisoned, _frozen(table))):
+                    lock.changed()
+
+    kernel.store(cell, (guard.poisoned, _frozen(table)))
+    guard.apply = watched  # type: ignore[method-assign]
+
+
+def _frozen(table: Table) -> Hashable:
+    """Every attribute, so that one added later cannot be missed."""
+    return tuple([_frozen_dict(part) if isinstance(part, dict) else part for part in vars(table).values()])
+
+
+def _frozen_dict(part: dict[Any, Any]) -> Hashable:
+    return frozenset(
+        [(key, frozenset(value) if type(value) is set else value) for key, value in part.items()]
+    )

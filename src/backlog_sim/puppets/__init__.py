@@ -1,5 +1,0 @@
-"""Real processes that take each step when they are told to, and confirm it. Nothing depends on sleeping."""
-
-from backlog_sim.puppets.strings import PATIENCE_S, Gone, Puppet, Puppets, eventually
-
-__all__ = ["PATIENCE_S", "Gone", "Puppet", "Puppets", "eventually"]

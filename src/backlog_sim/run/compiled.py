@@ -1,0 +1,287 @@
+"""Turns a scenario into the actors of an execution."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from backlog_sim.engine.registry import OBSERVES, WRITES
+from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.tasks import Actor
+from backlog_sim.harness.machine import Machine
+from backlog_sim.harness.prefix import Opening
+from backlog_sim.harness.tables import TableSpec
+from backlog_sim.run.drive import Drive
+from backlog_sim.run.expectations import check_result, match_outcome
+from backlog_sim.run.subject import Backend
+from backlog_sim.scenario.types import Scenario, Step
+from backlog_sim.spec.answers import answer_of, id_of
+from backlog_sim.spec.events import WINDOWED, Event, Request
+
+FINALLY = "finally"
+NO_SUCH_ID = 999_999
+
+
+class Cue(NamedTuple):
+    """A step, with all that is the same in every execution worked out once."""
+
+    step: Step
+    event: Event
+    request: Request | None
+    job: str
+    wave_jobs: tuple[str, ...] = ()
+    """For a `drive`, the job of each call in its waves."""
+
+
+def request_of(step: Step, scenario: Scenario) -> Request | None:
+    """The call that the step makes, but for an id that only the execution knows."""
+    request = Request(step.verb, step.backlog)
+    budget = step.budget or (scenario.window if step.verb in (*WINDOWED, "drive") else None)
+    if budget is not None:
+        request = request._replace(polls=budget.polls, interval_ms=budget.interval_ms)
+    match step.verb:
+        case "run" | "exec":
+            return request._replace(owner=step.owner, scope=step.scope, what=step.what)
+        case "drive":
+            return request._replace(verb="exec", owner=step.owner, scope=step.scope)
+        case "harvest" | "release" | "drop":
+            return request._replace(owner=step.arg)
+        case "halt" | "standing" | "status":
+            return request._replace(scope=step.arg)
+        case "enrol":
+            return request._replace(scope=step.scope, what=step.what)
+        case "stop" | "wait" | "peek":
+            return request._replace(owner=step.owner)
+        case "stopping" | "leave" | "close" | "poison" | "processes":
+            return request
+    return None
+
+
+def cues_of(scenario: Scenario) -> dict[str, list[Cue]]:
+    """By actor, with `finally` last. Jobs are numbered in the file's order: `server`, `server#2`."""
+    runs: dict[str, int] = {}
+    cues: dict[str, list[Cue]] = {}
+
+    def job_of(program: str | None) -> str:
+        if program is None:
+            return ""
+        runs[program] = runs.get(program, 0) + 1
+        return program if runs[program] == 1 else f"{program}#{runs[program]}"
+
+    for actor, steps in {**scenario.actors, FINALLY: scenario.final}.items():
+        cues[actor] = []
+        for step in steps:
+            job = job_of(step.arg if step.verb in ("run", "exec") else None)
+            waves = () if step.script is None else step.script.waves
+            wave_jobs = tuple([job_of(program) for wave in waves for program in wave])
+            event = Event("step", actor, "", step.place.line)
+            cues[actor].append(Cue(step, event, request_of(step, scenario), job, wave_jobs))
+    return cues
+
+
+class Cast:
+    """A `Program`: calling it sets up one execution."""
+
+    def __init__(self, scenario: Scenario, backend: Backend) -> None:
+        self.scenario = scenario
+        self.backend = backend
+        self.cues = cues_of(scenario)
+        steps = [cue.step for cues in self.cues.values() for cue in cues]
+        self.counted = [step.arg for step in steps if step.verb == "calls"]
+        self.awaited = {(s.verb.removeprefix("until_"), s.arg) for s in steps if s.verb.startswith("until_")}
+        self.named = {
+            _id_key(step) for step in steps if step.verb in ("stop", "wait", "peek", "stopping", "leave")
+        }
+        """The ids that some step asks for by name."""
+        self.faults = [fault for fault, _ in scenario.faults]
+        self.specs = [
+            TableSpec(
+                name,
+                scenario.window,
+                scenario.sink,
+                scenario.result_limit,
+                scenario.disk_limit,
+                scenario.asyncio,
+            )
+            for name in scenario.backlogs
+        ]
+        self.matched: dict[str, int | None] = {}
+        """The entry of `outcomes` for each outcome seen."""
+
+    def __call__(self, kernel: Kernel) -> None:
+        Performance(self, kernel)
+
+
+class Performance:
+    def __init__(self, cast: Cast, kernel: Kernel) -> None:
+        scenario, backend = cast.scenario, cast.backend
+        self.cast = cast
+        self.kernel = kernel
+        self.machine = machine = Machine(
+            kernel, scenario.programs, cast.faults, scenario.search.ties == "processes_first", cast.counted
+        )
+        machine.processes.awaited = cast.awaited
+        self.subjects = {
+            spec.name: backend.subject(backend.seams(machine, *scenario.backlogs[spec.name]), spec)
+            for spec in cast.specs
+        }
+        self.results: dict[str, Any] = {}
+        self.ids: dict[tuple[str, str, str], int] = {}
+        self.acting = len(scenario.actors)
+        for name in scenario.actors:
+            kernel.add_actor(name, self._act)
+        self.last = kernel.add_actor(FINALLY, self._conclude, ready=False)
+        self.last.waits_for = "the actors to finish"
+        self.last.background = True
+        if scenario.schedule:
+            kernel.opening = Opening(kernel, scenario.schedule)
+
+    def _act(self) -> None:
+        actor = self.kernel.actor
+        actor.fresh = True
+        self._play(actor, settling=False)
+        self.acting -= 1
+        if not self.acting:
+            self.kernel.wake_at_lull(self.last)
+
+    def _conclude(self) -> None:
+        kernel, actor = self.kernel, self.last
+        actor.fresh = True
+        self._play(actor, settling=True)
+        outcome = json.dumps(self.results, sort_keys=True)
+        if outcome not in self.cast.matched:
+            self.cast.matched[outcome] = match_outcome(self.cast.scenario, self.results)
+        kernel.outcome = outcome
+        kernel.marks.append(("outcome", self.cast.matched[outcome]))
+        actor.place = None
+        for name in self.subjects if self.cast.backend.closes else ():
+            self.call(Request("close", name))
+
+    def _play(self, actor: Actor, settling: bool) -> None:
+        kernel, observer = self.kernel, self.cast.backend.observer
+        kept = actor.seen
+        for index, cue in enumerate(self.cast.cues[actor.name]):
+            step = cue.step
+            if settling and index:
+                kernel.settle()
+                actor.fresh = True
+            actor.place = step.place
+            if cue.request is not None:
+                result = self._call(cue, cue.request)
+            elif (wait := _WAITS.get(step.verb)) is not None:
+                kernel.log.append(cue.event)
+                wait(self, step)
+                result = None
+            else:
+                kernel.point()
+                kernel.log.append(cue.event)
+                result = _QUESTIONS[step.verb](self, step)
+                kernel.note(f"{step.verb}{'' if step.arg is None else f' {step.arg}'}: {_brief(result)}")
+            if observer is not None:
+                observer(step, result)
+            elif step.expect is not None or type(result) is dict:
+                check_result(step, result, bool(self.cast.scenario.outcomes))
+            if step.name is not None:
+                self.results[step.name] = result
+            if kernel.tracking:  # between steps, an actor remembers only its place and its named results
+                named = None if step.name is None else json.dumps(result, sort_keys=True)
+                kept = actor.seen = kernel.registry.codes[kept, named]
+
+    # Calls on a table
+
+    def call(self, request: Request, job: str = "", program: str = "") -> Any:
+        self.machine.begin(request, job, program)
+        result = self.subjects[request.table].perform(request, program)
+        self.machine.end(answer_of(request.verb, result))
+        return result
+
+    def _call(self, cue: Cue, request: Request) -> Any:
+        step, kernel = cue.step, self.kernel
+        kernel.point().fresh = True
+        kernel.log.append(cue.event)
+        if step.verb in ("stop", "wait", "peek", "stopping", "leave"):
+            request = request._replace(id=self._id(step))
+        if step.script is not None:
+            drive = Drive(kernel, step, request, cue.wave_jobs, partial(self._call_for_run, step))
+            return drive.play(self.cast.backend.driver)
+        result = self._call_and_learn(step, request, cue.job, step.arg if cue.job else "")
+        return None if step.verb == "poison" else result
+
+    def _call_and_learn(self, step: Step, request: Request, job: str, program: str) -> Any:
+        result = self.call(request, job, program)
+        if request.verb == "enrol" and isinstance(result, str):
+            self._learn(("run", step.backlog, step.arg), result)
+        elif job and result.get("outcome") == "backgrounded":
+            self._learn(("command", step.backlog, program), result["handle"])
+        return result
+
+    def _call_for_run(self, step: Step, request: Request, job: str, program: str) -> Any:
+        kernel = self.kernel
+        actor, before = kernel.actor, kernel.actor.seen
+        result = self._call_and_learn(step, request, job, program)
+        if kernel.tracking:  # the run remembers the result, and not the polls that led to it
+            actor.seen = kernel.registry.codes[before, json.dumps(result, sort_keys=True)]
+        return result
+
+    def _id(self, step: Step) -> int:
+        key = _id_key(step)
+        self.kernel.touch(key, OBSERVES)
+        return self.ids.get(key) or literal_id(step.arg)
+
+    def _learn(self, key: tuple[str, str, str], handle: str) -> None:
+        if key in self.cast.named:
+            self.ids[key] = id_of(handle)
+            self.kernel.touch(key, WRITES)
+            self.kernel.store(key, handle)
+
+
+def literal_id(name: str) -> int:
+    number = name.removeprefix("bg-")
+    return int(number) if number != name and number.isascii() and number.isdigit() else NO_SUCH_ID
+
+
+def _id_key(step: Step) -> tuple[str, str, str]:
+    return "run" if step.verb in ("stopping", "leave") else "command", step.backlog, step.arg
+
+
+def _sleep(play: Performance, step: Step) -> None:
+    play.kernel.note(f"sleeps {step.arg} ms")
+    play.kernel.sleep(step.arg)
+    play.kernel.actor.fresh = True
+
+
+def _settle(play: Performance, step: Step) -> None:
+    play.kernel.note("lets things settle")
+    play.kernel.settle()
+    play.kernel.actor.fresh = True
+
+
+def _until(what: str, play: Performance, step: Step) -> None:
+    play.kernel.note(f"waits until {step.arg} has {what}")
+    play.machine.processes.until(what, step.arg)
+
+
+def _streamed(play: Performance, step: Step) -> dict[str, str]:
+    owner = step.owner if step.owner_given else None
+    return {s: play.machine.streamed(step.arg, s, owner).decode(errors="replace") for s in ("out", "err")}
+
+
+def _brief(result: object) -> str:
+    if isinstance(result, dict):
+        return ", ".join(f"{key} {len(text):,} characters" for key, text in result.items())
+    return str(result)
+
+
+_WAITS: dict[str, Callable[[Performance, Step], None]] = {
+    "sleep": _sleep,
+    "settle": _settle,
+    "until_spawned": partial(_until, "spawned"),
+    "until_ended": partial(_until, "ended"),
+}
+_QUESTIONS: dict[str, Callable[[Performance, Step], object]] = {
+    "now": lambda play, step: play.kernel.now_ms,
+    "scratch": lambda play, step: play.machine.temp.count(),
+    "calls": lambda play, step: play.machine.calls(step.arg),
+    "alive": lambda play, step: play.machine.processes.alive(step.arg),
+    "streamed": _streamed,
+}

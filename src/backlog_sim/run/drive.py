@@ -1,0 +1,152 @@
+"""The `drive` step: the real turn driver, with a scripted model, over the table under test."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from backlog import BacklogError, ExecTool, MemberId
+from backlog.agent import Cancel, Prompt, Reply, Run, SafePoint, Steer, ToolCall
+from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.tasks import Abort, Interrupted
+from backlog_sim.scenario.types import Step
+from backlog_sim.spec.answers import id_of
+from backlog_sim.spec.events import Beat, Event, Request
+
+Perform = Callable[[Request, str, str], Any]
+"""Makes a call on the table, given the request, its job and its program. Returns the JSON result."""
+
+
+def mark_of(step: Step, interruption: int) -> tuple[str, int]:
+    """Says that the step's run found this one of its interruptions."""
+    return f"interruption of {step.place.line}:{step.place.column}", interruption
+
+
+class Drive:
+    """One run in one execution. `start` is the request with which it starts a command."""
+
+    def __init__(self, kernel: Kernel, step: Step, start: Request, jobs: Sequence[str], perform: Perform):
+        assert step.script is not None
+        self._kernel = kernel
+        self._step = step
+        self._script = step.script
+        self._start = start
+        self._jobs = jobs
+        self._perform = perform
+        self._result: dict[str, Any] = {"model_calls": 0, "journal": [], "prompts": [], "results": []}
+
+    def play(self, driver: Callable[..., Run]) -> dict[str, Any]:
+        step, script = self._step, self._script
+        run = driver(
+            _Shell(_Table(self._perform, step.backlog), step.owner, step.scope),
+            step.what,
+            model=self._model,
+            tools={"tool": self._tool},
+            interruptions=self._interruptions,
+            journal=self._journal,
+            max_turns=script.max_turns,
+            delegated=script.delegated,
+        )
+        self._emit(Beat("begin", step.arg, script.max_turns, flag=script.delegated))
+        try:
+            how = run.drive().how
+        except Interrupted:
+            how = "failed"
+        self._emit(Beat("end", how))
+        return {"how": how, **self._result}
+
+    def _model(self, prompt: Prompt) -> Reply:
+        script, turn = self._script, self._result["model_calls"]
+        self._result["model_calls"] += 1
+        self._result["prompts"].append(list(prompt.steers))
+        wave = script.waves[turn] if turn < len(script.waves) else ()
+        fails = script.model_fails == turn + 1
+        self._emit(Beat("model", number=None if fails else len(wave), steers=tuple(prompt.steers)))
+        self._kernel.sleep(script.model_ms)
+        self._kernel.actor.fresh = True
+        if fails:
+            raise RuntimeError("the model failed, as its script says")
+        first = sum(map(len, script.waves[:turn]))
+        calls = [ToolCall("tool", (n, program, first + n), str(n)) for n, program in enumerate(wave)]
+        return Reply(f"turn {turn + 1}", calls)
+
+    def _tool(self, arguments: tuple[int, str | None, int]) -> object:
+        index, program, overall = arguments
+        self._emit(Beat("tool", number=index))
+        if program is None:
+            raise RuntimeError("the tool failed, as its script says")
+        result = self._perform(self._start._replace(what=program), self._jobs[overall], program)
+        if result.get("error") == "interrupted":
+            raise Interrupted
+        return result
+
+    def _interruptions(self, point: SafePoint) -> list[Cancel | Steer]:
+        moment = point.name, point.turn, None if point.call is None else point.call + 1
+        due = [(n, it) for n, it in enumerate(self._script.interruptions) if it[:3] == moment]
+        self._kernel.marks += [mark_of(self._step, n) for n, _ in due]
+        steers = tuple([it.steer for _, it in due if it.steer is not None])
+        cancel = len(steers) < len(due)
+        self._emit(Beat("ask", point.name, steers=steers, flag=cancel))
+        return [*map(Steer, steers), *[Cancel()] * cancel]
+
+    def _journal(self, entry: dict[str, Any]) -> None:
+        kind = entry["kind"]
+        self._result["journal"].append(kind)
+        match kind:
+            case "tool_called" | "tool_result":
+                beat = Beat(kind, number=int(entry["id"]))
+            case "steer_received":
+                beat = Beat(kind, entry["text"])
+            case "cancel_received":
+                beat = Beat(kind, entry["at"])
+                self._result["cancelled_at"] = entry["at"]
+            case _:
+                beat = Beat(kind, entry.get("how", ""))
+        if kind == "tool_result":
+            result = entry["result"]
+            interrupted = result.get("error") == Interrupted.__name__
+            self._result["results"].append({"error": "interrupted"} if interrupted else result)
+        self._emit(beat)
+
+    def _emit(self, beat: Beat) -> None:
+        if self._kernel.over:
+            raise Abort
+        self._kernel.emit(Event("drive", self._kernel.actor.name, "", beat))
+
+
+class _Table:
+    """The calls that a run makes for itself. Each becomes a call of its actor, which the checks see."""
+
+    def __init__(self, perform: Perform, name: str) -> None:
+        self._perform = perform
+        self._request = partial(Request, table=name)
+
+    def enrol_run(self, scope: str, what: str) -> MemberId:
+        return MemberId(id_of(self.call("enrol", scope=scope, what=what)))
+
+    def stopping(self, id: MemberId) -> Any:
+        return self.call("stopping", id=int(id))
+
+    def leave(self, id: MemberId) -> None:
+        self.call("leave", id=int(id))
+
+    def call(self, verb: str, **fields: Any) -> Any:
+        result = self._perform(self._request(verb, **fields), "", "")
+        if isinstance(result, dict):
+            raise BacklogError(result["error"], verb, "the table refused", "")
+        return result
+
+
+class _Shell(ExecTool):
+    """Only forwards: the run's real tool is the subject's."""
+
+    def __init__(self, table: _Table, owner: str, scope: str) -> None:
+        self.table = table  # type: ignore[assignment]  # it has all that a run uses
+        self.owner = owner
+        self.scope = scope
+        self._call = table.call
+
+    def status(self) -> str:
+        return str(self._call("status", scope=self.scope))
+
+    def close(self) -> None:
+        self._call("drop", owner=self.owner)

@@ -1,0 +1,65 @@
+"""Holds results against what the file expects of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from backlog_sim.engine.failure import Failed, Failure
+from backlog_sim.scenario.match import mismatch
+from backlog_sim.scenario.types import Scenario, Step
+
+
+def check_result(step: Step, result: Any, has_outcomes: bool) -> None:
+    if step.expect is not None and (why := mismatch(step.expect.value, result)) is not None:
+        message = f"the result of `{step.verb}` is not what the step expects: {why}"
+        raise Failed(
+            Failure("expect", message, place=step.expect.place, compared=(step.expect.value, result))
+        )
+    if not (step.name is not None and has_outcomes):  # otherwise the outcome may yet name the error
+        _check_error(step, result, None)
+
+
+def match_outcome(scenario: Scenario, results: Mapping[str, Any]) -> int | None:
+    """The index of the one entry of `outcomes` that the named results match."""
+    if not scenario.outcomes:
+        return None
+    whys = [mismatch(outcome.value, results) for outcome in scenario.outcomes]
+    matches = [index for index, why in enumerate(whys) if why is None]
+    if len(matches) != 1:
+        shown = matches or range(len(whys))
+        raise Failed(
+            Failure(
+                "outcome",
+                f"the results match {len(matches)} entries of `outcomes`, and must match just one"
+                if matches
+                else "the results match no entry of `outcomes`",
+                place=scenario.outcomes[shown[-1] if matches else 0].place,
+                compared=([scenario.outcomes[index].value for index in shown], dict(results)),
+                details=tuple(
+                    [f"line {scenario.outcomes[i].place.line}: {whys[i] or 'matches'}" for i in shown]
+                ),
+            )
+        )
+    outcome = scenario.outcomes[matches[0]].value
+    for steps in (*scenario.actors.values(), scenario.final):
+        for step in steps:
+            if step.name is not None:
+                _check_error(step, results[step.name], outcome.get(step.name))
+    return matches[0]
+
+
+def _check_error(step: Step, result: Any, in_outcome: Any) -> None:
+    if _names_error(result) and not (
+        _names_error(in_outcome) or (step.expect and _names_error(step.expect.value))
+    ):
+        raise Failed(
+            Failure(
+                "expect",
+                f"`{step.verb}` failed with {result['error']}, and nothing expects that",
+                place=step.place,
+                details=(f"If it should fail, write `expect: {{error: {result['error']}}}`.",),
+            )
+        )
+
+
+def _names_error(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("error"), str)

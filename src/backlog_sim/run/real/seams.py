@@ -1,0 +1,163 @@
+"""Seams that do each thing for real, beside the fake, and answer with what the real one said.
+
+The fake goes on underneath because it is what the scheduler reads. Scratch paths keep their simulated
+names, so that results can be compared.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from backlog.seams import Exit, Piece, Process
+from backlog.values import Stream
+from backlog_sim.harness.machine import Machine
+from backlog_sim.harness.seams import FakeHandle, FakeSeams
+from backlog_sim.run.real.processes import RealProcess, RealTree, living_in
+from backlog_sim.run.real.site import Site
+from backlog_sim.run.real.witness import Witness
+from backlog_sim.simos.files import ROOT, File, TempDirectory
+from backlog_sim.simos.processes import Processes, Tree
+
+RENAMED = "a scratch name is used twice, and the real store makes each name unique by itself"
+
+
+class RealDirectory(TempDirectory):
+    def __init__(self, machine: Machine, site: Site, witness: Witness) -> None:
+        super().__init__(machine.kernel)
+        self._site = site
+        self._witness = witness
+        self._real: dict[str, str] = {}
+
+    def real(self, path: str) -> str:
+        return self._real.get(path, self._site.nowhere)
+
+    def create(self, name: str, exclusive: bool = True) -> str:
+        if ROOT + name in self.directories:
+            self._witness.give_up(RENAMED)
+        path = super().create(name, exclusive)
+        with self._witness.succeeding("making a scratch directory"):
+            self._real[path] = self._site.scratch.create(name)
+        return path
+
+    def remove(self, path: str) -> None:
+        super().remove(path)
+        with self._witness.succeeding("removing a scratch directory"):
+            self._site.scratch.remove(self.real(path))
+        self.check()
+
+    def count(self) -> int:
+        self.check()
+        return self._witness.ask("`scratch`", super().count, lambda: len(self._site.directories()))
+
+    def check(self) -> None:
+        names = {real: path for path, real in self._real.items()}
+        found = sorted([names.get(real, real) for real in self._site.directories()])
+        self._witness.agree("which scratch directories exist", sorted(self.directories), found)
+
+
+class RealProcesses(Processes):
+    def __init__(self, machine: Machine, witness: Witness) -> None:
+        super().__init__(machine.kernel, machine.processes.programs)
+        self.awaited = machine.processes.awaited
+        self._witness = witness
+        self.real: dict[str, RealTree] = {}
+        self.new_process = lambda tree, name, program: RealProcess(self.real[tree.job], tree, name, program)
+
+    def alive(self, program: str) -> int:
+        count = 0
+        for job, tree in self.trees.items():
+            if names := {process.name for process in tree.processes if process.program == program}:
+                count += len(names.intersection(self.real[job].living(tree)))
+        self._witness.agree(f"`alive: {program}`", super().alive(program), count)
+        return count
+
+    def check(self) -> None:
+        for job, tree in self.trees.items():
+            self._witness.agree(f"what is left of {job}", living_in(tree), self.real[job].living(tree))
+
+
+class RealMachine:
+    """Puts real processes and a real directory under one execution's machine, before anything has run."""
+
+    def __init__(self, machine: Machine, site: Site) -> None:
+        self.machine = machine
+        self.site = site
+        self.witness = Witness(machine.kernel)
+        machine.temp = self.temp = RealDirectory(machine, site, self.witness)
+        machine.processes = self.processes = RealProcesses(machine, self.witness)
+        machine.kernel.at_end[:0] = [self.processes.check, self.temp.check]
+
+
+class RealSeams(FakeSeams):
+    def __init__(self, real: RealMachine, host: str, pid: int) -> None:
+        super().__init__(real.machine, host, pid)
+        self._site = real.site
+        self._witness = real.witness
+        self._temp = real.temp
+        self._trees = real.processes.real
+
+    def start(self, job: str, directory: str, disk_limit: int) -> dict[str, File]:
+        site, fake = self._site, partial(super().start, job, directory, disk_limit)
+        known = self.machine.program_of[job] in self.machine.processes.programs
+        files: dict[str, File] = {}
+
+        def simulated() -> str:
+            files.update(fake())
+            return "it starts"
+
+        def real() -> str:
+            argv = site.puppets.argv(job) if known else [site.nowhere]
+            handle = site.spawn(argv, self._temp.real(directory), disk_limit)
+            self._trees[job] = RealTree(site, self._witness, job, handle)
+            return "it starts"
+
+        self._witness.ask(f"the spawn of {job}", simulated, real)
+        return files
+
+    def kill(self, processes: Sequence[Process], *, gently: bool = False) -> Mapping[Process, OSError]:
+        refused = super().kill(processes, gently=gently)
+        for process in processes:
+            assert isinstance(process, FakeHandle)
+            tree = process.tree
+            if tree.disposed and not tree.killed and process not in refused:  # the fake did nothing
+                self._trees[tree.job].kill(tree, gently)
+                self._trees[tree.job].check(tree, "a kill through a handle that is disposed of")
+        return refused
+
+    def signal(self, tree: Tree, name: str) -> None:
+        self._trees[tree.job].kill(tree, gently=name == "term")
+        super().signal(tree, name)
+        if name == "term":
+            self._trees[tree.job].check(tree, f"SIGTERM is sent to {tree.job}")
+        else:
+            self._trees[tree.job].check_doomed(tree)
+
+    def pids_of(self, tree: Tree) -> tuple[int, ...]:
+        real = self._trees[tree.job]
+        names = real.names(tree)
+        self._witness.agree(f"how many pids {tree.job} has", len(super().pids_of(tree)), len(names))
+        self._witness.agree(f"the pids of {tree.job}", [] if tree.disposed else living_in(tree), names)
+        return tuple([real.puppets[name].pid for name in names])
+
+    def exit_of(self, tree: Tree) -> Exit | None:
+        fake, real = partial(super().exit_of, tree), partial(self._trees[tree.job].look, tree)
+        return self._witness.ask(f"a look at {tree.job}", fake, real)
+
+    def dispose(self, handle: FakeHandle) -> None:
+        super().dispose(handle)
+        self._trees[handle.tree.job].dispose(handle.tree)
+
+    def piece_of(self, directory: str, stream: Stream, offset: int, limit: int) -> Piece:
+        return self._witness.ask(
+            f"a read of {stream} of {self.machine.job_of.get(directory)} from byte {offset:,}",
+            partial(super().piece_of, directory, stream, offset, limit),
+            partial(self._site.reader.read, self._temp.real(directory), stream, offset, limit),
+        )
+
+    def path_of(self, directory: str, stream: Stream) -> str:
+        self._witness.ask(
+            f"the file that keeps {stream} of {self.machine.job_of.get(directory)}",
+            lambda: self._temp.open(directory, stream).data,
+            lambda: Path(self._site.scratch.keep(self._temp.real(directory), stream)).read_bytes(),
+        )
+        return super().path_of(directory, stream)

@@ -1,0 +1,52 @@
+"""The real seams and a private directory, which the executions of one scenario use in turn."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from backlog import Command
+from backlog.host import ExitPoller, FileReader, FileSpawner, TempScratch
+from backlog.seams import Process
+from backlog_sim.harness.stepped import Puppets
+
+
+class Site:
+    def __init__(self, home: str, puppets: Puppets) -> None:
+        self.root = f"{home}/scratch"
+        os.mkdir(self.root)
+        self.nowhere = f"{home}/nothing"
+        self.puppets = puppets
+        self.spawner = FileSpawner()
+        self.poller = ExitPoller()
+        self.reader = FileReader()
+        self.scratch = TempScratch(self.root)
+        self._handles: list[Process] = []
+
+    def spawn(self, argv: list[str], directory: str, disk_limit: int) -> Process:
+        self._handles.append(self.spawner.spawn(Command(argv, cwd="/", env={}), directory, disk_limit))
+        return self._handles[-1]
+
+    def directories(self) -> list[str]:
+        return [f"{self.root}/{name}" for name in os.listdir(self.root)]
+
+    def clear(self) -> None:
+        """Takes away whatever an execution left, without relying on the table or on the seams under test."""
+        self.puppets.dismiss()
+        self.spawner.kill(self._handles)  # for one that Ctrl-C kept from calling
+        while self._handles:
+            self._handles.pop().dispose()
+        for directory in self.directories():
+            shutil.rmtree(directory)
+
+
+@contextmanager
+def open_site() -> Iterator[Site]:
+    """Its home is a scratch directory, so the watcher removes it even if this process is killed."""
+    scratch = TempScratch()
+    home = scratch.create("sim")
+    try:
+        with Puppets(home) as puppets:
+            yield Site(home, puppets)
+    finally:
+        scratch.remove(home)

@@ -1,0 +1,160 @@
+"""Searches one scenario and gives its verdict."""
+
+import time
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from backlog_sim.engine.executor import Execution
+from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.search import Findings, Plan, search
+from backlog_sim.engine.shrink import Counterexample
+from backlog_sim.harness.prefix import turn_of
+from backlog_sim.run import schedule
+from backlog_sim.run.compiled import Cast
+from backlog_sim.run.drive import mark_of
+from backlog_sim.run.subject import Backend
+from backlog_sim.scenario.types import Place, Scenario
+
+Verdict = Literal["passed", "failed", "skipped"]
+Excuse = Literal["unsupported", "inconclusive", "known failure"]
+SCHEDULE_BUDGET = 300
+
+
+class Implementation(NamedTuple):
+    """As its adapter introduces it."""
+
+    name: str
+    profile: str
+    mode: str
+
+
+@dataclass(frozen=True)
+class Result:
+    scenario: Scenario
+    verdict: Verdict
+    executions: int = 0
+    """Every one that the search started, pruned ones included."""
+    exhaustive: bool = False
+    seconds: float = 0.0
+    failure: Failure | None = None
+    counterexample: Counterexample | None = None
+    """The shrunk execution, unless it is the search as a whole that failed."""
+    schedule: str = ""
+    """A `schedule:` block that was tried, and brings the failure about again."""
+    outcomes: dict[Hashable, tuple[str, ...]] = field(default_factory=dict)
+    """The named results as JSON text, each with choices that reach them."""
+    marks: frozenset[Hashable] = frozenset()
+    reason: str = ""
+    """Why it was skipped."""
+    excuse: Excuse | None = None
+    """The kind of skip, where another implementation is judged."""
+    replayed: Execution | None = None
+    """The one execution of a replay, whether or not it failed."""
+    implementation: Implementation | None = None
+
+
+def plan_for(scenario: Scenario, backend: Backend, seed: int = 0) -> Plan:
+    wish = scenario.search
+    return Plan(wish.strategy, wish.max_executions, wish.sample, seed, backend.reduce, backend.profile)
+
+
+def run_scenario(
+    scenario: Scenario,
+    backend: Backend | None = None,
+    plan: Plan | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> Result:
+    """For a plan of your own, change what `plan_for` gives."""
+    backend = backend or Backend()
+    if scenario.profile == "strict" and backend.profile == "core":
+        reason = "the scenario is strict, and the implementation is core"
+        return Result(scenario, "skipped", reason=reason, excuse="unsupported")
+    plan = plan or plan_for(scenario, backend)
+    started = time.perf_counter()
+    found = search(Cast(scenario, backend), plan, progress)
+    failure, block = None, ""
+    if found.counterexample is not None:
+        failure = found.counterexample.execution.failure
+        if plan.shrink_budget != 0 and found.counterexample.execution.choices:
+            block = schedule_block(scenario, backend, plan, found.counterexample.execution)
+    elif found.exhaustive:
+        if backend.reaches_all and plan.shard in (None, (1, 1)) and not plan.prefix:
+            failure = unreached(scenario, found.marks)
+    elif plan.strategy == "exhaustive" and not plan.sample and plan.replay is None:
+        failure = _out_of_budget(scenario, found)
+    return Result(
+        scenario,
+        "passed" if failure is None else "failed",
+        found.executions,
+        found.exhaustive,
+        time.perf_counter() - started,
+        failure,
+        found.counterexample,
+        block,
+        found.outcomes,
+        frozenset(found.marks),
+        replayed=None if plan.replay is None else found.latest,
+    )
+
+
+def unreached(scenario: Scenario, marks: Collection[Hashable]) -> Failure | None:
+    """Judges a whole exhaustive search. For one in shards, pass the marks of them all."""
+    narrowed = ("The `schedule` leaves out some orders, and may be why.",) if scenario.schedule else ()
+    for index, outcome in enumerate(scenario.outcomes):
+        if ("outcome", index) not in marks:
+            advice = "If it cannot happen, remove it. If it should, the scenario does not set it up."
+            message = "no schedule reaches this entry of `outcomes`"
+            return Failure("unreached", message, place=outcome.place, details=(advice, *narrowed))
+    for index, (fault, place) in enumerate(scenario.faults):
+        if ("fault", index) not in marks:
+            advice = f"No schedule makes a `{fault.at}` call that it matches, so it tests nothing."
+            return Failure("unreached", "this fault never fired", place=place, details=(advice, *narrowed))
+    for steps in (*scenario.actors.values(), scenario.final):
+        for step in steps:
+            for index in range(len(step.script.interruptions) if step.script else 0):
+                if mark_of(step, index) not in marks:
+                    message = f"no schedule brings this run to entry {index + 1} of its `interruptions`"
+                    return Failure("unreached", message, place=step.place, details=narrowed)
+    return None
+
+
+def schedule_block(scenario: Scenario, backend: Backend, plan: Plan, execution: Execution) -> str:
+    """The shortest form that, pasted into the file, fails as the execution did or reaches its outcome."""
+    failure = execution.failure
+    if failure is not None and failure.kind in ("diverged", "schedule", "livelock"):
+        return ""
+    trial = Plan(max_executions=SCHEDULE_BUDGET, reduce=plan.reduce, profile=plan.profile, shrink_budget=0)
+    for turns in schedule.candidates(execution.log, execution.unfinished):
+        pasted = replace(scenario, schedule=tuple([(turn, Place(1, 1)) for turn in turns]))
+        found = search(Cast(pasted, backend), trial)
+        again = found.counterexample and found.counterexample.execution.failure
+        if failure is None:
+            if again is None and list(found.outcomes) == [execution.outcome]:
+                return schedule.as_yaml(turns)
+        elif again and again.signature == failure.signature:
+            return schedule.as_yaml(turns)
+    return ""
+
+
+def _out_of_budget(scenario: Scenario, found: Findings) -> Failure:
+    steps: dict[int, list[str]] = {}
+    now_ms = 0
+    for event in found.latest.log if found.latest else ():
+        now_ms = event.data if event.kind == "time" else now_ms
+        if event.kind == "turn":
+            steps.setdefault(now_ms, []).append(turn_of(event.who).name)
+    crowded = [(at_ms, names) for at_ms, names in steps.items() if len(set(names)) > 1]
+    details = [
+        f"At {at_ms} ms, {len(names)} steps of {', '.join(sorted(set(names)))} can be put in many orders."
+        for at_ms, names in sorted(crowded, key=lambda instant: -len(instant[1]))[:3]
+    ]
+    details += [
+        "The orders of what happens at one instant multiply. To shrink the search, stagger the actors with "
+        f"`sleep`, use fewer polls than {scenario.window.polls}, fix the opening with `schedule`, or set "
+        "`search.ties: processes_first`.",
+        "Or raise `search.max_executions`, or accept a sample with `search.sample: true`.",
+    ]
+    spent = f"{found.executions:,} execution{'s' * (found.executions != 1)}"
+    message = f"the search is not done after {spent}, so it proves nothing"
+    return Failure("budget", message, details=tuple(details))

@@ -1,0 +1,72 @@
+"""Writes a failing execution as `schedule:` entries that bring it about again."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import get_args
+
+from backlog_sim.harness.prefix import turn_of
+from backlog_sim.harness.script import Seam, Turn
+from backlog_sim.spec.events import Event
+
+_SEAMS = get_args(Seam)
+_Step = tuple[str, list[str]]
+"""Who took it, and the seam calls that it made."""
+
+
+def candidates(log: Sequence[Event], unfinished: Sequence[str]) -> Iterator[list[Turn]]:
+    """The short form, which fixes only actors, and then the exact one, which fixes process events too."""
+    steps = _steps(log)
+    yield _turns([step for step in steps if turn_of(step[0]).kind == "actor"], unfinished)
+    yield _turns(steps, unfinished)
+
+
+def as_yaml(turns: Sequence[Turn]) -> str:
+    lines = ["schedule:"]
+    for turn in turns:
+        plain = re.fullmatch(r"[a-z][a-z0-9_-]*", turn.name) and turn.name not in ("true", "false", "null")
+        fields = [f"{turn.kind}: {turn.name if plain else json.dumps(turn.name)}"]
+        fields += [f"until: {turn.until}"] * (turn.until is not None) + [f"nth: {turn.nth}"] * (turn.nth != 1)
+        fields += [f"steps: {turn.steps}"] * (turn.steps is not None)
+        lines.append(f"  - {{{', '.join(fields)}}}")
+    return "\n".join(lines)
+
+
+def _steps(log: Sequence[Event]) -> list[_Step]:
+    """Up to the last choice, and the run of steps that it begins. What follows needs no fixing."""
+    steps: list[_Step] = []
+    end = 0
+    for event in log:
+        if event.kind == "turn":
+            if event.data or not steps or (end == len(steps) and steps[-1][0] == event.who):
+                end = len(steps) + 1
+            steps.append((event.who, []))
+        elif event.kind in _SEAMS:
+            steps[-1][1].append(event.kind)
+    # Later steps matter only in that they show that an actor has not finished.
+    return steps[:end] + [(who, [_LATER]) for who in dict.fromkeys(who for who, _ in steps[end:])]
+
+
+_LATER = "later"
+
+
+def _turns(steps: list[_Step], unfinished: Sequence[str]) -> list[Turn]:
+    going_on = {*unfinished, *(who for who, calls in steps if calls == [_LATER])}
+    runs = [
+        (who, list(run)) for who, run in groupby([s for s in steps if s[1] != [_LATER]], key=lambda s: s[0])
+    ]
+    last_run = {who: index for index, (who, _) in enumerate(runs)}
+    turns = []
+    for index, (who, run) in enumerate(runs):
+        turn, final_calls = turn_of(who), run[-1][1]
+        if turn.kind != "actor":
+            turns += [turn] * len(run)
+        elif last_run[who] == index and who not in going_on:
+            turns.append(turn)
+        elif final_calls:
+            seam = next(name for name in _SEAMS if name == final_calls[-1])
+            turns.append(turn._replace(until=seam, nth=sum([calls.count(seam) for _, calls in run])))
+        else:
+            turns.append(turn._replace(steps=len(run)))
+    return turns

@@ -1,0 +1,1 @@
+"""The rules as code: the events that can be observed, the reference model, and the invariants."""

@@ -1,0 +1,95 @@
+"""Holds each event against the reference model, and says what the model would have allowed instead."""
+
+from backlog_sim.engine.failure import Failed, Failure
+from backlog_sim.engine.registry import CHANGES, OBSERVES, WRITES
+from backlog_sim.spec.check.facts import Facts
+from backlog_sim.spec.describe import describe_answer, describe_event, describe_request
+from backlog_sim.spec.events import Event, Profile
+from backlog_sim.spec.model import judge, machine
+
+KINDS = (
+    *("call", "return", "lock", "exit"),
+    *("scratch", "spawn", "wait", "expire", "poll", "kill", "read", "interrupt"),
+)
+_UNJUDGED = "left to the invariants"
+_RULE_OF_PHASE = {"called": "W1", "waiting": "W2", "collecting": "O4", "entered": "H3", "spawned": "H3"}
+
+
+class Conformance:
+    def __init__(self) -> None:
+        self.memo: dict[tuple[judge.Belief, Event, bool], judge.Followed] = {}
+        self._beliefs: dict[judge.Belief, judge.Belief] = {}
+
+    def see(self, facts: Facts, event: Event) -> None:
+        kind, who, job = event[:3]
+        if kind == "exit" and not event.data.root:
+            return
+        at_table = kind == "lock" or event.locked
+        if kind == "lock":
+            facts.note(("took the lock", who), True)
+        elif kind == "return":
+            at_table = not facts.peek(("took the lock", who))
+            facts.note(("took the lock", who), None)
+        elif kind in ("scratch", "spawn") and not facts.strict:
+            at_table = True  # a core table may count its ids without the lock
+        if not (at_table or kind in ("call", "return", "exit") or judge.move_name(event, facts.profile)):
+            return
+
+        table = (facts.origin(job) if kind == "exit" else facts.request(who)).table
+        belief = facts.peek(("model", table)) or judge.START
+        if kind == "interrupt" and event.data:
+            # This may leave a result taken but not delivered, and the model has no such state.
+            facts.touch(("model", table), WRITES)
+            facts.note(("model", table), belief := _UNJUDGED)
+        if belief is _UNJUDGED:
+            facts.touch(("model", table), OBSERVES)
+            return
+        followed = self.memo.get((belief, event, at_table))
+        if followed is None:
+            followed = judge.follow(belief, event, facts.profile, at_table)
+            # One object for equal beliefs, so that comparing them later is an identity test.
+            followed = followed._replace(belief=self._beliefs.setdefault(followed.belief, followed.belief))
+            self.memo[belief, event, at_table] = followed
+
+        if at_table:
+            facts.touch(("model", table), WRITES if followed.moved_table else OBSERVES)
+        if kind in ("spawn", "exit", "kill", "poll"):
+            facts.touch(("model process", job), OBSERVES if kind == "poll" else WRITES)
+        for consulted in followed.consulted:
+            facts.touch(("model process", consulted), OBSERVES)
+        # Events that each rule out some states commute, until none is left: then the last one is blamed.
+        facts.touch(("model belief", table), CHANGES if followed.belief else OBSERVES)
+        if not followed.belief:
+            states = judge.closure(belief, who, facts.profile) if at_table else belief
+            raise Failed(unexplained(states, event, facts.profile))
+        facts.note(("model", table), followed.belief)
+
+
+def unexplained(states: judge.Belief, event: Event, profile: Profile) -> Failure:
+    answers, kills, others = set(), set(), set()
+    for state in states:
+        call = state.call(event.who)
+        if machine.can_return(state, call):
+            answers.add((call.rule, f"return {describe_answer(call.answer)}"))
+        for move in machine.moves(state, event.who, profile):
+            if move.name == "kill" and move.job in call.owes and not machine.can_return(state, call):
+                kills.add((call.rule or move.rule, f"kill {move.job}"))
+            elif move.name == "spawn":
+                others.add((move.rule, f"spawn {move.job}"))
+            elif move.job is None:
+                others.add((move.rule, f"take the table to {move.name}"))
+            elif move.name == "expire" and not call.may_background:
+                others.add(("W2", "wait out its window"))
+    allowed = sorted(answers) + sorted(kills) or sorted(others)
+    call = min((state.call(event.who) for state in states), key=lambda call: (call.phase, call.rule))
+    if event.kind == "return":
+        rule = allowed[0][0] if allowed else _RULE_OF_PHASE.get(call.phase, call.rule)
+    else:
+        rule = {"spawn": "H3", "kill": "H1"}.get(event.kind, "W6")
+    return Failure(
+        "model",
+        f"the reference model cannot explain that, in `{describe_request(call.request, call.job)}`, "
+        f"{event.who} {describe_event(event)}",
+        rule,
+        details=tuple([f"it would have allowed {event.who} to {what} ({why})" for why, what in allowed]),
+    )

@@ -1,0 +1,58 @@
+"""Runs every check on each event, and remembers the answer: a search meets the same event in the same state
+of the facts again and again."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+from backlog_sim.engine.failure import Failed, Failure
+from backlog_sim.engine.registry import Registry
+from backlog_sim.spec.check import closing, conformance, kills, live, results, runs, scratch, truth, window
+from backlog_sim.spec.check.facts import Facts
+from backlog_sim.spec.events import Event, Profile
+
+Check = Callable[[Facts, Event], None]
+
+
+class Finding(NamedTuple):
+    event: Event
+    """The first such event seen, so that logs share it."""
+    code: int
+    """The fingerprint of the facts afterwards."""
+    writes: dict[Hashable, Any]
+    footprint: tuple[int, ...]
+    failure: Failure | None
+
+
+class Monitor:
+    def __init__(self, registry: Registry, profile: Profile, with_model: bool = True) -> None:
+        self.memo: dict[tuple[int, Event], Finding] = {}
+        self._registry = registry
+        self._profile = profile
+        self._checks: dict[str, list[Check]] = {}
+        for module in (window, scratch, kills, results, live, runs, closing):
+            for kind in module.KINDS:
+                self._checks.setdefault(kind, []).append(module.see)
+        if with_model:
+            see = conformance.Conformance().see
+            for kind in conformance.KINDS:
+                self._checks.setdefault(kind, []).append(see)
+
+    def judge(self, known: dict[Hashable, Any], code: int, event: Event) -> Finding:
+        """`code` is the fingerprint of `known`. Look in `memo` first."""
+        facts = Facts(known, self._registry.resources, self._profile)
+        failure = None
+        try:
+            truth.before(facts, event)
+            for check in self._checks.get(event.kind, ()):
+                check(facts, event)
+            truth.after(facts, event)
+        except Failed as failed:
+            failure = failed.failure
+        codes, after, writes = self._registry.codes, code, {}
+        for key, value in facts.writes.items():
+            old = known.get(key)
+            if value is not old:
+                writes[key] = value
+                after ^= (0 if old is None else codes[key, old]) ^ (0 if value is None else codes[key, value])
+        finding = self.memo[code, event] = Finding(event, after, writes, tuple(facts.footprint), failure)
+        return finding

@@ -1,0 +1,115 @@
+"""Follows the events of one table through the model.
+
+Moves on the table cannot be seen, so the judge keeps every state that explains the events so far. It lets a
+call make such moves only while it holds the lock or, if it never takes the lock, as it returns. That is
+stricter than linearizability, and it makes the verdict the same for all orders of steps that commute.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from backlog_sim.spec.events import Event, Profile, Row
+from backlog_sim.spec.model import machine
+from backlog_sim.spec.model.state import Call, State
+
+Belief = frozenset[State]
+START: Belief = frozenset([State()])
+
+
+class Followed(NamedTuple):
+    belief: Belief
+    """Empty when nothing explains the event."""
+    moved_table: bool
+    """Whether a call could make a move on the table."""
+    consulted: tuple[str, ...]
+    """The jobs whose processes had a say."""
+
+
+def follow(belief: Belief, event: Event, profile: Profile, at_table: bool) -> Followed:
+    """`at_table` says that the caller may make moves on the table here."""
+    before = closure(belief, event.who, profile) if at_table and event.kind != "call" else belief
+    after = frozenset([new for state in before for new in _successors(state, event, profile)])
+    moved = len(before) > len(belief)
+    if at_table and event.kind not in ("lock", "return"):
+        seen, after = after, closure(after, event.who, profile)
+        moved = moved or len(after) > len(seen)
+    consulted: set[str] = set()
+    if at_table or event.kind in ("return", "expire", "wait"):
+        for state in before | after:
+            for call in state.calls:
+                if call.caller == event.who:
+                    consulted.update([job for job, _ in call.todo])
+                    consulted.update([call.job] if call.phase == "waiting" else ())
+                    consulted.update(call.owes if event.kind == "return" else ())
+    return Followed(after, moved, tuple(sorted(consulted)))
+
+
+def closure(states: Iterable[State], caller: str, profile: Profile) -> Belief:
+    """The states, and all that the caller's moves on the table lead to."""
+    found = set(states)
+    pending = list(found)
+    while pending:
+        state = pending.pop()
+        for move in machine.table_moves(state, state.call(caller), profile):
+            if move.state not in found:
+                found.add(move.state)
+                pending.append(move.state)
+    return frozenset(found)
+
+
+def allows(call: Call, answer: object) -> bool:
+    if call.answer is machine.ANYTHING:
+        return True
+    answer = without_output(answer)
+    return type(call.answer) is type(answer) and call.answer == answer
+
+
+def without_output(answer: object) -> object:
+    if isinstance(answer, Row):
+        return Row(answer.id, answer.what, answer.ending)
+    return tuple(map(without_output, answer)) if type(answer) is tuple else answer
+
+
+def move_name(event: Event, profile: Profile) -> str | None:
+    """The move that the event shows, if any."""
+    match event.kind, event.refused:
+        case ("spawn" | "interrupt", False):
+            return event.kind
+        case ("spawn" | "scratch", True):
+            return f"{event.kind} refused"
+        case ("poll", True):
+            return "look refused"
+        case ("poll", False) if profile == "core" and event.data is None:
+            # A table that looks first may look no more. The invariants demand a look between two waits.
+            return "expire"
+        case ("kill", False):
+            return str(event.data)
+        case ("kill", True) if event.data == "kill":
+            return "kill refused"
+        case ("expire", _):
+            return "expire"
+        case ("wait", _) if profile == "core" and event.data.place == "last":
+            return "expire"  # core may give either verdict for an ending in the last interval (W2)
+    return None
+
+
+def _successors(state: State, event: Event, profile: Profile) -> Iterator[State]:
+    if event.kind == "call":
+        yield machine.begin(state, event.who, event.data, event.job)
+    elif event.kind == "exit":
+        yield machine.process_ends(state, event.job, event.data.ending)
+    elif event.kind == "return":
+        call = state.call(event.who)
+        if machine.can_return(state, call) and allows(call, event.data):
+            yield machine.finish(state, event.who)
+    elif (name := move_name(event, profile)) is None:
+        yield state
+    else:
+        possible = machine.outside_moves(state, state.call(event.who), profile)
+        matching = [m.state for m in possible if m.name == name and (m.job == event.job or name == "expire")]
+        yield from matching
+        # A window may expire after the ending. What outlives a member is for the invariants to judge.
+        process, member = state.process(event.job), state.member(event.job)
+        over = process is None or process.ending is not None or member is None
+        if not matching and (name in ("expire", "look refused") or (over and event.kind == "kill")):
+            yield state

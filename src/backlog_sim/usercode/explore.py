@@ -1,0 +1,231 @@
+"""Searches the schedules of one function."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.replay import plain_choice
+from backlog_sim.engine.scheduler import Chooser, Kernel
+from backlog_sim.engine.search import Findings, Plan, Strategy, search
+from backlog_sim.engine.shrink import Counterexample
+from backlog_sim.harness.prefix import turn_of
+from backlog_sim.usercode import hooks
+from backlog_sim.usercode.clock import virtual_clock
+from backlog_sim.usercode.errors import refuse_lazy
+from backlog_sim.usercode.execution import Scene
+from backlog_sim.usercode.report import Examination, Report, error_of
+from backlog_sim.usercode.settings import Settings, Ties
+from backlog_sim.usercode.thread import Thread
+from backlog_sim.usercode.watchdog import Stuck, Watchdog
+from backlog_sim.usercode.world import Scripts, World
+
+FIRST_ACTOR = "test"
+COARSE, FINE = ("=0",), ("=1",)
+"""An execution's first choice, so that a replay has it too: whether it also stops after each operation."""
+FINE_BUDGET = 1_000
+
+
+def explore(
+    function: Callable[[World], object],
+    *,
+    strategy: Strategy = Settings.strategy,
+    max_executions: int = Settings.max_executions,
+    sample: bool = Settings.sample,
+    seed: int | None = None,
+    faults: Sequence[Mapping[str, object]] = (),
+    ties: Ties = Settings.ties,
+    shard: tuple[int, int] | str | None = None,
+    replay: str | None = None,
+    virtual_time: bool = Settings.virtual_time,
+    max_steps: int = Settings.max_steps,
+    stuck_after: float | None = Settings.stuck_after,
+) -> Report:
+    """Calls `function(world)` once for each schedule. A failure raises an AssertionError."""
+    options = {name: value for name, value in locals().items() if name != "function"}
+    __tracebackhide__ = True
+    settings = Settings(**options)
+    found: Examination = (hooks.examiners or [examine])[-1](function, settings)
+    if found.failure is not None:
+        raise error_of(found)
+    _, shards = settings.plan().shard or (1, 1)
+    return Report(found.executions, found.exhaustive and shards == 1, found.seconds, found.outcomes)
+
+
+def examine(
+    function: Callable[[World], object],
+    settings: Settings,
+    plan: Plan | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> Examination:
+    """As `explore`, but a failure is only reported. For a plan of your own, change `settings.plan()`."""
+    if not callable(function):
+        raise TypeError(f"`explore` takes a function of the world, not {function!r}")
+    refuse_lazy(function)
+    plan = plan or settings.plan()
+    started = time.perf_counter()
+    with ExitStack() as stack:
+        play = Play(function, settings, stack.enter_context(Watchdog(settings.stuck_after)), progress)
+        if settings.virtual_time:
+            play.show_time = stack.enter_context(virtual_clock(play.sleep))
+        found = play.search(plan)
+    failure = None
+    if found.counterexample is not None:
+        failure = found.counterexample.execution.failure
+    elif plan.replay is not None:
+        pass
+    elif plan.strategy == "exhaustive" and not (found.exhaustive or plan.sample):
+        failure = _out_of_budget(found)
+    elif plan.shard is None:
+        failure = unreached(found.marks, settings.faults if found.exhaustive else ())
+    seconds = time.perf_counter() - started
+    outcomes, marks = frozenset(found.outcomes), frozenset(found.marks)
+    return Examination(
+        found.executions, found.exhaustive, seconds, outcomes, marks, failure, found.counterexample
+    )
+
+
+def unreached(marks: Collection[Any], faults: Sequence[object]) -> Failure | None:
+    """Judges a whole search. For one in shards, pass the marks of them all."""
+    claims = sorted([tuple(mark[1:]) for mark in marks if mark[0] == "sometimes"])
+    held = {label for label, holds, _ in claims if holds}
+    problems = [
+        f"{source}: no execution made `sometimes({label!r})` true"
+        for label, _, source in claims
+        if label not in held
+    ]
+    fired = {mark[1] for mark in marks if mark[0] == "fault"}
+    problems += [
+        f"the fault {fault!r} never fired, so it tests nothing"
+        for index, fault in enumerate(faults)
+        if index not in fired
+    ]
+    return Failure("unreached", problems[0], details=tuple(problems[1:])) if problems else None
+
+
+class Play:
+    """A `Program`: calling it sets up one execution."""
+
+    def __init__(
+        self,
+        function: Callable[[World], object],
+        settings: Settings,
+        watchdog: Watchdog,
+        progress: Callable[[int], object] | None,
+    ) -> None:
+        self.show_time: Callable[[int], None] | None = None
+        self._function = function
+        self._settings = settings
+        self._watchdog = watchdog
+        self._progress = progress
+        self._scripts: Scripts = {}
+        self._world: World | None = None
+        self._executions = 0
+        self._has_table = False
+
+    def search(self, plan: Plan) -> Findings:
+        try:
+            return self._search(plan)
+        except Stuck as stuck:
+            detours = dict(enumerate(stuck.execution.choices))
+            return Findings(self._executions + 1, False, Counterexample(stuck.execution, detours, 0, False))
+
+    def _search(self, plan: Plan) -> Findings:
+        """Points after operations multiply too fast to exhaust any but a small test. So they get short
+        searches of their own, which the first shard makes for all."""
+        if plan.replay is not None or plan.strategy != "exhaustive":
+            return search(self, replace(plan, prefix=FINE), self._count)
+        first = Findings()
+        if plan.shard is None or plan.shard[0] == 1:
+            most = min(FINE_BUDGET, plan.max_executions // 10)
+            short = replace(plan, prefix=FINE, max_executions=most, sample=False, shard=None)
+            first = search(self, short, self._count)
+            if first.counterexample is not None or (first.exhaustive and plan.shard is None):
+                return first
+            if not first.exhaustive:
+                # Orders that need no preemption may have used it all up.
+                sweep = search(self, replace(short, one_detour=True, try_first=None), self._count)
+                first = _together(first, sweep)
+                if first.counterexample is not None:
+                    return first
+            left = plan.max_executions - first.executions
+            # With no table, every step runs their code: nothing could be saved, and keeping track is slow.
+            reduce = plan.reduce and (self._has_table or not most)
+            plan = replace(plan, max_executions=left, try_first=None, reduce=reduce)
+        return _together(first, search(self, replace(plan, prefix=COARSE), self._count))
+
+    def sleep(self, seconds: float) -> bool:
+        scene = self._watchdog.scene
+        if self._world is None or scene is None or not scene.is_running:
+            return False
+        self._world.sleep(seconds * 1000)
+        return True
+
+    def __call__(self, kernel: Kernel) -> None:
+        scene = Scene(kernel, self._settings.max_steps, self.show_time)
+        self._watchdog.follow(scene)
+        world = self._world = World(scene, self._settings, self._scripts)
+        if kernel.tracking:
+            kernel.chooser = partial(_play_on, kernel.chooser)
+        Thread(scene, FIRST_ACTOR, partial(self._first, world, scene), None)
+
+    def _first(self, world: World, scene: Scene) -> object:
+        kernel = scene.kernel
+        scene.fine = bool(kernel.pick(2))
+        scene.resume()
+        returned = self._function(world)
+        self._has_table = self._has_table or scene.closer is not None
+        kernel.outcome = returned if _is_hashable(returned) else repr(returned)
+        return returned
+
+    def _count(self, _: int) -> None:
+        self._executions += 1
+        if self._progress is not None:
+            self._progress(self._executions)
+
+
+def _together(first: Findings, last: Findings) -> Findings:
+    """The verdict is that of the last."""
+    return replace(
+        last,
+        executions=first.executions + last.executions,
+        outcomes=last.outcomes | first.outcomes,
+        marks=last.marks | first.marks,
+    )
+
+
+def _play_on(chooser: Chooser, kernel: Kernel, enabled: int) -> int:
+    """Where the search has nothing more to learn, their code still runs to its end: it need not expect to be
+    cut short, unless it has failed."""
+    if bit := chooser(kernel, enabled):
+        return bit
+    kernel.pruned, kernel.tracking, kernel.chooser = True, False, plain_choice
+    return plain_choice(kernel, enabled)
+
+
+def _is_hashable(value: object) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
+
+
+def _out_of_budget(found: Findings) -> Failure:
+    log = found.latest.log if found.latest else ()
+    turns = Counter(turn_of(event.who).name for event in log if event.kind == "turn" and event.data)
+    counts = ", ".join(f"{name} {count}" for name, count in turns.most_common(6) if name[0] != "=")
+    return Failure(
+        "budget",
+        f"the search is not done after {found.executions:,} executions, so it proves nothing",
+        details=(
+            f"The steps that can be put in many orders, in one execution: {counts or 'only choices'}.",
+            "The orders of what happens at one instant multiply. To shrink the search, use fewer actors or "
+            "calls, stagger the actors with `world.sleep`, or give the table a window of fewer polls.",
+            "Or raise `max_executions`, or accept a sample with `sample=True`.",
+        ),
+    )

@@ -1,0 +1,97 @@
+"""An actor, as the code that started it sees it."""
+
+from collections.abc import Callable
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from typing import Generic, TypeVar
+
+from backlog_sim.engine.tasks import Abort
+from backlog_sim.usercode.errors import ends_the_test, is_failed_check, refuse_lazy
+from backlog_sim.usercode.execution import Scene
+from backlog_sim.usercode.shared import Gate, ms_of
+
+__tracebackhide__ = True  # pytest then goes straight from a `join` to what the actor raised
+
+T = TypeVar("T")
+_LAZY = (CoroutineType, GeneratorType, AsyncGeneratorType)
+
+
+class Thread(Generic[T]):
+    def __init__(
+        self, scene: Scene, name: str, body: Callable[[], T], origin: str | None, ours: bool = False
+    ) -> None:
+        """The first actor has no `origin`, and nobody to join it. `ours`: the body is a table's method."""
+        self.name = scene.name(name, "actor")
+        self._scene = scene
+        self._body: Callable[[], T] | None = body
+        self._joinable = origin is not None
+        self._ours = ours
+        self._done = False
+        self._result: T = None  # type: ignore[assignment]  # read only once it is done
+        self._error: BaseException | None = None
+        self._gate = Gate(scene.kernel, self._awaited)
+        self._actor = scene.kernel.add_actor(self.name, self._live)
+        scene.origins[self._actor] = origin or ""
+        scene.acting += 1
+
+    def join(self, timeout: float | None = None) -> T:
+        """Returns what the actor returned, or raises what it raised. After a timeout it returns None."""
+        scene = self._scene
+        if scene.enter() is self._actor:
+            raise RuntimeError("cannot join current thread")
+        done = (self._done and not scene.fine) or self._gate.wait(self._is_done, ms_of(timeout))
+        scene.resume()
+        scene.note(f"joins {self.name}" if done else f"gives up joining {self.name}")
+        if self._error is not None:
+            scene.unjoined.pop(self._actor, None)
+            raise self._error
+        return self._result
+
+    def is_alive(self) -> bool:
+        scene = self._scene
+        scene.enter()
+        scene.pause()
+        alive = not self._done
+        scene.note(f"finds {self.name} {'alive' if alive else 'finished'}")
+        if alive:
+            scene.leave()
+        return alive
+
+    def _is_done(self) -> bool:
+        return self._done
+
+    def _awaited(self) -> str:
+        return f"{self.name} to finish"
+
+    def _live(self) -> None:
+        scene = self._scene
+        try:
+            self._run()
+        except BaseException as error:
+            if ends_the_test(error):
+                if isinstance(error, Abort):
+                    raise
+                scene.escape(error)
+            if scene.kernel.over or is_failed_check(error) or not self._joinable:
+                scene.crash(error)
+            scene.raised(error)
+            self._error = scene.unjoined[self._actor] = error
+        scene.check()
+        scene.plain.write()
+        self._done = True
+        self._gate.changed()
+        scene.finished()
+
+    def _run(self) -> None:
+        """The body is let go of here, so that what it alone held is finalized while the actor lives."""
+        body, self._body = self._body, None
+        assert body is not None
+        if self._ours:
+            self._actor.fresh = True
+        else:
+            self._scene.resume()
+        self._result = body()
+        if isinstance(self._result, _LAZY):
+            try:
+                refuse_lazy(self._result)
+            except TypeError as error:
+                self._scene.escape(error)

@@ -1,0 +1,240 @@
+"""What an explored function is given."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from types import MethodType
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+from backlog import Backlog, Chunk, Ended, PollBudget, Signalled
+from backlog.seams import Sink
+from backlog_sim.engine.registry import WRITES
+from backlog_sim.harness.machine import Machine
+from backlog_sim.harness.prefix import EVERYTHING
+from backlog_sim.harness.script import Op
+from backlog_sim.harness.seams import FakeSeams
+from backlog_sim.harness.tables import TableSpec
+from backlog_sim.usercode.condition import Condition
+from backlog_sim.usercode.event import Event
+from backlog_sim.usercode.execution import Scene
+from backlog_sim.usercode.lock import Lock, RLock
+from backlog_sim.usercode.queue import Queue
+from backlog_sim.usercode.scripts import program_of
+from backlog_sim.usercode.settings import Settings
+from backlog_sim.usercode.shared import Shared, ms_of
+from backlog_sim.usercode.sources import source_of
+from backlog_sim.usercode.table import SimulatedBacklog, new_table
+from backlog_sim.usercode.thread import Thread
+
+T = TypeVar("T")
+P = ParamSpec("P")
+Scripts = dict[tuple[str, ...], tuple[Op, ...]]
+"""Programs that earlier executions have read."""
+_NOT_IN_NAMES = re.compile(r"\W")
+
+
+class Process(NamedTuple):
+    name: str
+    """As in the timeline: `server`, `server#2`, or `server>worker` for a child."""
+    program: str
+    ending: Ended | Signalled | None
+
+    @property
+    def alive(self) -> bool:
+        return self.ending is None
+
+
+class World:
+    """One execution's programs, tables, actors and time. Each execution gets a new one."""
+
+    def __init__(self, scene: Scene, settings: Settings, scripts: Scripts) -> None:
+        self._scene = scene
+        self._kernel = scene.kernel
+        self._settings = settings
+        self._scripts = scripts
+        self._programs: dict[str, tuple[Op, ...]] = {}
+        self._tables: list[Backlog] = []
+        self._chunks: list[Chunk] = []
+
+    # Programs and tables
+
+    def program(self, name: str, steps: Sequence[str | Mapping[str, object]]) -> None:
+        """Plays any command whose `argv[0]` or shell line is `name`. The steps are as in a scenario."""
+        self._scene.check()
+        if not isinstance(name, str) or not name:
+            raise TypeError(f"a program's name must be text, not {name!r}")
+        if name in self._programs:
+            raise ValueError(f"there is already a program {name!r}")
+        key = (name, repr(steps), *self._programs)
+        if key not in self._scripts:
+            self._scripts[key] = program_of(name, steps, self._programs)
+        self._programs[name] = self._scripts[key]
+        self._depend_on_all(None)
+
+    def backlog(
+        self,
+        window: PollBudget = PollBudget.DEFAULT,
+        sink: Sink | bool | None = None,
+        *,
+        result_limit: int = 1 << 20,
+        disk_limit: int = 1 << 30,
+    ) -> Backlog:
+        """A real table over fake processes, closed at the end. `sink=True` only records the chunks."""
+        scene = self._scene
+        scene.check()
+        if not isinstance(window, PollBudget):
+            raise TypeError(f"`window` must be a PollBudget, not {window!r}")
+        if not (callable(sink) or isinstance(sink, bool | None)):
+            raise TypeError(f"`sink` must be a callable that takes a Chunk, or True, not {sink!r}")
+        has_sink = callable(sink) or bool(sink)
+        spec = TableSpec(scene.name("main", "table"), window, has_sink, result_limit, disk_limit)
+        sinks: list[Sink] = [self._chunks.append, *([sink] if callable(sink) else [])]
+        self._tables.append(new_table(scene, FakeSeams(self._machine), spec, self._jobs, sinks))
+        if scene.closer is None:
+            scene.closer = self._kernel.add_actor(scene.name("finally", "actor"), self._close, ready=False)
+            scene.closer.background = True
+        return self._tables[-1]
+
+    # Actors
+
+    def start(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Thread[T]:
+        """Calls the function as a new actor, named after it."""
+        scene = self._scene
+        scene.enter()
+        if not callable(function):
+            raise TypeError(f"`start` takes a function and then its arguments, not {function!r}")
+        ours = isinstance(function, MethodType) and type(function.__self__) is SimulatedBacklog
+        origin = source_of(sys._getframe(1))
+        thread = Thread(scene, _name_of(function), partial(function, *args, **kwargs), origin, ours)
+        del function, args, kwargs  # the actor alone may be holding a tool
+        scene.note(f"starts {thread.name}")
+        scene.leave()
+        return thread
+
+    def lock(self, name: str = "lock") -> Lock:
+        return Lock(self._scene, self._name(name))
+
+    def rlock(self, name: str = "rlock") -> RLock:
+        return RLock(self._scene, self._name(name))
+
+    def event(self, name: str = "event") -> Event:
+        return Event(self._scene, self._name(name))
+
+    def condition(self, lock: Lock | None = None, name: str = "condition") -> Condition:
+        if not isinstance(lock, Lock | None):
+            raise TypeError(f"a condition takes `world.lock()` or `world.rlock()`, not {lock!r}")
+        name = self._name(name)
+        return Condition(self._scene, name, lock or RLock(self._scene, f"the lock of {name}"))
+
+    def queue(self, maxsize: int = 0, name: str = "queue") -> Queue[Any]:
+        return Queue(self._scene, self._name(name), maxsize)
+
+    # Time and choice
+
+    def now(self) -> int:
+        """The virtual time in ms."""
+        return self._kernel.now_ms
+
+    def sleep(self, ms: float) -> None:
+        if not ms >= 0:
+            raise ValueError("sleep length must be non-negative")
+        whole_ms = ms_of(ms / 1000) or 0
+        self._pause(f"sleeps {whole_ms} ms", lambda: self._kernel.sleep(whole_ms))
+
+    def settle(self) -> None:
+        """Waits until all that is due now has happened, such as a kill landing."""
+        self._pause("lets things settle", self._kernel.settle)
+
+    def checkpoint(self, label: str = "") -> None:
+        """Lets any other actor run here."""
+        self._pause(f"reaches checkpoint {label}".rstrip(), self._kernel.point)
+
+    def choose(self, options: Iterable[T]) -> T:
+        """One of the options. The search tries each."""
+        scene = self._scene
+        scene.enter()
+        if isinstance(options, set | frozenset):
+            raise TypeError("a set has no order that a replay could rely on: give a list")
+        listed = list(options)
+        if not listed:
+            raise ValueError("there is nothing to choose from")
+        number = self._kernel.pick(len(listed))
+        scene.resume()
+        chosen = listed[number]
+        plain = isinstance(chosen, str | int | float | None)  # another `repr` may hold an address
+        scene.note(f"chooses {repr(chosen)[:40] if plain else f'option {number + 1} of {len(listed)}'}")
+        return chosen
+
+    # Looking
+
+    def sometimes(self, label: str, condition: object) -> None:
+        """Fails the search if no execution came here with a true condition."""
+        self._scene.check()
+        if not isinstance(label, str) or callable(condition):
+            raise TypeError("`sometimes` takes a label and then a value, such as `reached == 1`")
+        self._kernel.marks.append(("sometimes", label, bool(condition), source_of(sys._getframe(1))))
+
+    def chunks(self) -> list[Chunk]:
+        """All that the sinks have had, in order."""
+        return list(self._chunks)
+
+    def processes(self, program: str | None = None) -> list[Process]:
+        """Those that have been started, by name, as the world knows them and not the table."""
+        if program is not None and program not in self._programs:
+            raise ValueError(f"unknown program {program!r}; known: {', '.join(self._programs) or 'none'}")
+        trees = self._machine.processes.trees.values() if self._tables else ()
+        found = [
+            Process(process.name, process.program, _ending_of(process.ending))
+            for tree in trees
+            for process in tree.processes
+            if program in (None, process.program)
+        ]
+        found.sort(key=lambda process: process.name)
+        self._depend_on_all(tuple(found))
+        return found
+
+    def alive(self, program: str | None = None) -> int:
+        return sum([process.alive for process in self.processes(program)])
+
+    @cached_property
+    def _machine(self) -> Machine:
+        settings = self._settings
+        return Machine(self._kernel, self._programs, settings.injected, settings.ties == "processes_first")
+
+    @cached_property
+    def _jobs(self) -> Shared:
+        return Shared(self._kernel, "the names of jobs")
+
+    def _name(self, stem: str) -> str:
+        self._scene.check()
+        return self._scene.name(stem, "primitive")
+
+    def _pause(self, text: str, wait: Callable[[], object]) -> None:
+        scene = self._scene
+        scene.enter()
+        scene.note(text)
+        wait()
+        scene.resume()
+
+    def _depend_on_all(self, learnt: tuple[Process, ...] | None) -> None:
+        """This step reaches into the machine, so it commutes with no other."""
+        kernel = self._kernel
+        if kernel.tracking and not kernel.over:
+            kernel.touch(EVERYTHING, WRITES)
+            kernel.remember(learnt)
+            self._scene.plain.write()
+
+    def _close(self) -> None:
+        for table in self._tables:
+            table.close()
+
+
+def _name_of(function: object) -> str:
+    while isinstance(function, partial):
+        function = function.func
+    return _NOT_IN_NAMES.sub("", getattr(function, "__name__", type(function).__name__)) or "actor"
+
+
+def _ending_of(ending: int | str | None) -> Ended | Signalled | None:
+    return None if ending is None else Ended(ending) if isinstance(ending, int) else Signalled()

@@ -1,0 +1,59 @@
+"""The asyncio form, under the same scenarios and checks as the blocking one."""
+
+from dataclasses import replace
+
+import pytest
+
+from backlog.aio import driver, undelivered
+from backlog.calls import Calls
+from backlog_sim.run.runner import run_scenario
+from backlog_sim.scenario.errors import ScenarioError
+from backlog_sim.scenario.load import find_files, load_file
+from tests.backlog_sim.playing import scenario_of
+from tests.backlog_sim.scenario.helpers import ROOT
+
+
+def failures(name):
+    results = map(run_scenario, load_file(ROOT / "scenarios" / "asyncio" / f"{name}.yaml"))
+    return [result.failure for result in results if result.failure]
+
+
+def test_every_scenario_has_the_same_outcomes_in_both_forms():
+    scenarios = [
+        scenario
+        for path in find_files([ROOT / "scenarios"])
+        for scenario in load_file(path)
+        if not scenario.asyncio
+    ]
+    assert len(scenarios) > 100
+    for scenario in scenarios:
+        blocking, awaited = run_scenario(scenario), run_scenario(replace(scenario, asyncio=True))
+        assert (awaited.failure, awaited.exhaustive) == (None, True), scenario.file
+        assert awaited.outcomes.keys() == blocking.outcomes.keys(), scenario.file
+
+
+def test_a_cancellation_that_forgets_a_verdict_in_hand_is_caught(monkeypatch):
+    monkeypatch.setattr(driver.Driver, "_unwind", lambda self: self._waits.close())
+    assert len(failures("cancelled-run")) == 1  # only where the window closes in the cancelled step
+    assert failures("cancelled-harvest")
+    assert failures("cancelled-wait")
+
+
+def test_a_cancellation_that_leaves_the_command_running_is_caught(monkeypatch):
+    monkeypatch.setattr(Calls, "abandon", lambda *_: None)
+    assert len(failures("cancelled-run")) == 5
+
+
+def test_a_kept_result_that_is_delivered_twice_is_caught(monkeypatch):
+    monkeypatch.setattr(undelivered.Undelivered, "take", lambda _, shelf, ids: [shelf.rows[id] for id in ids])
+    assert [failure.rule for failure in failures("cancelled-harvest")] == ["O3"]
+
+
+def test_a_kept_result_that_survives_a_release_is_caught(monkeypatch):
+    monkeypatch.setattr(undelivered.Undelivered, "release", lambda *_: None)
+    assert failures("cancelled-harvest")
+
+
+def test_a_thread_cannot_be_interrupted_outside_a_wait():
+    with pytest.raises(ScenarioError, match="unless the file has `asyncio: true`"):
+        scenario_of("{programs: {a: []}, actors: {x: [{run: a}]}, faults: [{at: spawn, interrupt: true}]}")
