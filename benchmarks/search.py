@@ -13,9 +13,9 @@ from random import Random
 
 from greenlet import getcurrent, greenlet
 
-from backlog_sim.engine.executor import Stage
+from backlog_sim.engine.executor import Executor
 from backlog_sim.engine.sample import PctSearch, RandomSearch
-from backlog_sim.run.compiled import Cast
+from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.runner import run_scenario
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.load import load_file
@@ -47,13 +47,13 @@ def rate(once: Callable[[], object]) -> float:
     return BATCH / (time.process_time() - started)
 
 
-def stage_of(name: str) -> Stage:
-    return Stage(Cast(load_file(HERE / name)[0], Backend()))
+def executor_of(name: str) -> Executor:
+    return Executor(CompiledScenario(load_file(HERE / name)[0], Backend()))
 
 
 def speed() -> None:
     random = Random(0)
-    executions = iter(RandomSearch(stage_of("three-actors.yaml"), seed=0))
+    executions = iter(RandomSearch(executor_of("three-actors.yaml"), seed=0))
     steps = statistics.mean(sum(e.kind == "turn" for e in next(executions).log) for _ in range(BATCH))
     pairs = [(rate(lambda: bare_execution(random)), rate(executions.__next__)) for _ in range(ROUNDS)]
     bare, ours = (statistics.median(column) for column in zip(*pairs, strict=True))
@@ -72,7 +72,7 @@ def size() -> None:
 
 def memory() -> None:
     for strategy, name in ((RandomSearch, "crowd.yaml"), (PctSearch, "three-actors.yaml")):
-        executions, peaks = iter(strategy(stage_of(name), seed=0)), []
+        executions, peaks = iter(strategy(executor_of(name), seed=0)), []
         for _ in range(5):
             assert not any(execution.failure for execution in islice(executions, 20_000))
             peaks.append(f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f}")

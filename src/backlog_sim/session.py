@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-from backlog_sim.engine.replay import Detours
+from backlog_sim.engine.replay import Deviations
 from backlog_sim.engine.search import Plan, Strategy
 from backlog_sim.engine.tree import Prefix
 from backlog_sim.run.runner import Result, plan_for, run_scenario
@@ -26,9 +26,9 @@ class Options:
     """Instead of the file's, as is `max_executions`."""
     max_executions: int | None = None
     shard: tuple[int, int] | None = None
-    replay: Detours | None = None
+    replay: Deviations | None = None
     trace_dir: Path | None = None
-    try_first: Detours | None = None
+    try_first: Deviations | None = None
     prefix: Prefix = ()
     known_failures: Path | None = None
     adapter_timeout: float | None = None

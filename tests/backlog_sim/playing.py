@@ -5,8 +5,8 @@ from functools import partial
 from textwrap import dedent
 
 from backlog import Backlog
-from backlog_sim.engine.executor import Stage
-from backlog_sim.run.compiled import Cast
+from backlog_sim.engine.executor import Executor
+from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.runner import plan_for, run_scenario
 from backlog_sim.run.subject import Backend, LocalTable
 from backlog_sim.scenario.load import load_text
@@ -29,8 +29,8 @@ def passes(text, **plan):
     return result
 
 
-def stage_of(text, backend=None):
-    return Stage(Cast(scenario_of(text), backend or Backend()))
+def executor_of(text, backend=None):
+    return Executor(CompiledScenario(scenario_of(text), backend or Backend()))
 
 
 def backend_of(table: type[Backlog], **fields):

@@ -17,7 +17,7 @@ from backlog import Command
 from backlog.host import ExitPoller, FileReader, FileSpawner, PipeSpawner, TempScratch, ThreadLock
 from backlog_sim.engine.registry import Registry
 from backlog_sim.engine.replay import plain_choice
-from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.harness.lock import TableLock
 from backlog_sim.harness.machine import Machine
 from backlog_sim.harness.script import Op
@@ -124,7 +124,7 @@ class FakePuppet:
         return FakePuppet(process)
 
     def alive(self):
-        self._process.kernel.settle()
+        self._process.scheduler.settle()
         return self._process.ending is None
 
 
@@ -132,16 +132,16 @@ class FakeRig(Rig):
     def __init__(self):
         # The rules are about tables, and there is none here.
         lenient = SimpleNamespace(memo={}, judge=lambda facts, code, event: (event, code, None, 0, None))
-        self._kernel = Kernel(Registry(), lenient, plain_choice, tracking=False)
-        self._machine = Machine(self._kernel, {"puppet": [Op("hang")]})
+        self._scheduler = Scheduler(Registry(), lenient, plain_choice, tracking=False)
+        self._machine = Machine(self._scheduler, {"puppet": [Op("hang")]})
         self.spawner = self.poller = self.reader = self.scratch = FakeSeams(self._machine)
         self.lock = TableLock(self._machine, "table")
 
     def play(self, test):
         finished = []
         self.thread(lambda: finished.append(test(self)))
-        self._kernel.run()
-        if failure := self._kernel.failure:
+        self._scheduler.run()
+        if failure := self._scheduler.failure:
             raise failure.exception or AssertionError(failure)
         assert finished
 
@@ -160,13 +160,13 @@ class FakeRig(Rig):
         return sorted(self._machine.temp.directories)
 
     def now_ms(self):
-        return self._kernel.now_ms
+        return self._scheduler.now_ms
 
     def eventually(self, condition):
         for _ in range(1000):
             if condition():
                 return True
-            self._kernel.sleep(1)
+            self._scheduler.sleep(1)
         return False
 
     def thread(self, body):
@@ -180,5 +180,5 @@ class FakeRig(Rig):
             assert self.eventually(lambda: results)
             return results[0]
 
-        self._kernel.add_actor(f"thread{len(self._kernel.actors)}", act)
+        self._scheduler.add_actor(f"thread{len(self._scheduler.actors)}", act)
         return join

@@ -13,7 +13,7 @@ from backlog_sim.conformance.protocol.reader import AdapterError, excerpt
 from backlog_sim.conformance.protocol.wire import encode
 from backlog_sim.engine.failure import Failed, Failure, Kind
 from backlog_sim.engine.registry import WRITES
-from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tasks import Interrupted
 from backlog_sim.harness.lock import TableLock
 from backlog_sim.harness.seams import FakeHandle, FakeSeams
@@ -48,12 +48,12 @@ class Foreign:
         self._merging = merging
         self._assuming = assuming
         self._exchange = 0
-        self._kernel: Kernel | None = None
+        self._scheduler: Scheduler | None = None
         self._latest = dialogue.start
 
     def __call__(self, seams: FakeSeams, spec: TableSpec) -> "ForeignTable":
-        if seams.kernel is not self._kernel:
-            self._kernel, self._latest, self._exchange = seams.kernel, self.dialogue.start, 0
+        if seams.scheduler is not self._scheduler:
+            self._scheduler, self._latest, self._exchange = seams.scheduler, self.dialogue.start, 0
             self._only_reply({"op": "reset"})
         pid, number, nonce = seams.identify()
         identity = {"pid": pid, "number": number, "nonce": nonce}
@@ -62,8 +62,8 @@ class Foreign:
 
     def say(self, before: Point, key: Hashable, caller: str, fields: Any) -> Point:
         """`key` tells this line from all others that could follow `before`. `fields()` spells it."""
-        dialogue, kernel = self.dialogue, self._kernel
-        assert kernel is not None
+        dialogue, scheduler = self.dialogue, self._scheduler
+        assert scheduler is not None
         if not self._assuming:
             key = key, self._latest
         try:
@@ -75,10 +75,10 @@ class Foreign:
         except AdapterError as error:
             raise Lost(error) from None
         self._latest = point
-        if not self._merging and kernel.tracking:
-            self._exchange = kernel.registry.codes[self._exchange, point]
-            kernel.touch("adapter", WRITES)
-            kernel.store("adapter", self._exchange)
+        if not self._merging and scheduler.tracking:
+            self._exchange = scheduler.registry.codes[self._exchange, point]
+            scheduler.touch("adapter", WRITES)
+            scheduler.store("adapter", self._exchange)
         return point
 
     def _only_reply(self, fields: dict[str, Any]) -> None:
@@ -92,7 +92,7 @@ class ForeignTable:
     def __init__(self, foreign: Foreign, seams: FakeSeams, spec: TableSpec) -> None:
         self._foreign = foreign
         self._seams = seams
-        self._kernel = seams.kernel
+        self._scheduler = seams.scheduler
         self._spec = spec
         self._lock = TableLock(seams.machine, spec.name)
         self._state: Point | None = None
@@ -102,10 +102,10 @@ class ForeignTable:
         """The job and stream of each path that `keep` has given."""
         self._jobs: dict[str, str] = {}
         """Of each handle that a verdict has given."""
-        announce(seams.kernel, spec)
-        self._kernel.store(("table", spec.name), None)
+        announce(seams.scheduler, spec)
+        self._scheduler.store(("table", spec.name), None)
         if not foreign.hello.has("dispose"):
-            self._kernel.at_end.insert(0, self._dispose_all)
+            self._scheduler.at_end.insert(0, self._dispose_all)
 
     def perform(self, request: Request, program: str) -> Any:
         foreign, caller = self._foreign, self._seams.machine.call.caller
@@ -117,7 +117,7 @@ class ForeignTable:
         )
         most = MOST_REQUESTS + _FOR_EACH_POLL * (request.polls or 0)
         for _ in range(most):
-            self._kernel.remember(point)
+            self._scheduler.remember(point)
             if isinstance(point.message, said.Reply):
                 return self._result(point, point.message)
             point = self._resume(point, caller, program)
@@ -180,7 +180,7 @@ class ForeignTable:
             self._blame("unlocked a table that it does not hold")
         if changed:
             self._state = point
-            self._kernel.store(("table", self._spec.name), point)
+            self._scheduler.store(("table", self._spec.name), point)
             self._lock.changed()
         self._lock.__exit__()
 
@@ -233,7 +233,7 @@ class ForeignTable:
                     self._blame(f"got a `std{stream}_path` that is {truth}", "invariant", "S5")
 
     def _blame(self, did: str, kind: Kind = "adapter", rule: str | None = None, *details: str) -> NoReturn:
-        actor = self._kernel.actor
+        actor = self._scheduler.actor
         raise Failed(Failure(kind, f"{actor.name} {did}", rule, actor.place, details=details))
 
     def _dispose_all(self) -> None:

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.interrupts import heed_interrupts
 from backlog_sim.engine.registry import Registry
-from backlog_sim.engine.scheduler import Chooser, Kernel
+from backlog_sim.engine.scheduler import Chooser, Scheduler
 from backlog_sim.engine.tasks import Abort
 from backlog_sim.spec.check.monitor import Monitor
 from backlog_sim.spec.events import Event, Profile
 
-Program = Callable[[Kernel], object]
+Program = Callable[[Scheduler], object]
 """Sets up the actors of one execution."""
 
 MEMO_LIMIT = 20_000
@@ -38,7 +38,7 @@ class Execution(NamedTuple):
         return tuple([event.who for event in self.log if event.kind == "turn" and event.data])
 
 
-class Stage:
+class Executor:
     def __init__(self, program: Program, profile: Profile = "strict", with_model: bool = True) -> None:
         self.program = program
         self.profile = profile
@@ -55,33 +55,35 @@ class Stage:
         if len(self._monitor.memo) > MEMO_LIMIT:
             self._forget()
 
-    def execute(self, chooser: Chooser, tracking: bool = False) -> tuple[Execution, Kernel]:
+    def execute(self, chooser: Chooser, tracking: bool = False) -> tuple[Execution, Scheduler]:
         heed_interrupts()
         self.executions += 1
-        kernel = Kernel(self.registry, self._monitor, chooser, tracking)
+        scheduler = Scheduler(self.registry, self._monitor, chooser, tracking)
         collecting = gc.isenabled()
         gc.disable()  # a finalizer must not run at a moment that the collector picks
         try:
-            self.program(kernel)
-            kernel.run()
+            self.program(scheduler)
+            scheduler.run()
         except Abort:
             pass
         finally:
             if collecting:
                 gc.enable()
-        failure = kernel.failure
+        failure = scheduler.failure
         if failure is None:
-            return Execution(kernel.log, None, kernel.outcome, kernel.marks, kernel.pruned), kernel
+            return Execution(
+                scheduler.log, None, scheduler.outcome, scheduler.marks, scheduler.pruned
+            ), scheduler
         if failure.place is None and failure.rule:
-            failure = replace(failure, place=_place(kernel))
-        unfinished = tuple([actor.name for actor in kernel.actors if not actor.done])
-        return Execution(kernel.log, failure, None, kernel.marks, False, unfinished), kernel
+            failure = replace(failure, place=_place(scheduler))
+        unfinished = tuple([actor.name for actor in scheduler.actors if not actor.done])
+        return Execution(scheduler.log, failure, None, scheduler.marks, False, unfinished), scheduler
 
 
-def _place(kernel: Kernel) -> tuple[int, int] | None:
+def _place(scheduler: Scheduler) -> tuple[int, int] | None:
     """The step of the actor whose event broke a rule."""
-    who = kernel.log[-1].who.rstrip("+")
-    return next((actor.place for actor in kernel.actors if actor.name == who), None)
+    who = scheduler.log[-1].who.rstrip("+")
+    return next((actor.place for actor in scheduler.actors if actor.name == who), None)
 
 
 @contextmanager

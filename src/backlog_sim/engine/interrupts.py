@@ -51,7 +51,7 @@ def _remember(
 
 def _raise_and_forget() -> None:
     if _raised:
-        idle.workers = []  # it may have killed one. A new list, since the old kernel can still add to its own
+        idle.workers = []  # it may have killed one. A new list, since the old scheduler can still add to its own
         error = _raised[0]
         _raised.clear()
         raise error

@@ -22,11 +22,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from backlog_sim.engine.accesses import Accesses
-from backlog_sim.engine.executor import Execution, Stage
+from backlog_sim.engine.executor import Execution, Executor
 from backlog_sim.engine.failure import Failed, Failure
 from backlog_sim.engine.registry import OBSERVES, bits
 from backlog_sim.engine.replay import diverged, divergence, plain_choice
-from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tree import Prefix
 from backlog_sim.harness.prefix import EVERYTHING
 from backlog_sim.spec.events import Event
@@ -73,17 +73,17 @@ class Edge:
         self.events: Sequence[Event] = ()
 
 
-class GraphSearch:
+class ReducedSearch:
     def __init__(
-        self, stage: Stage, prefixes: Sequence[Prefix] = ((),), most_preemptions: int | None = None
+        self, executor: Executor, prefixes: Sequence[Prefix] = ((),), most_preemptions: int | None = None
     ) -> None:
         """With `most_preemptions` it makes no partial-order reduction, so failures come in order of cost."""
-        self._stage = stage
+        self._executor = executor
         self._most = most_preemptions
         self._accesses = Accesses()
-        self._everything = stage.registry.resources[EVERYTHING] | OBSERVES
+        self._everything = executor.registry.resources[EVERYTHING] | OBSERVES
         self._nodes: dict[int, Node] = {}
-        self._roots = {Edge(None, 0): [stage.registry.seats[name].bit for name in p] for p in prefixes}
+        self._roots = {Edge(None, 0): [executor.registry.task_ids[name].bit for name in p] for p in prefixes}
         self._unstarted = list(reversed(self._roots))
         self._queue: list[tuple[int, int, int, Node, int]] = []
         """Fewest preemptions first. Then the earliest, as its execution takes in the work beyond it."""
@@ -116,61 +116,61 @@ class GraphSearch:
         self._new: list[Edge] = [] if node is not None else [self._edge]
         self._recording = node is None
         self._cost = self._enabled = self._lulls = self._log_length = 0
-        execution, kernel = self._stage.execute(self._choose, tracking=True)
+        execution, scheduler = self._executor.execute(self._choose, tracking=True)
         if not self._recording and (execution.failure is None or execution.failure.kind != "diverged"):
-            execution = execution._replace(failure=self._divergence(kernel))
+            execution = execution._replace(failure=self._divergence(scheduler))
         elif self._recording and not execution.pruned:
-            self._record_step(kernel, 0)
+            self._record_step(scheduler, 0)
         self._pass_back(self._new)
         return execution
 
-    def _choose(self, kernel: Kernel, enabled: int) -> int:
+    def _choose(self, scheduler: Scheduler, enabled: int) -> int:
         choice = enabled & (enabled - 1)
         if self._prefix:
             if choice and not self._prefix[-1] & enabled:
-                raise Failed(diverged(f"event {len(kernel.log)}", "the given opening cannot be followed"))
+                raise Failed(diverged(f"event {len(scheduler.log)}", "the given opening cannot be followed"))
             return self._prefix.pop() if choice else enabled
-        lull = kernel.lulls != self._lulls
-        self._lulls = kernel.lulls
+        lull = scheduler.lulls != self._lulls
+        self._lulls = scheduler.lulls
         if self._recording:
-            self._record_step(kernel, enabled, lull)
+            self._record_step(scheduler, enabled, lull)
         if not (choice or lull):
             bit = enabled
         elif self._recording:
-            bit = self._arrive(kernel, enabled)
+            bit = self._arrive(scheduler, enabled)
         else:
-            bit = self._retrace(kernel)
-        kernel.touched = [self._everything]
+            bit = self._retrace(scheduler)
+        scheduler.touched = [self._everything]
         self._enabled = enabled
         return bit
 
-    def _retrace(self, kernel: Kernel) -> int:
+    def _retrace(self, scheduler: Scheduler) -> int:
         """On known ground."""
         node = self._edge.target
         assert node is not None
-        if node.key != self._key(kernel, node.enabled):
-            raise Failed(self._divergence(kernel))
-        self._log_length = len(kernel.log)
+        if node.key != self._key(scheduler, node.enabled):
+            raise Failed(self._divergence(scheduler))
+        self._log_length = len(scheduler.log)
         if self._path:
             self._edge = self._path.pop()
             return self._edge.bit
         self._recording, self._cost = True, node.cost
         return self._depart(node, self._goal_bit)
 
-    def _arrive(self, kernel: Kernel, enabled: int) -> int:
-        edge, key = self._edge, self._key(kernel, enabled)
+    def _arrive(self, scheduler: Scheduler, enabled: int) -> int:
+        edge, key = self._edge, self._key(scheduler, enabled)
         node = self._nodes.get(key)
         known = node is not None
         if node is None:
-            node = self._nodes[key] = Node(key, enabled, edge, kernel.last, self._cost)
-            node.wanted = node.pending = plain_choice(kernel, enabled)
+            node = self._nodes[key] = Node(key, enabled, edge, scheduler.last, self._cost)
+            node.wanted = node.pending = plain_choice(scheduler, enabled)
             if self._most is not None:
                 self._want(node, enabled)
-        edge.target, edge.events = node, kernel.log[self._log_length :]
+        edge.target, edge.events = node, scheduler.log[self._log_length :]
         node.parents.append(edge)
-        self._log_length = len(kernel.log)
+        self._log_length = len(scheduler.log)
         if not known:
-            return self._depart(node, plain_choice(kernel, enabled))
+            return self._depart(node, plain_choice(scheduler, enabled))
         return 0 if self._most is not None else self._go_on(node)
 
     def _go_on(self, start: Node) -> int:
@@ -198,19 +198,19 @@ class GraphSearch:
         self._new.append(self._edge)
         return bit
 
-    def _key(self, kernel: Kernel, enabled: int) -> int:
+    def _key(self, scheduler: Scheduler, enabled: int) -> int:
         # What a preemption is depends on who ran last.
-        return kernel.fingerprint() ^ (0 if self._most is None else kernel.last & enabled)
+        return scheduler.fingerprint() ^ (0 if self._most is None else scheduler.last & enabled)
 
-    def _record_step(self, kernel: Kernel, enabled: int, lull: bool = False) -> None:
+    def _record_step(self, scheduler: Scheduler, enabled: int, lull: bool = False) -> None:
         """The step that has just ended. With `enabled` empty, the execution has ended too."""
         edge = self._edge
         if edge.source is None or edge.lull:
             return
-        lull = lull or kernel.lulls != self._lulls
+        lull = lull or scheduler.lulls != self._lulls
         if lull:
             enabled = 0
-        access = self._accesses.number(kernel.last, frozenset(kernel.touched), enabled & ~self._enabled)
+        access = self._accesses.number(scheduler.last, frozenset(scheduler.touched), enabled & ~self._enabled)
         if edge.access < 0:
             edge.access = access
             edge.disabled = self._enabled & ~enabled & ~edge.bit
@@ -218,9 +218,11 @@ class GraphSearch:
             edge.future |= 1 << access
         edge.lull = lull
 
-    def _divergence(self, kernel: Kernel) -> Failure:
-        found = divergence(self._edge.events, kernel.log[self._log_length :], self._log_length)
-        return found or diverged(f"event {len(kernel.log)}", "the events are the same, and the state is not")
+    def _divergence(self, scheduler: Scheduler) -> Failure:
+        found = divergence(self._edge.events, scheduler.log[self._log_length :], self._log_length)
+        return found or diverged(
+            f"event {len(scheduler.log)}", "the events are the same, and the state is not"
+        )
 
     # The reduction
 

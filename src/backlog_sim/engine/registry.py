@@ -33,7 +33,7 @@ class Codes(dict[Hashable, int]):
         return code
 
 
-class Seat(NamedTuple):
+class TaskId(NamedTuple):
     """A task's bit in masks of tasks, and its two `turn` events."""
 
     bit: int
@@ -41,9 +41,9 @@ class Seat(NamedTuple):
     chosen: Event
 
 
-class Seats(dict[str, Seat]):
-    def __missing__(self, name: str) -> Seat:
-        seat = self[name] = Seat(
+class TaskIds(dict[str, TaskId]):
+    def __missing__(self, name: str) -> TaskId:
+        seat = self[name] = TaskId(
             1 << len(self), Event("turn", name, "", False), Event("turn", name, "", True)
         )
         return seat
@@ -56,7 +56,7 @@ class Registry:
     def __init__(self) -> None:
         self.resources = Resources()
         self.codes = Codes()
-        self.seats = Seats()
+        self.task_ids = TaskIds()
 
 
 def bits(mask: int) -> list[int]:

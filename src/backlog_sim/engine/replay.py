@@ -4,61 +4,61 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from urllib.parse import quote, unquote
 
-from backlog_sim.engine.executor import Execution, Stage
+from backlog_sim.engine.executor import Execution, Executor
 from backlog_sim.engine.failure import Failed, Failure
-from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.spec.describe import describe_event
 from backlog_sim.spec.events import Event
 
-Detours = Mapping[int, str]
+Deviations = Mapping[int, str]
 """A schedule in short: who runs at which choice, counted from 0, where that is not the plain choice."""
 
 
-def plain_choice(kernel: Kernel, enabled: int) -> int:
+def plain_choice(scheduler: Scheduler, enabled: int) -> int:
     """The task that ran last goes on if it can. Otherwise, the oldest that can."""
-    if enabled & kernel.last:
-        return kernel.last
-    if kernel.picking:
-        return kernel.registry.seats["=0"].bit
-    return next(bit for bit in kernel.tasks if bit & enabled)
+    if enabled & scheduler.last:
+        return scheduler.last
+    if scheduler.picking:
+        return scheduler.registry.task_ids["=0"].bit
+    return next(bit for bit in scheduler.tasks if bit & enabled)
 
 
 class Follower:
     """Takes the given turns, and the plain choice everywhere else."""
 
-    def __init__(self, turns: Detours, lenient: bool = False) -> None:
+    def __init__(self, turns: Deviations, lenient: bool = False) -> None:
         self._turns = turns
         self._lenient = lenient
         self.count = 0
-        self.detours: dict[int, str] = {}
+        self.deviations: dict[int, str] = {}
         self.preemptions = 0
         self.preempted: list[int] = []
         self.options: list[list[str]] = []
 
-    def __call__(self, kernel: Kernel, enabled: int) -> int:
-        seats = kernel.registry.seats
-        bit = plain = plain_choice(kernel, enabled)
-        self.options.append(sorted(seats.names(enabled)))
+    def __call__(self, scheduler: Scheduler, enabled: int) -> int:
+        task_ids = scheduler.registry.task_ids
+        bit = plain = plain_choice(scheduler, enabled)
+        self.options.append(sorted(task_ids.names(enabled)))
         if (name := self._turns.get(self.count)) is not None:
-            if seats[name].bit & enabled:
-                bit = seats[name].bit
+            if task_ids[name].bit & enabled:
+                bit = task_ids[name].bit
             elif not self._lenient:
                 ready = ", ".join(self.options[-1])
                 message = f"at choice {self.count} the schedule picks {name}, but only these can run: {ready}"
                 raise Failed(Failure("diverged", message))
         if bit != plain:
             assert name is not None
-            self.detours[self.count] = name
-            if plain == kernel.last:
+            self.deviations[self.count] = name
+            if plain == scheduler.last:
                 self.preemptions += 1
                 self.preempted.append(self.count)
         self.count += 1
         return bit
 
 
-def follow(stage: Stage, turns: Detours, lenient: bool = False) -> tuple[Execution, Follower]:
+def follow(executor: Executor, turns: Deviations, lenient: bool = False) -> tuple[Execution, Follower]:
     follower = Follower(turns, lenient)
-    execution = stage.execute(follower)[0]
+    execution = executor.execute(follower)[0]
     if not lenient and execution.failure is None and turns and max(turns) >= follower.count:
         message = (
             f"the schedule has a choice {max(turns)}, but the execution ended after {follower.count} choices"
@@ -91,22 +91,22 @@ def diverged(where: str, *details: str) -> Failure:
     )
 
 
-def to_token(detours: Detours) -> str:
+def to_token(deviations: Deviations) -> str:
     """One word for a command line."""
     words = [
-        f"{index}:{quote(name, safe='!#>=').replace('!', '@')}" for index, name in sorted(detours.items())
+        f"{index}:{quote(name, safe='!#>=').replace('!', '@')}" for index, name in sorted(deviations.items())
     ]
     return ",".join(words) or "plain"
 
 
 def from_token(token: str) -> dict[int, str]:
     """Raises `ValueError` for anything that `to_token` could not have made."""
-    detours = {}
+    deviations = {}
     for word in [] if token == "plain" else token.split(","):
         index, _, name = word.partition(":")
         if not (index.isascii() and index.isdigit() and name):
             raise ValueError(
                 f"{token!r} is not a schedule: expected `plain`, or entries such as 3:alice,7:bob"
             )
-        detours[int(index)] = unquote(name.replace("@", "!"))
-    return detours
+        deviations[int(index)] = unquote(name.replace("@", "!"))
+    return deviations

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from backlog_sim.engine.executor import Execution, Stage
+from backlog_sim.engine.executor import Execution, Executor
 from backlog_sim.engine.failure import Failed
 from backlog_sim.engine.registry import bits
 from backlog_sim.engine.replay import diverged
-from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tree import Prefix
 
 PCT_DEPTHS = (1, 2, 3, 4)
@@ -16,8 +16,8 @@ PCT_DEPTHS = (1, 2, 3, 4)
 class RandomSearch:
     """Picks evenly among the tasks that can run."""
 
-    def __init__(self, stage: Stage, seed: int | str, prefixes: Sequence[Prefix] = ((),)) -> None:
-        self._stage = stage
+    def __init__(self, executor: Executor, seed: int | str, prefixes: Sequence[Prefix] = ((),)) -> None:
+        self._executor = executor
         self._random = Random(seed)
         self._prefixes = prefixes
         self._choices = 0
@@ -25,25 +25,25 @@ class RandomSearch:
 
     def __iter__(self) -> Iterator[Execution]:
         while not self.done:
-            self._stage.trim()
+            self._executor.trim()
             self._prefix = list(reversed(self._random.choice(self._prefixes)))
             self._begin()
             self._choices = 0
-            yield self._stage.execute(self._choose)[0]
+            yield self._executor.execute(self._choose)[0]
 
-    def _choose(self, kernel: Kernel, enabled: int) -> int:
+    def _choose(self, scheduler: Scheduler, enabled: int) -> int:
         if self._prefix:
-            bit = kernel.registry.seats[self._prefix.pop()].bit
+            bit = scheduler.registry.task_ids[self._prefix.pop()].bit
             if not bit & enabled:
-                raise Failed(diverged(f"event {len(kernel.log)}", "the given opening cannot be followed"))
+                raise Failed(diverged(f"event {len(scheduler.log)}", "the given opening cannot be followed"))
             return bit
         self._choices += 1
-        return self._pick(kernel, bits(enabled))
+        return self._pick(scheduler, bits(enabled))
 
     def _begin(self) -> None:
         pass
 
-    def _pick(self, kernel: Kernel, options: list[int]) -> int:
+    def _pick(self, scheduler: Scheduler, options: list[int]) -> int:
         return options[int(self._random.random() * len(options))]
 
 
@@ -64,9 +64,9 @@ class PctSearch(RandomSearch):
         self._drops = [self._random.randint(1, length) for _ in range(depth - 1)]
         self._priorities: dict[int, float] = {}
 
-    def _pick(self, kernel: Kernel, options: list[int]) -> int:
-        if kernel.picking:
-            return super()._pick(kernel, options)
+    def _pick(self, scheduler: Scheduler, options: list[int]) -> int:
+        if scheduler.picking:
+            return super()._pick(scheduler, options)
         priorities = self._priorities
         for bit in options:
             if bit not in priorities:

@@ -17,14 +17,14 @@ from backlog_sim.spec.check.monitor import Monitor
 from backlog_sim.spec.events import Event
 
 if TYPE_CHECKING:
-    from backlog_sim.harness.prefix import Opening
+    from backlog_sim.harness.prefix import SchedulePrefix
 
 MAX_STEPS = 1_000_000
-Chooser = Callable[["Kernel", int], int]
+Chooser = Callable[["Scheduler", int], int]
 """Given the mask of tasks that can run, returns the bit of the one that does, or 0 to give up here."""
 
 
-class Kernel:
+class Scheduler:
     def __init__(self, registry: Registry, monitor: Monitor, chooser: Chooser, tracking: bool) -> None:
         self.registry = registry
         self.tracking = tracking
@@ -45,7 +45,7 @@ class Kernel:
         """How often nothing could run. No step can be reordered across a lull."""
         self.picking = False
         """The chooser is picking a value for an actor, not a task."""
-        self.opening: Opening | None = None
+        self.opening: SchedulePrefix | None = None
         self.over = False
         self.pruned = False
         self.failure: Failure | None = None
@@ -75,12 +75,12 @@ class Kernel:
     # Setting up and running
 
     def add_task(self, name: str, step: Callable[[], None]) -> Task:
-        task = Task(name, self.registry.seats[name], step)
+        task = Task(name, self.registry.task_ids[name], step)
         self.tasks[task.bit] = task
         return task
 
     def add_actor(self, name: str, body: Callable[[], object], ready: bool = True) -> Actor:
-        actor = Actor(name, self.registry.seats[name], body)
+        actor = Actor(name, self.registry.task_ids[name], body)
         self.tasks[actor.bit] = actor
         self.actors.append(actor)
         actor.seen = self.registry.codes[name]
@@ -153,29 +153,29 @@ class Kernel:
     def settle(self) -> None:
         """Waits until all that is due now has happened."""
         self.remember("settle")
-        self.wake_at_lull(self.actor)
+        self.wake_at_quiescence(self.actor)
         self.block("all that is due to happen")
 
-    def wake_at_lull(self, actor: Actor) -> None:
+    def wake_at_quiescence(self, actor: Actor) -> None:
         self._settling.append(actor)
 
     def pick(self, count: int) -> int:
         """A number below `count`. The search tries each."""
         if self.over:
             raise Abort
-        seats = [self.registry.seats[f"={n}"] for n in range(count)]
+        task_ids = [self.registry.task_ids[f"={n}"] for n in range(count)]
         if count == 1:
             return 0
         self.picking = True
         try:
-            bit = self.chooser(self, sum([seat.bit for seat in seats]))
+            bit = self.chooser(self, sum([seat.bit for seat in task_ids]))
         except Failed as failed:
             self.fail(failed.failure)
         self.picking = False
         if not bit:
             self._prune()
-        number = [seat.bit for seat in seats].index(bit)
-        self.log.append(seats[number].chosen)
+        number = [seat.bit for seat in task_ids].index(bit)
+        self.log.append(task_ids[number].chosen)
         self.remember(number)
         return number
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal, Protocol
 
-from backlog_sim.engine.executor import Execution, Program, Stage, quiet
+from backlog_sim.engine.executor import Execution, Executor, Program, quiet
 from backlog_sim.engine.interrupts import heeding_interrupts
-from backlog_sim.engine.reduction import GraphSearch
-from backlog_sim.engine.replay import Detours, follow
+from backlog_sim.engine.reduction import ReducedSearch
+from backlog_sim.engine.replay import Deviations, follow
 from backlog_sim.engine.sample import PctSearch, RandomSearch
 from backlog_sim.engine.shards import split
 from backlog_sim.engine.shrink import Counterexample, shrink
@@ -40,11 +40,11 @@ class Plan:
     """Which one of how many, from 1."""
     prefix: Prefix = ()
     """The choices with which every execution begins."""
-    one_detour: bool = False
+    one_deviation: bool = False
     """Only the schedules that leave the plain order of tasks at most once."""
-    replay: Detours | None = None
+    replay: Deviations | None = None
     """Run this one schedule and no other."""
-    try_first: Detours | None = None
+    try_first: Deviations | None = None
     """A schedule that failed before. It may no longer fit."""
     shrink_budget: int | None = None
     """Executions for each pass of shrinking. By default it goes by their length."""
@@ -63,17 +63,17 @@ class Findings:
 
 def search(program: Program, plan: Plan, progress: Callable[[int], object] | None = None) -> Findings:
     """Stops at the first failure. `progress` is told the count after each execution."""
-    stage, findings = Stage(program, plan.profile), Findings()
+    executor, findings = Executor(program, plan.profile), Findings()
     with heeding_interrupts(), quiet():
         if plan.replay is not None:
-            return _replay(stage, plan.replay)
-        for execution in _executions(stage, plan, findings):
+            return _replay(executor, plan.replay)
+        for execution in _executions(executor, plan, findings):
             findings.executions += 1
             findings.marks.update(execution.marks)
             if not execution.pruned:
                 findings.latest = execution
             if execution.failure is not None:
-                findings.counterexample = _explain(stage, execution, plan)
+                findings.counterexample = _explain(executor, execution, plan)
                 break
             if not execution.pruned and execution.outcome not in findings.outcomes:
                 findings.outcomes[execution.outcome] = execution.choices
@@ -82,47 +82,47 @@ def search(program: Program, plan: Plan, progress: Callable[[int], object] | Non
     return findings
 
 
-def _executions(stage: Stage, plan: Plan, findings: Findings) -> Iterator[Execution]:
+def _executions(executor: Executor, plan: Plan, findings: Findings) -> Iterator[Execution]:
     if plan.try_first is not None:
-        execution = follow(stage, plan.try_first, lenient=True)[0]
+        execution = follow(executor, plan.try_first, lenient=True)[0]
         if execution.failure is not None:
             yield execution
-    prefixes = [plan.prefix] if plan.shard is None else split(stage, *plan.shard, plan.prefix)
-    if plan.one_detour:
-        yield from islice(TreeSearch(stage, prefixes, 1, count_all=True), plan.max_executions)
+    prefixes = [plan.prefix] if plan.shard is None else split(executor, *plan.shard, plan.prefix)
+    if plan.one_deviation:
+        yield from islice(TreeSearch(executor, prefixes, 1, count_all=True), plan.max_executions)
         return
     if plan.strategy == "exhaustive":
-        whole = _exhaustive(stage, plan, prefixes)
+        whole = _exhaustive(executor, plan, prefixes)
         yield from islice(whole, (plan.max_executions + 1) // 2 if plan.sample else plan.max_executions)
         findings.exhaustive = whole.done
         if whole.done or not plan.sample:
             return
         del whole
     seed = plan.seed if plan.shard is None else f"{plan.seed} {plan.shard}"
-    sample = (RandomSearch if plan.strategy == "random" else PctSearch)(stage, seed, prefixes)
+    sample = (RandomSearch if plan.strategy == "random" else PctSearch)(executor, seed, prefixes)
     yield from islice(sample, plan.max_executions - findings.executions)
 
 
-def _exhaustive(stage: Stage, plan: Plan, prefixes: list[Prefix]) -> Search:
-    return GraphSearch(stage, prefixes) if plan.reduce else TreeSearch(stage, prefixes)
+def _exhaustive(executor: Executor, plan: Plan, prefixes: list[Prefix]) -> Search:
+    return ReducedSearch(executor, prefixes) if plan.reduce else TreeSearch(executor, prefixes)
 
 
-def _explain(stage: Stage, failing: Execution, plan: Plan) -> Counterexample:
+def _explain(executor: Executor, failing: Execution, plan: Plan) -> Counterexample:
     """The model objects first, often before any harm is done. A broken invariant or expectation shows the
     harm, so one that a short search without the model finds is reported in its place."""
     assert failing.failure is not None
     if failing.failure.kind == "model":
-        plain = Stage(stage.program, stage.profile, with_model=False)
+        plain = Executor(executor.program, executor.profile, with_model=False)
         budget = PLAINER_BUDGET if plan.shrink_budget is None else plan.shrink_budget
         same = follow(plain, dict(enumerate(failing.choices)), lenient=True)[0]
         others = islice(_exhaustive(plain, plan, [plan.prefix]), min(budget, 200_000 // len(failing.log)))
         harm = same if _shows_harm(same, "invariant") else None
         harm = harm or next((e for e in others if _shows_harm(e, "invariant")), None)
         if harm is not None or _shows_harm(same, "expect", "outcome", "crash"):
-            stage, failing = plain, harm or same
-    shrunk = shrink(stage, failing, plan.reduce, plan.prefix, plan.shrink_budget)
+            executor, failing = plain, harm or same
+    shrunk = shrink(executor, failing, plan.reduce, plan.prefix, plan.shrink_budget)
     if _shows_harm(shrunk.execution, "model"):  # what is reported must be what a replay finds
-        replayed = _replay(stage, shrunk.detours).counterexample
+        replayed = _replay(executor, shrunk.deviations).counterexample
         if replayed is not None and not _shows_harm(replayed.execution, "model"):
             return replayed
     return shrunk
@@ -132,10 +132,10 @@ def _shows_harm(execution: Execution, *kinds: str) -> bool:
     return execution.failure is not None and execution.failure.kind in kinds
 
 
-def _replay(stage: Stage, detours: Detours) -> Findings:
-    execution, follower = follow(stage, detours)
+def _replay(executor: Executor, deviations: Deviations) -> Findings:
+    execution, follower = follow(executor, deviations)
     if _shows_harm(execution, "model"):  # as in `_explain`
-        plain, its = follow(Stage(stage.program, stage.profile, with_model=False), detours)
+        plain, its = follow(Executor(executor.program, executor.profile, with_model=False), deviations)
         if _shows_harm(plain, "invariant", "expect", "outcome", "crash"):
             execution, follower = plain, its
     findings = Findings(1, marks=set(execution.marks), latest=execution)
@@ -143,6 +143,6 @@ def _replay(stage: Stage, detours: Detours) -> Findings:
         findings.outcomes[execution.outcome] = execution.choices
     else:
         findings.counterexample = Counterexample(
-            execution, follower.detours, follower.preemptions, False, tuple(follower.preempted)
+            execution, follower.deviations, follower.preemptions, False, tuple(follower.preempted)
         )
     return findings

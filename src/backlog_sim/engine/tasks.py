@@ -6,7 +6,7 @@ from typing import Any
 
 from greenlet import greenlet
 
-from backlog_sim.engine.registry import Seat
+from backlog_sim.engine.registry import TaskId
 from backlog_sim.spec.events import Request
 
 
@@ -23,7 +23,7 @@ class Task:
 
     __slots__ = ("bit", "name", "seat", "step")
 
-    def __init__(self, name: str, seat: Seat, step: Callable[[], None] | None) -> None:
+    def __init__(self, name: str, seat: TaskId, step: Callable[[], None] | None) -> None:
         self.name = name
         self.seat = seat
         self.bit = seat.bit
@@ -63,7 +63,7 @@ class Actor(Task):
         "worker",
     )
 
-    def __init__(self, name: str, seat: Seat, body: Callable[[], object]) -> None:
+    def __init__(self, name: str, seat: TaskId, body: Callable[[], object]) -> None:
         super().__init__(name, seat, None)
         self.body = body
         self.worker: greenlet | None = None

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from backlog_sim.engine.executor import Execution, Stage
+from backlog_sim.engine.executor import Execution, Executor
 from backlog_sim.engine.failure import Failed
 from backlog_sim.engine.replay import diverged, divergence, plain_choice
-from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.spec.events import Event
 
 Prefix = tuple[str, ...]
@@ -26,7 +26,7 @@ class Branch(NamedTuple):
 class TreeSearch:
     def __init__(
         self,
-        stage: Stage,
+        executor: Executor,
         prefixes: Sequence[Prefix] = ((),),
         most_preemptions: int | None = None,
         *,
@@ -34,11 +34,11 @@ class TreeSearch:
     ) -> None:
         """With `count_all`, running any task but the plain choice counts as a preemption."""
         self._count_all = count_all
-        self._stage = stage
+        self._executor = executor
         self._most = most_preemptions
         self._by_cost: list[list[Branch]] = [[], []]
         for prefix in reversed(prefixes):
-            bits = [stage.registry.seats[name].bit for name in prefix]
+            bits = [executor.registry.task_ids[name].bit for name in prefix]
             self._by_cost[0].append(Branch(bits, [], len(bits), 0, 0, 0))
         self._cost = 0
 
@@ -54,38 +54,38 @@ class TreeSearch:
             branch = self._branch = self._by_cost[self._cost].pop()
             self._bits = branch.bits[: branch.depth]
             self._depth = 0
-            execution = self._stage.execute(self._choose)[0]
+            execution = self._executor.execute(self._choose)[0]
             if self._depth < branch.depth + bool(branch.bit) and execution.failure is None:
                 failure = divergence(branch.log[: branch.log_length + 1], execution.log)
                 execution = execution._replace(failure=failure or diverged("its end"))
             yield execution
 
-    def _choose(self, kernel: Kernel, enabled: int) -> int:
+    def _choose(self, scheduler: Scheduler, enabled: int) -> int:
         depth, branch = self._depth, self._branch
         self._depth = depth + 1
         if depth < branch.depth:
             bit = self._bits[depth]
             if not bit & enabled:
-                raise self._diverged(kernel)
+                raise self._diverged(scheduler)
             return bit
         if depth == branch.depth and branch.bit:
-            if enabled != branch.enabled or kernel.log != branch.log[: branch.log_length]:
-                raise self._diverged(kernel)
+            if enabled != branch.enabled or scheduler.log != branch.log[: branch.log_length]:
+                raise self._diverged(scheduler)
             bit = branch.bit
         else:
-            bit = plain_choice(kernel, enabled)
-            cost = self._cost + (bit == kernel.last or (self._count_all and not kernel.picking))
+            bit = plain_choice(scheduler, enabled)
+            cost = self._cost + (bit == scheduler.last or (self._count_all and not scheduler.picking))
             others = enabled ^ bit if self._most is None or cost <= self._most else 0
             while others:
                 other = others & -others
                 others ^= other
                 self._by_cost[cost].append(
-                    Branch(self._bits, kernel.log, depth, len(kernel.log), enabled, other)
+                    Branch(self._bits, scheduler.log, depth, len(scheduler.log), enabled, other)
                 )
         self._bits.append(bit)
         return bit
 
-    def _diverged(self, kernel: Kernel) -> Failed:
-        before = self._branch.log[: min(self._branch.log_length, len(kernel.log) + 1)]
-        failure = divergence(before, kernel.log) if before else None
-        return Failed(failure or diverged(f"event {len(kernel.log)}", "other tasks could run than before"))
+    def _diverged(self, scheduler: Scheduler) -> Failed:
+        before = self._branch.log[: min(self._branch.log_length, len(scheduler.log) + 1)]
+        failure = divergence(before, scheduler.log) if before else None
+        return Failed(failure or diverged(f"event {len(scheduler.log)}", "other tasks could run than before"))

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from hypothesis.strategies import SearchStrategy
 
 from backlog_sim.fuzz.strategies import Document
-from backlog_sim.run.compiled import Cast
+from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.load import load_text
 from backlog_sim.scenario.types import Scenario
@@ -47,6 +47,6 @@ def scenario_of(document: Document) -> Scenario:
     return scenario
 
 
-def lenient(scenario: Scenario, backend: Backend) -> Cast:
+def lenient(scenario: Scenario, backend: Backend) -> CompiledScenario:
     """A generated step may well fail. Whether it should is for the model to say, and not for an `expect`."""
-    return Cast(scenario, replace(backend, observer=lambda step, result: None))
+    return CompiledScenario(scenario, replace(backend, observer=lambda step, result: None))

@@ -9,9 +9,9 @@ from hypothesis import assume
 from hypothesis.errors import Flaky, Unsatisfiable
 
 from backlog_sim.conformance.adapter import Adapter
-from backlog_sim.engine.executor import Stage, quiet
+from backlog_sim.engine.executor import Executor, quiet
 from backlog_sim.engine.failure import Failure
-from backlog_sim.engine.reduction import GraphSearch
+from backlog_sim.engine.reduction import ReducedSearch
 from backlog_sim.fuzz.drawing import for_each, lenient, scenario_of
 from backlog_sim.fuzz.strategies import Document, scenarios
 from backlog_sim.fuzz.themes import THEMES
@@ -58,10 +58,10 @@ def hunt(
 
     def search(document: Document) -> None:
         if isinstance(backend, Backend):
-            stage = Stage(lenient(scenario_of(document), backend))
-            graph = GraphSearch(stage)
+            executor = Executor(lenient(scenario_of(document), backend))
+            graph = ReducedSearch(executor)
             failure = next((e.failure for e in islice(graph, max_executions) if e.failure), None)
-            exhausted, executions = graph.done, stage.executions
+            exhausted, executions = graph.done, executor.executions
         else:
             if backend.hello is not None and backend.hello.profile == "core":
                 document = _for_core(document)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from backlog import PollBudget
-from backlog_sim.engine.executor import Stage, quiet
+from backlog_sim.engine.executor import Executor, quiet
 from backlog_sim.engine.sample import RandomSearch
 from backlog_sim.fuzz import strategies
 from backlog_sim.fuzz.drawing import lenient, scenario_of
@@ -98,7 +98,7 @@ class BacklogMachine(RuleBasedStateMachine):
             "finally": [{"standing": "/"}],
         }
         with quiet():
-            search = RandomSearch(Stage(lenient(scenario_of(document), self.backend)), self._order)
+            search = RandomSearch(Executor(lenient(scenario_of(document), self.backend)), self._order)
             failure = next(iter(search)).failure
         if failure is not None:
             cause = "\n".join([f"{failure.rule or failure.kind}: {failure.message}", *failure.details])

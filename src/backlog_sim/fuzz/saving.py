@@ -10,9 +10,9 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from backlog_sim.engine.executor import Stage, quiet
+from backlog_sim.engine.executor import Executor, quiet
 from backlog_sim.engine.failure import Failure
-from backlog_sim.engine.reduction import GraphSearch
+from backlog_sim.engine.reduction import ReducedSearch
 from backlog_sim.fuzz.drawing import lenient, scenario_of
 from backlog_sim.fuzz.strategies import Document
 from backlog_sim.run.subject import Backend
@@ -53,7 +53,7 @@ def allowing_errors(document: Document) -> Document:
                 name = f"{verb}{len(steps) + 1}"
                 listed[index] = steps[name] = step | {"as": name}
     with quiet():
-        search = GraphSearch(Stage(lenient(scenario_of(named), Backend())))
+        search = ReducedSearch(Executor(lenient(scenario_of(named), Backend())))
         passed = [e for e in itertools.islice(search, _BUDGET) if not (e.failure or e.pruned)]
     outcomes = [{k: _pattern(v) for k, v in json.loads(str(e.outcome)).items()} for e in passed]
     varying = []

@@ -6,8 +6,8 @@ from random import Random
 from typing import NamedTuple
 
 from backlog_sim.defects import DEFECTS
-from backlog_sim.engine.executor import Execution, Stage, quiet
-from backlog_sim.engine.reduction import GraphSearch
+from backlog_sim.engine.executor import Execution, Executor, quiet
+from backlog_sim.engine.reduction import ReducedSearch
 from backlog_sim.engine.sample import PctSearch, RandomSearch
 from backlog_sim.engine.tree import TreeSearch
 from backlog_sim.fuzz.drawing import for_each, lenient, scenario_of
@@ -50,15 +50,15 @@ def comparisons(
 def compare(scenario: Scenario, backend: Backend, budget: int) -> Comparison | None:
     """Both searches go on past failures. None if even the reduced one needs more than the budget."""
     cast = lenient(scenario, backend)
-    reduced, plain = Stage(cast), Stage(cast)
-    graph, tree = GraphSearch(reduced), TreeSearch(plain)
+    reduced, plain = Executor(cast), Executor(cast)
+    graph, tree = ReducedSearch(reduced), TreeSearch(plain)
     with quiet():
         found = _findings(islice(graph, budget))
         if not graph.done:
             return None
         truth = _findings(islice(tree, budget))
         if not tree.done:
-            samples = [islice(kind(Stage(cast), 0), budget // 4) for kind in (RandomSearch, PctSearch)]
+            samples = [islice(kind(Executor(cast), 0), budget // 4) for kind in (RandomSearch, PctSearch)]
             truth |= _findings(chain(*samples))
     invented = found - truth if tree.done else frozenset()
     outcomes, violations = (sum([entry[0] == kind for entry in found]) for kind in ("outcome", "violation"))
@@ -68,7 +68,7 @@ def compare(scenario: Scenario, backend: Backend, budget: int) -> Comparison | N
 
 def _shows(scenario: Scenario, backend: Backend) -> bool:
     with quiet():
-        sample = islice(RandomSearch(Stage(lenient(scenario, backend)), 0), 4)
+        sample = islice(RandomSearch(Executor(lenient(scenario, backend)), 0), 4)
         return any(execution.failure and execution.failure.rule for execution in sample)
 
 

@@ -10,7 +10,7 @@ class TableLock:
 
     def __init__(self, machine: Machine, table: str) -> None:
         self._machine = machine
-        self._kernel = machine.kernel
+        self._scheduler = machine.scheduler
         self._table = table
         self._resource = ("lock", table)
         self._holder: Actor | None = None
@@ -18,33 +18,33 @@ class TableLock:
         self._waiters: list[Actor] = []
 
     def __enter__(self) -> None:
-        kernel = self._kernel
+        scheduler = self._scheduler
         self._machine.enter("lock")
-        actor = kernel.actor
-        kernel.touch(self._resource, OBSERVES)
+        actor = scheduler.actor
+        scheduler.touch(self._resource, OBSERVES)
         while self._holder is not None:
             self._waiters.append(actor)
-            kernel.remember("blocked")
-            kernel.block(f"the table, which {self._holder.name} holds")
-            kernel.touch(self._resource, OBSERVES)
-        self._holder, self._taken_at = actor, kernel.steps
+            scheduler.remember("blocked")
+            scheduler.block(f"the table, which {self._holder.name} holds")
+            scheduler.touch(self._resource, OBSERVES)
+        self._holder, self._taken_at = actor, scheduler.steps
         self._machine.report("lock", "", self._table)
         actor.held.append(self._resource)
 
     def __exit__(self, kind: object = None, error: object = None, traceback: object = None, /) -> None:
-        kernel = self._kernel
-        if self._holder is None or kernel.over:
+        scheduler = self._scheduler
+        if self._holder is None or scheduler.over:
             return
         self._holder.held.remove(self._resource)
         self._holder = None
-        if kernel.steps != self._taken_at:
+        if scheduler.steps != self._taken_at:
             self.changed()
             for actor in self._waiters:
-                kernel.wake(actor)
+                scheduler.wake(actor)
             self._waiters = []
 
     def held_by_caller(self) -> bool:
-        return self._holder is self._kernel.actor and not self._kernel.over
+        return self._holder is self._scheduler.actor and not self._scheduler.over
 
     def changed(self) -> None:
-        self._kernel.touch(self._resource, WRITES)
+        self._scheduler.touch(self._resource, WRITES)

@@ -68,32 +68,32 @@ class AwaitedTable:
 
     def __init__(self, table: Backlog, seams: FakeSeams, name: str) -> None:
         self.table = AsyncBacklog._over(table, FakeLoop(seams))
-        self._kernel = seams.kernel
+        self._scheduler = seams.scheduler
         self._cell = "undelivered", name
-        self._tracking = seams.kernel.tracking and seams.machine.cancels_steps
+        self._tracking = seams.scheduler.tracking and seams.machine.cancels_steps
         self._releases = 0
 
     def finish(self, call: "CoroutineType[Any, Any, Any]") -> Any:
         if self._tracking:
             # A release cuts off the shelves of the calls in flight, so each remembers when it began.
             self._releases += call.__name__ in ("release", "close")
-            self._kernel.remember(self._releases)
+            self._scheduler.remember(self._releases)
             self._note_shelves()
         try:
             call.send(None)
         except StopIteration as done:
             return done.value
         finally:
-            if self._tracking and not self._kernel.over:
+            if self._tracking and not self._scheduler.over:
                 self._note_shelves()
         raise RuntimeError(f"{call.__qualname__} awaited something other than its loop seam")
 
     def _note_shelves(self) -> None:
         """Results that wait for a cancelled task are state that the table's own fingerprint lacks."""
-        kernel, shelves = self._kernel, self.table._undelivered._stocked
+        scheduler, shelves = self._scheduler, self.table._undelivered._stocked
         rows = frozenset([(owner, row) for owner, shelf in shelves.items() for row in shelf.rows.values()])
-        changed = kernel.store(self._cell, (self._releases, rows))
-        kernel.touch(self._cell, WRITES if changed else OBSERVES)
+        changed = scheduler.store(self._cell, (self._releases, rows))
+        scheduler.touch(self._cell, WRITES if changed else OBSERVES)
 
 
 class Awaited:

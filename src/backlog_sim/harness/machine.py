@@ -4,7 +4,7 @@ import errno
 from collections.abc import Collection, Hashable, Mapping, Sequence
 
 from backlog_sim.engine.registry import CHANGES, OBSERVES, WRITES
-from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tasks import Abort, Call, Interrupted
 from backlog_sim.harness.script import Fault, Op
 from backlog_sim.simos.files import ROOT, TempDirectory
@@ -19,16 +19,16 @@ def refusal() -> OSError:
 class Machine:
     def __init__(
         self,
-        kernel: Kernel,
+        scheduler: Scheduler,
         programs: Mapping[str, Sequence[Op]],
         faults: Sequence[Fault] = (),
         processes_first: bool = False,
         counted: Collection[str] = (),
     ) -> None:
         """`counted` names the seams whose calls will be asked for: no other count enters the state."""
-        self.kernel = kernel
-        self.processes = Processes(kernel, programs)
-        self.temp = TempDirectory(kernel)
+        self.scheduler = scheduler
+        self.processes = Processes(scheduler, programs)
+        self.temp = TempDirectory(scheduler)
         self.processes_first = processes_first
         self.program_of: dict[str, str] = {}
         """By job."""
@@ -43,7 +43,7 @@ class Machine:
         self._tables: dict[str, int] = {}
         self._sunk: dict[tuple[str, str | None, str], int] = {}
         """For each stream, a code for all its chunks so far."""
-        kernel.at_end.append(self._take_stock)
+        scheduler.at_end.append(self._take_stock)
 
     def number_table(self, host: str) -> int:
         self._tables[host] = self._tables.get(host, 0) + 1
@@ -53,7 +53,7 @@ class Machine:
 
     def begin(self, request: Request, job: str = "", program: str = "") -> None:
         """A call begins in the step of its first seam call: no later start could make a check stricter."""
-        actor = self.kernel.point()
+        actor = self.scheduler.point()
         outer = actor.call
         caller = actor.name if outer is None else f"{outer.caller}+"
         actor.call = Call(caller, request, job, outer)
@@ -63,8 +63,8 @@ class Machine:
         actor.fresh = True
 
     def end(self, answer: Hashable) -> None:
-        actor = self.kernel.actor
-        if self.kernel.over:
+        actor = self.scheduler.actor
+        if self.scheduler.over:
             raise Abort
         assert actor.call is not None
         actor.fresh = False
@@ -74,8 +74,8 @@ class Machine:
     @property
     def call(self) -> Call:
         """The running actor's."""
-        call = self.kernel.actor.call
-        if self.kernel.over:
+        call = self.scheduler.actor.call
+        if self.scheduler.over:
             raise Abort
         if call is None:
             raise RuntimeError("a simulated seam was used outside a call on its table")
@@ -85,52 +85,52 @@ class Machine:
 
     def enter(self, seam: str, job: str = "", stream: str | None = None, point: bool = True) -> bool:
         """Lets others run first, then applies the faults. Returns whether the call is refused."""
-        kernel = self.kernel
+        scheduler = self.scheduler
         if point:
-            kernel.point()
+            scheduler.point()
         refused = self._apply_faults(seam, job, stream) if self._faults else False
         if seam in self._calls:
             self._calls[seam] += 1
-            kernel.touch(("calls", seam), CHANGES)
-            kernel.store(("calls", seam), self._calls[seam])
-        if kernel.opening is not None:
-            kernel.opening.made(kernel.actor, seam)
+            scheduler.touch(("calls", seam), CHANGES)
+            scheduler.store(("calls", seam), self._calls[seam])
+        if scheduler.opening is not None:
+            scheduler.opening.made(scheduler.actor, seam)
         return refused
 
     def report(self, kind: str, job: str = "", data: Hashable = None, refused: bool = False) -> None:
         """Emits an event of the running actor's call."""
-        kernel = self.kernel
-        actor = kernel.actor
+        scheduler = self.scheduler
+        actor = scheduler.actor
         assert actor.call is not None
         event = tuple.__new__(Event, (kind, actor.call.caller, job, data, refused, bool(actor.held)))
-        if kernel.tracking:
-            actor.seen = kernel.registry.codes[actor.seen, event]
-        kernel.emit(event)
+        if scheduler.tracking:
+            actor.seen = scheduler.registry.codes[actor.seen, event]
+        scheduler.emit(event)
 
     def _apply_faults(self, seam: str, job: str, stream: str | None) -> bool:
-        kernel = self.kernel
+        scheduler = self.scheduler
         fired = []
         for index, fault in enumerate(self._faults):
             if (
                 fault.at == seam
                 and fault.stream in (None, stream)
-                and fault.actor in (None, kernel.actor.name)
+                and fault.actor in (None, scheduler.actor.name)
                 and fault.program in (None, self.program_of.get(job))
                 and self._is_due(index, fault.nth)
             ):
-                kernel.marks.append(("fault", index))
+                scheduler.marks.append(("fault", index))
                 fired.append(fault)
         if stall_ms := sum([fault.stall_ms for fault in fired]):
-            kernel.note(f"is stalled for {stall_ms} ms")
-            kernel.remember(tuple(fired))
-            kernel.sleep(stall_ms)
+            scheduler.note(f"is stalled for {stall_ms} ms")
+            scheduler.remember(tuple(fired))
+            scheduler.sleep(stall_ms)
         if any(fault.interrupt for fault in fired):
-            kernel.remember("interrupted")
+            scheduler.remember("interrupted")
             if seam != "wait":  # only an asyncio task, which hears of it once the step is over
                 self.call.cancelled = True
                 return any(not (fault.stall_ms or fault.interrupt) for fault in fired)
-            kernel.actor.fresh = False
-            kernel.point()
+            scheduler.actor.fresh = False
+            scheduler.point()
             self.report("interrupt")
             raise Interrupted
         return any(not fault.stall_ms for fault in fired)
@@ -139,29 +139,29 @@ class Machine:
         if nth is None:
             return True
         spent = self._matches[index] >= nth
-        self.kernel.touch(("fault", index), OBSERVES if spent else WRITES)
+        self.scheduler.touch(("fault", index), OBSERVES if spent else WRITES)
         if spent:
             return False
         self._matches[index] += 1
-        self.kernel.store(("fault", index), self._matches[index])
+        self.scheduler.store(("fault", index), self._matches[index])
         return self._matches[index] == nth
 
     # What can be asked of the machine
 
     def calls(self, seam: str) -> int:
-        self.kernel.touch(("calls", seam), OBSERVES)
+        self.scheduler.touch(("calls", seam), OBSERVES)
         return self._calls[seam]
 
     def sunk(self, job: str, chunk: Sunk) -> None:
-        kernel, key = self.kernel, ("streamed", self.program_of.get(job), chunk.stream)
+        scheduler, key = self.scheduler, ("streamed", self.program_of.get(job), chunk.stream)
         self.chunks.append((job, chunk))
-        if kernel.tracking:
-            kernel.touch(key, WRITES)
-            code = self._sunk[key] = kernel.registry.codes[self._sunk.get(key), chunk.run, chunk.data]
-            kernel.store(key, code)
+        if scheduler.tracking:
+            scheduler.touch(key, WRITES)
+            code = self._sunk[key] = scheduler.registry.codes[self._sunk.get(key), chunk.run, chunk.data]
+            scheduler.store(key, code)
 
     def streamed(self, program: str, stream: str, owner: str | None) -> bytes:
-        self.kernel.touch(("streamed", program, stream), OBSERVES)
+        self.scheduler.touch(("streamed", program, stream), OBSERVES)
         return b"".join([chunk.data for chunk in self._chunks(program, stream) if owner in (None, chunk.run)])
 
     def _chunks(self, program: str | None, stream: str) -> list[Sunk]:
@@ -174,4 +174,4 @@ class Machine:
             tuple(sorted([tree.job for tree in trees if not tree.disposed])),
             tuple(sorted([path.removeprefix(ROOT) for path in self.temp.directories])),
         )
-        self.kernel.emit(Event("end", "", "", remains))
+        self.scheduler.emit(Event("end", "", "", remains))

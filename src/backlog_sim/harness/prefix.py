@@ -9,7 +9,7 @@ from backlog_sim.engine.tasks import Actor, Task
 from backlog_sim.harness.script import Turn
 
 if TYPE_CHECKING:
-    from backlog_sim.engine.scheduler import Kernel
+    from backlog_sim.engine.scheduler import Scheduler
 
 EVERYTHING = "everything"
 """A resource that every step observes."""
@@ -28,25 +28,25 @@ def turn_of(task: str) -> Turn:
     )
 
 
-class Opening:
-    def __init__(self, kernel: "Kernel", turns: Sequence[tuple[Turn, tuple[int, int] | None]]) -> None:
-        self._kernel = kernel
+class SchedulePrefix:
+    def __init__(self, scheduler: "Scheduler", turns: Sequence[tuple[Turn, tuple[int, int] | None]]) -> None:
+        self._scheduler = scheduler
         self._turns = turns
         self._pins_processes = any(turn.kind != "actor" for turn, _ in turns)
         self._index = self._count = self._bit = 0
         self._begin()
 
     def allow(self, ready: int) -> int:
-        kernel = self._kernel
+        scheduler = self._scheduler
         while self._is_followed():
-            kernel.touch(EVERYTHING, WRITES)
+            scheduler.touch(EVERYTHING, WRITES)
             self._index += 1
             self._begin()
-            if kernel.opening is None:
+            if scheduler.opening is None:
                 return ready
         if self._pins_processes:
             return ready & self._bit
-        return ready & ~sum([actor.bit for actor in kernel.actors if actor.bit != self._bit])
+        return ready & ~sum([actor.bit for actor in scheduler.actors if actor.bit != self._bit])
 
     def stepped(self, task: Task) -> None:
         if task.bit == self._bit and self._turn.until is None:
@@ -57,26 +57,26 @@ class Opening:
             self._tally()
 
     def stuck(self) -> Failure:
-        task = self._kernel.tasks.get(self._bit)
+        task = self._scheduler.tasks.get(self._bit)
         if isinstance(task, Actor):
             return self._unfollowed(f"{task.name} waits for {task.waits_for} while the others stay put")
         return self._unfollowed(f"{self._turn.name} has no such event to come")
 
     def _begin(self) -> None:
         self._count = 0
-        self._kernel.store("opening", (self._index, 0))
+        self._scheduler.store("opening", (self._index, 0))
         if self._index == len(self._turns):
-            self._kernel.opening = None
+            self._scheduler.opening = None
         else:
             self._turn = self._turns[self._index][0]
-            self._bit = self._kernel.registry.seats[task_name(self._turn)].bit
+            self._bit = self._scheduler.registry.task_ids[task_name(self._turn)].bit
 
     def _tally(self) -> None:
         self._count += 1
-        self._kernel.store("opening", (self._index, self._count))
+        self._scheduler.store("opening", (self._index, self._count))
 
     def _is_followed(self) -> bool:
-        turn, task = self._turn, self._kernel.tasks.get(self._bit)
+        turn, task = self._turn, self._scheduler.tasks.get(self._bit)
         wanted = 1 if turn.kind != "actor" else turn.nth if turn.until else turn.steps
         if wanted is not None and self._count >= wanted:
             return True

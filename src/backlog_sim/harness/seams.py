@@ -36,12 +36,12 @@ class FakeSeams:
 
     def __init__(self, machine: Machine, host: str = "host", pid: int = 100) -> None:
         self.machine = machine
-        self.kernel = machine.kernel
+        self.scheduler = machine.scheduler
         self._host = host
         self._pid = pid
         self._handles: list[FakeHandle] = []
-        if self.kernel.tracking:
-            self.kernel.teardown.append(self._forget)
+        if self.scheduler.tracking:
+            self.scheduler.teardown.append(self._forget)
 
     def _forget(self) -> None:
         """Fingerprints keep handles for the whole search, and must not keep this execution with them."""
@@ -92,8 +92,8 @@ class FakeSeams:
             tree = process.tree
             tree.observe()
             if tree.disposed and tree.living and not tree.killed:
-                self.kernel.note(f"kills {job} through a handle that is disposed of, which does nothing")
-                self.kernel.remember("kill")
+                self.scheduler.note(f"kills {job} through a handle that is disposed of, which does nothing")
+                self.scheduler.remember("kill")
             else:
                 self.signal(tree, name)
                 machine.report("kill", job, name)
@@ -103,13 +103,13 @@ class FakeSeams:
         tree.signal(name)
 
     def pids(self, processes: Sequence[Process]) -> Sequence[Sequence[int]]:
-        self.kernel.point()
+        self.scheduler.point()
         found = []
         for process in processes:
             assert isinstance(process, FakeHandle)
             process.tree.observe()
             found.append(self.pids_of(process.tree))
-        self.kernel.remember(tuple(found))
+        self.scheduler.remember(tuple(found))
         return found
 
     def pids_of(self, tree: Tree) -> tuple[int, ...]:
@@ -123,12 +123,12 @@ class FakeSeams:
         if machine.enter("poll", job):
             machine.report("poll", job, refused=True)
             raise refusal()
-        self.kernel.touch(handle.tree.life, OBSERVES)
+        self.scheduler.touch(handle.tree.life, OBSERVES)
         exit = self.exit_of(handle.tree)
         if exit is None:
             machine.report("poll", job)
         else:
-            self.kernel.remember(exit[1:])
+            self.scheduler.remember(exit[1:])
             machine.report("poll", job, exit.ending.code if isinstance(exit.ending, Ended) else "signalled")
         return exit
 
@@ -139,22 +139,22 @@ class FakeSeams:
         return Exit(ending, tree.living > 0, tree.over_limit)
 
     def dispose(self, handle: FakeHandle) -> None:
-        kernel = self.kernel
-        kernel.point()
+        scheduler = self.scheduler
+        scheduler.point()
         tree = handle.tree
         tree.disposed = True
-        if kernel.tracking:
-            kernel.touch(tree.life, OBSERVES)
+        if scheduler.tracking:
+            scheduler.touch(tree.life, OBSERVES)
             if tree.living:
-                kernel.touch(tree.signals, WRITES)
-            kernel.store(("disposed", tree.job), True)
+                scheduler.touch(tree.signals, WRITES)
+            scheduler.store(("disposed", tree.job), True)
         self.machine.report("dispose", tree.job)
 
     # Poller
 
     def wait(self, process: Process | None, interval_ms: int) -> None:
-        machine, kernel = self.machine, self.kernel
-        call, actor = machine.call, kernel.actor
+        machine, scheduler = self.machine, self.scheduler
+        call, actor = machine.call, scheduler.actor
         tree = process.tree if isinstance(process, FakeHandle) else None
         job = call.job if tree is None else tree.job
         machine.enter("wait", job, point=False)  # beginning to wait does nothing that another could notice
@@ -164,17 +164,17 @@ class FakeSeams:
         if polls is not None:
             place = "inside" if call.waits < polls else "last" if call.waits == polls else "beyond"
         machine.report("wait", job, Wait(interval_ms, place))
-        kernel.remember(kernel.now_ms)
+        scheduler.remember(scheduler.now_ms)
         if tree is None:
-            kernel.sleep(interval_ms)
+            scheduler.sleep(interval_ms)
         elif tree.ending is None:
-            kernel.touch(tree.life, OBSERVES)
-            tree.waiters[actor] = kernel.after(interval_ms, lambda: self._interval_over(tree, actor))
-            kernel.block(f"its poll of {job}")
-            kernel.touch(tree.life, OBSERVES)
+            scheduler.touch(tree.life, OBSERVES)
+            tree.waiters[actor] = scheduler.after(interval_ms, lambda: self._interval_over(tree, actor))
+            scheduler.block(f"its poll of {job}")
+            scheduler.touch(tree.life, OBSERVES)
         else:
             actor.fresh = False
-            kernel.point()
+            scheduler.point()
         if place == "last" and call.request.verb in WINDOWED:
             machine.report("expire", job)
         actor.fresh = True
@@ -184,7 +184,7 @@ class FakeSeams:
         if self.machine.processes_first and tree.processes[0].is_due():
             tree.tied.append(actor)
         else:
-            self.kernel.wake(actor)
+            self.scheduler.wake(actor)
 
     # Reader and sink
 
@@ -202,7 +202,7 @@ class FakeSeams:
             call = machine.call
             call.unsent = [entry for entry in call.unsent if entry[:2] != (job, stream)]
             call.unsent.append((job, stream, piece.data))
-        self.kernel.remember(piece[1:])
+        self.scheduler.remember(piece[1:])
         machine.report("read", job, Read(stream, offset, piece.data))
         return piece
 
@@ -245,8 +245,8 @@ class FakeSeams:
         return path
 
     def keep(self, directory: str, stream: Stream) -> str:
-        self.kernel.point()
-        self.kernel.remember("keep")
+        self.scheduler.point()
+        self.scheduler.remember("keep")
         return self.path_of(directory, stream)
 
     def path_of(self, directory: str, stream: Stream) -> str:

@@ -11,7 +11,7 @@ from backlog import Backlog, PollBudget
 from backlog.guard import Guard
 from backlog.seams import Sink
 from backlog.table import Table
-from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.harness.lock import TableLock
 from backlog_sim.harness.seams import FakeSeams
 from backlog_sim.spec.events import Event, Settings
@@ -30,14 +30,16 @@ class TableSpec(NamedTuple):
     asyncio: bool = False
 
 
-def announce(kernel: Kernel, spec: TableSpec) -> None:
-    kernel.emit(Event("open", spec.name, "", Settings(spec.window.interval_ms, spec.sink, spec.result_limit)))
+def announce(scheduler: Scheduler, spec: TableSpec) -> None:
+    scheduler.emit(
+        Event("open", spec.name, "", Settings(spec.window.interval_ms, spec.sink, spec.result_limit))
+    )
 
 
 def open_table(kind: Callable[..., B], seams: FakeSeams, spec: TableSpec, sink: Sink | None = None) -> B:
     """`sink` stands in for the seams' own, which it must call."""
-    kernel, lock = seams.kernel, TableLock(seams.machine, spec.name)
-    announce(kernel, spec)
+    scheduler, lock = seams.scheduler, TableLock(seams.machine, spec.name)
+    announce(scheduler, spec)
     table = kind(
         spec.window,
         (sink or seams.sink) if spec.sink else None,
@@ -49,8 +51,8 @@ def open_table(kind: Callable[..., B], seams: FakeSeams, spec: TableSpec, sink: 
         scratch=seams,
         lock=lock,
     )
-    if kernel.tracking:
-        _watch(table._calls.guard, table._calls.table, kernel, lock, spec.name)
+    if scheduler.tracking:
+        _watch(table._calls.guard, table._calls.table, scheduler, lock, spec.name)
     return table
 
 
@@ -67,7 +69,7 @@ def state_of(table: Backlog) -> Hashable:
     return table._calls.guard.poisoned, _frozen(table._calls.table)
 
 
-def _watch(guard: Guard, table: Table, kernel: Kernel, lock: TableLock, name: str) -> None:
+def _watch(guard: Guard, table: Table, scheduler: Scheduler, lock: TableLock, name: str) -> None:
     apply, cell = guard.apply, ("table", name)
 
     def watched(transition: Callable[[*Args], T], *args: *Args, even_poisoned: bool = False) -> T:
@@ -76,12 +78,12 @@ def _watch(guard: Guard, table: Table, kernel: Kernel, lock: TableLock, name: st
             result = told = apply(transition, *args, even_poisoned=even_poisoned)
             return result
         finally:
-            if not kernel.over:
-                kernel.remember(told)
-                if kernel.store(cell, (guard.poisoned, _frozen(table))):
+            if not scheduler.over:
+                scheduler.remember(told)
+                if scheduler.store(cell, (guard.poisoned, _frozen(table))):
                     lock.changed()
 
-    kernel.store(cell, (guard.poisoned, _frozen(table)))
+    scheduler.store(cell, (guard.poisoned, _frozen(table)))
     guard.apply = watched  # type: ignore[method-assign]
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
-from backlog_sim.engine.replay import Detours, from_token
+from backlog_sim.engine.replay import Deviations, from_token
 from backlog_sim.pytest_plugin.ledger import Ledger
 from backlog_sim.pytest_plugin.options import flags_of, options_of
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, Record, failed_schedules
@@ -42,7 +42,7 @@ class Searches:
     def shard_count(self, wanted: int = 1) -> int:
         return 1 if self.options.replay is not None else self.config.option.backlog_shards or wanted
 
-    def failed_before(self, search: str) -> Detours | None:
+    def failed_before(self, search: str) -> Deviations | None:
         with suppress(KeyError, ValueError):
             return from_token(self._schedules[search])
         return None

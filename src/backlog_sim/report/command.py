@@ -40,7 +40,7 @@ def replay_token(result: Result, options: Options) -> str | None:
     if result.counterexample is None or result.failure is None or result.failure.kind == "diverged":
         return None
     scheduled = any(event.kind == "turn" for event in result.counterexample.execution.log)
-    return to_token(result.counterexample.detours) if scheduled else None
+    return to_token(result.counterexample.deviations) if scheduled else None
 
 
 def shell_line(words: Iterable[str]) -> str:

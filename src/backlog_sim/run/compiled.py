@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from backlog_sim.engine.registry import OBSERVES, WRITES
-from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tasks import Actor
 from backlog_sim.harness.machine import Machine
-from backlog_sim.harness.prefix import Opening
+from backlog_sim.harness.prefix import SchedulePrefix
 from backlog_sim.harness.tables import TableSpec
 from backlog_sim.run.drive import Drive
 from backlog_sim.run.expectations import check_result, match_outcome
@@ -22,7 +22,7 @@ FINALLY = "finally"
 NO_SUCH_ID = 999_999
 
 
-class Cue(NamedTuple):
+class CompiledStep(NamedTuple):
     """A step, with all that is the same in every execution worked out once."""
 
     step: Step
@@ -57,10 +57,10 @@ def request_of(step: Step, scenario: Scenario) -> Request | None:
     return None
 
 
-def cues_of(scenario: Scenario) -> dict[str, list[Cue]]:
+def cues_of(scenario: Scenario) -> dict[str, list[CompiledStep]]:
     """By actor, with `finally` last. Jobs are numbered in the file's order: `server`, `server#2`."""
     runs: dict[str, int] = {}
-    cues: dict[str, list[Cue]] = {}
+    cues: dict[str, list[CompiledStep]] = {}
 
     def job_of(program: str | None) -> str:
         if program is None:
@@ -75,11 +75,11 @@ def cues_of(scenario: Scenario) -> dict[str, list[Cue]]:
             waves = () if step.script is None else step.script.waves
             wave_jobs = tuple([job_of(program) for wave in waves for program in wave])
             event = Event("step", actor, "", step.place.line)
-            cues[actor].append(Cue(step, event, request_of(step, scenario), job, wave_jobs))
+            cues[actor].append(CompiledStep(step, event, request_of(step, scenario), job, wave_jobs))
     return cues
 
 
-class Cast:
+class CompiledScenario:
     """A `Program`: calling it sets up one execution."""
 
     def __init__(self, scenario: Scenario, backend: Backend) -> None:
@@ -108,17 +108,17 @@ class Cast:
         self.matched: dict[str, int | None] = {}
         """The entry of `outcomes` for each outcome seen."""
 
-    def __call__(self, kernel: Kernel) -> None:
-        Performance(self, kernel)
+    def __call__(self, scheduler: Scheduler) -> None:
+        ScenarioExecution(self, scheduler)
 
 
-class Performance:
-    def __init__(self, cast: Cast, kernel: Kernel) -> None:
+class ScenarioExecution:
+    def __init__(self, cast: CompiledScenario, scheduler: Scheduler) -> None:
         scenario, backend = cast.scenario, cast.backend
         self.cast = cast
-        self.kernel = kernel
+        self.scheduler = scheduler
         self.machine = machine = Machine(
-            kernel, scenario.programs, cast.faults, scenario.search.ties == "processes_first", cast.counted
+            scheduler, scenario.programs, cast.faults, scenario.search.ties == "processes_first", cast.counted
         )
         machine.processes.awaited = cast.awaited
         self.subjects = {
@@ -129,63 +129,63 @@ class Performance:
         self.ids: dict[tuple[str, str, str], int] = {}
         self.acting = len(scenario.actors)
         for name in scenario.actors:
-            kernel.add_actor(name, self._act)
-        self.last = kernel.add_actor(FINALLY, self._conclude, ready=False)
+            scheduler.add_actor(name, self._act)
+        self.last = scheduler.add_actor(FINALLY, self._conclude, ready=False)
         self.last.waits_for = "the actors to finish"
         self.last.background = True
         if scenario.schedule:
-            kernel.opening = Opening(kernel, scenario.schedule)
+            scheduler.opening = SchedulePrefix(scheduler, scenario.schedule)
 
     def _act(self) -> None:
-        actor = self.kernel.actor
+        actor = self.scheduler.actor
         actor.fresh = True
         self._play(actor, settling=False)
         self.acting -= 1
         if not self.acting:
-            self.kernel.wake_at_lull(self.last)
+            self.scheduler.wake_at_quiescence(self.last)
 
     def _conclude(self) -> None:
-        kernel, actor = self.kernel, self.last
+        scheduler, actor = self.scheduler, self.last
         actor.fresh = True
         self._play(actor, settling=True)
         outcome = json.dumps(self.results, sort_keys=True)
         if outcome not in self.cast.matched:
             self.cast.matched[outcome] = match_outcome(self.cast.scenario, self.results)
-        kernel.outcome = outcome
-        kernel.marks.append(("outcome", self.cast.matched[outcome]))
+        scheduler.outcome = outcome
+        scheduler.marks.append(("outcome", self.cast.matched[outcome]))
         actor.place = None
         for name in self.subjects if self.cast.backend.closes else ():
             self.call(Request("close", name))
 
     def _play(self, actor: Actor, settling: bool) -> None:
-        kernel, observer = self.kernel, self.cast.backend.observer
+        scheduler, observer = self.scheduler, self.cast.backend.observer
         kept = actor.seen
         for index, cue in enumerate(self.cast.cues[actor.name]):
             step = cue.step
             if settling and index:
-                kernel.settle()
+                scheduler.settle()
                 actor.fresh = True
             actor.place = step.place
             if cue.request is not None:
                 result = self._call(cue, cue.request)
             elif (wait := _WAITS.get(step.verb)) is not None:
-                kernel.log.append(cue.event)
+                scheduler.log.append(cue.event)
                 wait(self, step)
                 result = None
             else:
-                kernel.point()
-                kernel.log.append(cue.event)
+                scheduler.point()
+                scheduler.log.append(cue.event)
                 result = _QUESTIONS[step.verb](self, step)
-                kernel.note(f"{step.verb}{'' if step.arg is None else f' {step.arg}'}: {_brief(result)}")
+                scheduler.note(f"{step.verb}{'' if step.arg is None else f' {step.arg}'}: {_brief(result)}")
             if observer is not None:
                 observer(step, result)
             elif step.expect is not None or type(result) is dict:
                 check_result(step, result, bool(self.cast.scenario.outcomes))
             if step.name is not None:
                 self.results[step.name] = result
-            if kernel.tracking:  # between steps, an actor remembers only its place and its named results
+            if scheduler.tracking:  # between steps, an actor remembers only its place and its named results
                 named = None if step.name is None else json.dumps(result, sort_keys=True)
-                kept = actor.seen = kernel.registry.codes[kept, named]
+                kept = actor.seen = scheduler.registry.codes[kept, named]
 
     # Calls on a table
 
@@ -195,14 +195,14 @@ class Performance:
         self.machine.end(answer_of(request.verb, result))
         return result
 
-    def _call(self, cue: Cue, request: Request) -> Any:
-        step, kernel = cue.step, self.kernel
-        kernel.point().fresh = True
-        kernel.log.append(cue.event)
+    def _call(self, cue: CompiledStep, request: Request) -> Any:
+        step, scheduler = cue.step, self.scheduler
+        scheduler.point().fresh = True
+        scheduler.log.append(cue.event)
         if step.verb in ("stop", "wait", "peek", "stopping", "leave"):
             request = request._replace(id=self._id(step))
         if step.script is not None:
-            drive = Drive(kernel, step, request, cue.wave_jobs, partial(self._call_for_run, step))
+            drive = Drive(scheduler, step, request, cue.wave_jobs, partial(self._call_for_run, step))
             return drive.play(self.cast.backend.driver)
         result = self._call_and_learn(step, request, cue.job, step.arg if cue.job else "")
         return None if step.verb == "poison" else result
@@ -216,23 +216,23 @@ class Performance:
         return result
 
     def _call_for_run(self, step: Step, request: Request, job: str, program: str) -> Any:
-        kernel = self.kernel
-        actor, before = kernel.actor, kernel.actor.seen
+        scheduler = self.scheduler
+        actor, before = scheduler.actor, scheduler.actor.seen
         result = self._call_and_learn(step, request, job, program)
-        if kernel.tracking:  # the run remembers the result, and not the polls that led to it
-            actor.seen = kernel.registry.codes[before, json.dumps(result, sort_keys=True)]
+        if scheduler.tracking:  # the run remembers the result, and not the polls that led to it
+            actor.seen = scheduler.registry.codes[before, json.dumps(result, sort_keys=True)]
         return result
 
     def _id(self, step: Step) -> int:
         key = _id_key(step)
-        self.kernel.touch(key, OBSERVES)
+        self.scheduler.touch(key, OBSERVES)
         return self.ids.get(key) or literal_id(step.arg)
 
     def _learn(self, key: tuple[str, str, str], handle: str) -> None:
         if key in self.cast.named:
             self.ids[key] = id_of(handle)
-            self.kernel.touch(key, WRITES)
-            self.kernel.store(key, handle)
+            self.scheduler.touch(key, WRITES)
+            self.scheduler.store(key, handle)
 
 
 def literal_id(name: str) -> int:
@@ -244,24 +244,24 @@ def _id_key(step: Step) -> tuple[str, str, str]:
     return "run" if step.verb in ("stopping", "leave") else "command", step.backlog, step.arg
 
 
-def _sleep(play: Performance, step: Step) -> None:
-    play.kernel.note(f"sleeps {step.arg} ms")
-    play.kernel.sleep(step.arg)
-    play.kernel.actor.fresh = True
+def _sleep(play: ScenarioExecution, step: Step) -> None:
+    play.scheduler.note(f"sleeps {step.arg} ms")
+    play.scheduler.sleep(step.arg)
+    play.scheduler.actor.fresh = True
 
 
-def _settle(play: Performance, step: Step) -> None:
-    play.kernel.note("lets things settle")
-    play.kernel.settle()
-    play.kernel.actor.fresh = True
+def _settle(play: ScenarioExecution, step: Step) -> None:
+    play.scheduler.note("lets things settle")
+    play.scheduler.settle()
+    play.scheduler.actor.fresh = True
 
 
-def _until(what: str, play: Performance, step: Step) -> None:
-    play.kernel.note(f"waits until {step.arg} has {what}")
+def _until(what: str, play: ScenarioExecution, step: Step) -> None:
+    play.scheduler.note(f"waits until {step.arg} has {what}")
     play.machine.processes.until(what, step.arg)
 
 
-def _streamed(play: Performance, step: Step) -> dict[str, str]:
+def _streamed(play: ScenarioExecution, step: Step) -> dict[str, str]:
     owner = step.owner if step.owner_given else None
     return {s: play.machine.streamed(step.arg, s, owner).decode(errors="replace") for s in ("out", "err")}
 
@@ -272,14 +272,14 @@ def _brief(result: object) -> str:
     return str(result)
 
 
-_WAITS: dict[str, Callable[[Performance, Step], None]] = {
+_WAITS: dict[str, Callable[[ScenarioExecution, Step], None]] = {
     "sleep": _sleep,
     "settle": _settle,
     "until_spawned": partial(_until, "spawned"),
     "until_ended": partial(_until, "ended"),
 }
-_QUESTIONS: dict[str, Callable[[Performance, Step], object]] = {
-    "now": lambda play, step: play.kernel.now_ms,
+_QUESTIONS: dict[str, Callable[[ScenarioExecution, Step], object]] = {
+    "now": lambda play, step: play.scheduler.now_ms,
     "scratch": lambda play, step: play.machine.temp.count(),
     "calls": lambda play, step: play.machine.calls(step.arg),
     "alive": lambda play, step: play.machine.processes.alive(step.arg),

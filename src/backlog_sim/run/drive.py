@@ -6,7 +6,7 @@ from typing import Any
 
 from backlog import BacklogError, ExecTool, MemberId
 from backlog.agent import Cancel, Prompt, Reply, Run, SafePoint, Steer, ToolCall
-from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tasks import Abort, Interrupted
 from backlog_sim.scenario.types import Step
 from backlog_sim.spec.answers import id_of
@@ -24,9 +24,11 @@ def mark_of(step: Step, interruption: int) -> tuple[str, int]:
 class Drive:
     """One run in one execution. `start` is the request with which it starts a command."""
 
-    def __init__(self, kernel: Kernel, step: Step, start: Request, jobs: Sequence[str], perform: Perform):
+    def __init__(
+        self, scheduler: Scheduler, step: Step, start: Request, jobs: Sequence[str], perform: Perform
+    ):
         assert step.script is not None
-        self._kernel = kernel
+        self._scheduler = scheduler
         self._step = step
         self._script = step.script
         self._start = start
@@ -61,8 +63,8 @@ class Drive:
         wave = script.waves[turn] if turn < len(script.waves) else ()
         fails = script.model_fails == turn + 1
         self._emit(Beat("model", number=None if fails else len(wave), steers=tuple(prompt.steers)))
-        self._kernel.sleep(script.model_ms)
-        self._kernel.actor.fresh = True
+        self._scheduler.sleep(script.model_ms)
+        self._scheduler.actor.fresh = True
         if fails:
             raise RuntimeError("the model failed, as its script says")
         first = sum(map(len, script.waves[:turn]))
@@ -82,7 +84,7 @@ class Drive:
     def _interruptions(self, point: SafePoint) -> list[Cancel | Steer]:
         moment = point.name, point.turn, None if point.call is None else point.call + 1
         due = [(n, it) for n, it in enumerate(self._script.interruptions) if it[:3] == moment]
-        self._kernel.marks += [mark_of(self._step, n) for n, _ in due]
+        self._scheduler.marks += [mark_of(self._step, n) for n, _ in due]
         steers = tuple([it.steer for _, it in due if it.steer is not None])
         cancel = len(steers) < len(due)
         self._emit(Beat("ask", point.name, steers=steers, flag=cancel))
@@ -108,9 +110,9 @@ class Drive:
         self._emit(beat)
 
     def _emit(self, beat: Beat) -> None:
-        if self._kernel.over:
+        if self._scheduler.over:
             raise Abort
-        self._kernel.emit(Event("drive", self._kernel.actor.name, "", beat))
+        self._scheduler.emit(Event("drive", self._scheduler.actor.name, "", beat))
 
 
 class _Table:

@@ -11,7 +11,7 @@ from backlog_sim.engine.search import Findings, Plan, search
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.harness.prefix import turn_of
 from backlog_sim.run import schedule
-from backlog_sim.run.compiled import Cast
+from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.drive import mark_of
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.types import Place, Scenario
@@ -72,7 +72,7 @@ def run_scenario(
         return Result(scenario, "skipped", reason=reason, excuse="unsupported")
     plan = plan or plan_for(scenario, backend)
     started = time.perf_counter()
-    found = search(Cast(scenario, backend), plan, progress)
+    found = search(CompiledScenario(scenario, backend), plan, progress)
     failure, block = None, ""
     if found.counterexample is not None:
         failure = found.counterexample.execution.failure
@@ -127,7 +127,7 @@ def schedule_block(scenario: Scenario, backend: Backend, plan: Plan, execution: 
     trial = Plan(max_executions=SCHEDULE_BUDGET, reduce=plan.reduce, profile=plan.profile, shrink_budget=0)
     for turns in schedule.candidates(execution.log, execution.unfinished):
         pasted = replace(scenario, schedule=tuple([(turn, Place(1, 1)) for turn in turns]))
-        found = search(Cast(pasted, backend), trial)
+        found = search(CompiledScenario(pasted, backend), trial)
         again = found.counterexample and found.counterexample.execution.failure
         if failure is None:
             if again is None and list(found.outcomes) == [execution.outcome]:

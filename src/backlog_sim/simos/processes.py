@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from backlog_sim.engine.registry import CHANGES, OBSERVES, WRITES
-from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tasks import Actor, Task
 from backlog_sim.harness.script import Op
 from backlog_sim.simos.files import File
@@ -18,7 +18,7 @@ class Tree:
     """One job's processes."""
 
     def __init__(self, world: "Processes", job: str, files: Mapping[str, File], disk_limit: int) -> None:
-        self.kernel = world.kernel
+        self.scheduler = world.scheduler
         self.world = world
         self.job = job
         self.files = files
@@ -38,35 +38,35 @@ class Tree:
         self.signals = ("signals", job)
 
     def observe(self) -> None:
-        self.kernel.touch(self.life, OBSERVES)
-        self.kernel.touch(self.signals, OBSERVES)
+        self.scheduler.touch(self.life, OBSERVES)
+        self.scheduler.touch(self.signals, OBSERVES)
 
     def signal(self, name: str) -> None:
         """Sends `kill` or `term`. Each process may still act before it lands."""
-        self.kernel.touch(self.life, OBSERVES)
+        self.scheduler.touch(self.life, OBSERVES)
         if self.living:
-            self.kernel.touch(self.signals, OBSERVES if self.killed else WRITES)
+            self.scheduler.touch(self.signals, OBSERVES if self.killed else WRITES)
             self.killed = self.killed or name == "kill"
             for process in self.processes:
                 process.signal(name)
 
     def wake_tied(self) -> None:
         for actor in self.tied:
-            self.kernel.wake(actor)
+            self.scheduler.wake(actor)
         self.tied = []
 
 
 class FakeProcess:
     def __init__(self, tree: Tree, name: str, program: str) -> None:
         self.tree = tree
-        self.kernel = tree.kernel
+        self.scheduler = tree.scheduler
         self.name = name
         self.program = program
         self.ending: Ending | None = None
         self.pending: str | None = None
         """A signal that was sent and has not landed."""
         self.on_term: Any = None
-        self.task = self.kernel.add_task(f"!{name}", self.step)
+        self.task = self.scheduler.add_task(f"!{name}", self.step)
         self._ops = tree.world.programs[program]
         self._pc = 0
         self._due_ms = 0
@@ -76,7 +76,7 @@ class FakeProcess:
     def start(self) -> None:
         self.tree.processes.append(self)
         self.tree.living += 1
-        self.kernel.touch(self.tree.life, WRITES)
+        self.scheduler.touch(self.tree.life, WRITES)
         self.tree.world.counted(self, "spawned")
         self._prepare()
         if self.tree.killed:  # a fork does not outrun a kill of the whole tree
@@ -84,18 +84,18 @@ class FakeProcess:
 
     def is_due(self) -> bool:
         return self.ending is None and (
-            self._due_ms == self.kernel.now_ms or bool(self.kernel.ready & self.task.bit)
+            self._due_ms == self.scheduler.now_ms or bool(self.scheduler.ready & self.task.bit)
         )
 
     def signal(self, name: str) -> None:
         if self.ending is None and self.pending != "kill":
             self.pending = name
-            self._landing = self._landing or self.kernel.add_task(f"!{self.name}!kill", self.land)
-            self.kernel.wake(self._landing)
+            self._landing = self._landing or self.scheduler.add_task(f"!{self.name}!kill", self.land)
+            self.scheduler.wake(self._landing)
             self._store()
 
     def step(self) -> None:
-        self.kernel.touch(self.tree.life, OBSERVES)
+        self.scheduler.touch(self.tree.life, OBSERVES)
         name, value = op = self._op()
         if name == "exit":
             assert isinstance(value, int)
@@ -115,90 +115,90 @@ class FakeProcess:
 
     def land(self) -> None:
         assert self._landing is not None
-        self.kernel.touch(self.tree.signals, WRITES)
-        self.kernel.touch(self.tree.life, OBSERVES)
+        self.scheduler.touch(self.tree.signals, WRITES)
+        self.scheduler.touch(self.tree.life, OBSERVES)
         name, self.pending = self.pending, None
         if name == "kill" or self.on_term is None:
             self.die("signalled")
         elif self.on_term != "ignore":
             self.die(self.on_term)
         else:
-            self.kernel.ready &= ~self._landing.bit
-            self.kernel.log.append(Event("note", self.task.name, self.tree.job, "ignores SIGTERM"))
+            self.scheduler.ready &= ~self._landing.bit
+            self.scheduler.log.append(Event("note", self.task.name, self.tree.job, "ignores SIGTERM"))
             self._store()
 
     def write(self, stream: str, data: bytes | None) -> None:
         tree = self.tree
         tree.files[stream].write(data)
-        self.kernel.emit(Event("write", self.task.name, tree.job, (stream, data)))
+        self.scheduler.emit(Event("write", self.task.name, tree.job, (stream, data)))
         if not tree.over_limit and sum([len(file.data) for file in tree.files.values()]) > tree.disk_limit:
             tree.over_limit = True
-            self.kernel.touch(tree.life, WRITES)
-            self.kernel.emit(Event("limit", self.task.name, tree.job))
+            self.scheduler.touch(tree.life, WRITES)
+            self.scheduler.emit(Event("limit", self.task.name, tree.job))
             tree.signal("kill")
 
     def fork(self, program: str) -> None:
         earlier = self._ops[: self._pc - 1].count(Op("child", program))
         name = f"{self.name}>{program}" + (f"#{earlier + 1}" if earlier else "")
-        self.kernel.touch(self.tree.signals, OBSERVES)
-        self.kernel.emit(Event("fork", self.task.name, self.tree.job, name))
+        self.scheduler.touch(self.tree.signals, OBSERVES)
+        self.scheduler.emit(Event("fork", self.task.name, self.tree.job, name))
         self.tree.world.new_process(self.tree, name, program).start()
 
     def die(self, ending: Ending) -> None:
-        kernel, tree = self.kernel, self.tree
+        scheduler, tree = self.scheduler, self.tree
         root = self is tree.processes[0]
         self.ending, self.pending = ending, None
         tree.living -= 1
-        kernel.ready &= ~(self.task.bit | (self._landing.bit if self._landing else 0))
-        kernel.cancel(self._timer)
-        kernel.touch(tree.life, WRITES)
+        scheduler.ready &= ~(self.task.bit | (self._landing.bit if self._landing else 0))
+        scheduler.cancel(self._timer)
+        scheduler.touch(tree.life, WRITES)
         if root:
             tree.ending = ending
             for actor, timer in tree.waiters.items():
-                kernel.cancel(timer)
-                kernel.wake(actor)
+                scheduler.cancel(timer)
+                scheduler.wake(actor)
             tree.waiters = {}
             tree.wake_tied()
         self._store()
         tree.world.counted(self, "ended")
-        kernel.emit(Event("exit", self.task.name, tree.job, Death(ending, root, not tree.living)))
+        scheduler.emit(Event("exit", self.task.name, tree.job, Death(ending, root, not tree.living)))
 
     def _op(self) -> Op:
         return self._ops[self._pc] if self._pc < len(self._ops) else _EXIT
 
     def _prepare(self) -> None:
         """Moves on to its next event, and is ready if that is due now."""
-        kernel = self.kernel
+        scheduler = self.scheduler
         name, value = self._op()
         while name == "on_term" or (name == "sleep" and not value):
             if name == "on_term":
                 self.on_term = value
-                kernel.touch(self.tree.signals, WRITES)
+                scheduler.touch(self.tree.signals, WRITES)
             self._pc += 1
             name, value = self._op()
         if name in ("sleep", "hang"):
-            kernel.ready &= ~self.task.bit
+            scheduler.ready &= ~self.task.bit
             if isinstance(value, int):
                 self._pc += 1
-                self._due_ms = kernel.now_ms + value
-                self._timer = kernel.after(value, lambda: kernel.wake(self.task))
+                self._due_ms = scheduler.now_ms + value
+                self._timer = scheduler.after(value, lambda: scheduler.wake(self.task))
             if self is self.tree.processes[0]:
                 self.tree.wake_tied()
         else:
-            kernel.wake(self.task)
+            scheduler.wake(self.task)
         self._store()
 
     def _store(self) -> None:
-        if self.kernel.tracking:
+        if self.scheduler.tracking:
             alive = self._pc, self._due_ms, self.pending
-            self.kernel.store(self.task.name, alive if self.ending is None else self.ending)
+            self.scheduler.store(self.task.name, alive if self.ending is None else self.ending)
 
 
 class Processes:
     """Every fake process of the execution."""
 
-    def __init__(self, kernel: Kernel, programs: Mapping[str, Sequence[Op]]) -> None:
-        self.kernel = kernel
+    def __init__(self, scheduler: Scheduler, programs: Mapping[str, Sequence[Op]]) -> None:
+        self.scheduler = scheduler
         self.programs = programs
         self.trees: dict[str, Tree] = {}
         self.new_process: Callable[[Tree, str, str], FakeProcess] = FakeProcess
@@ -213,28 +213,28 @@ class Processes:
         return tree
 
     def alive(self, program: str) -> int:
-        self.kernel.touch(("alive", program), OBSERVES)
+        self.scheduler.touch(("alive", program), OBSERVES)
         processes = [process for tree in self.trees.values() for process in tree.processes]
         return sum([process.program == program and process.ending is None for process in processes])
 
     def until(self, what: str, program: str) -> None:
         """Blocks the running actor until such a process has been `spawned`, or has `ended`."""
         assert (what, program) in self.awaited
-        kernel = self.kernel
-        actor = kernel.point()
-        kernel.touch((what, program), OBSERVES)
+        scheduler = self.scheduler
+        actor = scheduler.point()
+        scheduler.touch((what, program), OBSERVES)
         if (what, program) not in self._happened:
             self._awaiting.setdefault((what, program), []).append(actor)
-            kernel.remember("until")
-            kernel.block(f"{program} to have {'been spawned' if what == 'spawned' else what}")
-        kernel.touch((what, program), OBSERVES)
+            scheduler.remember("until")
+            scheduler.block(f"{program} to have {'been spawned' if what == 'spawned' else what}")
+        scheduler.touch((what, program), OBSERVES)
 
     def counted(self, process: FakeProcess, what: str) -> None:
-        kernel, key = self.kernel, (what, process.program)
-        if kernel.tracking:
-            kernel.touch(("alive", process.program), CHANGES)
+        scheduler, key = self.scheduler, (what, process.program)
+        if scheduler.tracking:
+            scheduler.touch(("alive", process.program), CHANGES)
             if key in self.awaited:
-                kernel.touch(key, OBSERVES if key in self._happened else WRITES)
+                scheduler.touch(key, OBSERVES if key in self._happened else WRITES)
         self._happened.add(key)
         for actor in self._awaiting.pop(key, ()):
-            kernel.wake(actor)
+            scheduler.wake(actor)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from backlog_sim.engine.tasks import Actor
-from backlog_sim.usercode.execution import Scene
+from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.lock import Lock
 from backlog_sim.usercode.shared import Gate, ms_of
 
@@ -12,14 +12,14 @@ T = TypeVar("T")
 
 
 class Condition:
-    def __init__(self, scene: Scene, name: str, lock: Lock) -> None:
+    def __init__(self, scene: UserExecution, name: str, lock: Lock) -> None:
         self.name = name
         self.acquire = lock.acquire
         self.release = lock.release
         self.locked = lock.locked
         self._scene = scene
         self._lock = lock
-        self._gate = Gate(scene.kernel, lambda: f"{name} to be notified")
+        self._gate = Gate(scene.scheduler, lambda: f"{name} to be notified")
         self._waiters: list[Actor] = []
 
     def __enter__(self) -> bool:
@@ -32,11 +32,11 @@ class Condition:
         return self._wait(ms_of(timeout))
 
     def wait_for(self, predicate: Callable[[], T], timeout: float | None = None) -> T:
-        kernel, left_ms = self._scene.kernel, ms_of(timeout)
+        scheduler, left_ms = self._scene.scheduler, ms_of(timeout)
         while not (result := predicate()):
-            before_ms = kernel.now_ms
+            before_ms = scheduler.now_ms
             self._wait(left_ms)
-            if left_ms is not None and (left_ms := left_ms - (kernel.now_ms - before_ms)) <= 0:
+            if left_ms is not None and (left_ms := left_ms - (scheduler.now_ms - before_ms)) <= 0:
                 return predicate()
         return result
 

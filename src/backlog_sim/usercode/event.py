@@ -1,15 +1,15 @@
 """`threading.Event`, for actors."""
 
-from backlog_sim.usercode.execution import Scene
+from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.shared import Gate, Shared, ms_of
 
 
 class Event:
-    def __init__(self, scene: Scene, name: str) -> None:
+    def __init__(self, scene: UserExecution, name: str) -> None:
         self.name = name
         self._scene = scene
-        self._shared = Shared(scene.kernel, name)
-        self._gate = Gate(scene.kernel, lambda: f"{name} to be set")
+        self._shared = Shared(scene.scheduler, name)
+        self._gate = Gate(scene.scheduler, lambda: f"{name} to be set")
         self._flag = False
         self._sets = 0
 
@@ -41,7 +41,7 @@ class Event:
 
     def _look(self) -> bool:
         self._scene.enter()
-        self._scene.kernel.point()
+        self._scene.scheduler.point()
         self._shared.read()
         return self._flag
 

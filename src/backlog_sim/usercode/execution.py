@@ -9,7 +9,7 @@ from typing import NoReturn
 from greenlet import getcurrent
 
 from backlog_sim.engine.failure import Failure
-from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tasks import Abort, Actor
 from backlog_sim.spec.events import Event
 from backlog_sim.usercode.shared import Shared
@@ -20,11 +20,11 @@ MOST_ABORTS = 200
 _new = tuple.__new__
 
 
-class Scene:
-    def __init__(self, kernel: Kernel, max_steps: int, on_resume: Callable[[int], None] | None) -> None:
+class UserExecution:
+    def __init__(self, scheduler: Scheduler, max_steps: int, on_resume: Callable[[int], None] | None) -> None:
         """`on_resume` is told the time whenever their code is about to run."""
-        self.kernel = kernel
-        self.plain = Shared(kernel, "plain objects")
+        self.scheduler = scheduler
+        self.plain = Shared(scheduler, "plain objects")
         self.fine = False
         """Whether others may run after each operation, as well as before it."""
         self.ended = False
@@ -41,8 +41,8 @@ class Scene:
         self._max_steps = max_steps
         self._on_resume = on_resume
         self._main = getcurrent()
-        kernel.max_steps = 2 * max_steps  # `enter` comes first, and has a stack to show
-        kernel.teardown.append(self._end)
+        scheduler.max_steps = 2 * max_steps  # `enter` comes first, and has a stack to show
+        scheduler.teardown.append(self._end)
 
     def name(self, stem: str, among: str) -> str:
         """`lock`, then `lock#2`."""
@@ -53,55 +53,55 @@ class Scene:
 
     def check(self) -> Actor:
         """The running actor, if it may go on."""
-        kernel = self.kernel
-        if kernel.over or getcurrent() is not kernel.actor.worker:
+        scheduler = self.scheduler
+        if scheduler.over or getcurrent() is not scheduler.actor.worker:
             self._refuse()
-        return kernel.actor
+        return scheduler.actor
 
     def enter(self) -> Actor:
         """Their code has called something that is a step in the timeline."""
-        kernel, actor = self.kernel, self.check()
+        scheduler, actor = self.scheduler, self.check()
         source = self._sources[actor] = source_of(sys._getframe(2)) or self.origins.get(actor, "")
         if source:
-            kernel.log.append(_new(Event, ("step", actor.name, "", source, False, False)))
-        if kernel.tracking:  # so that code which goes another way on the same schedule is noticed
-            kernel.remember(source)
-        if kernel.steps > self._max_steps:
+            scheduler.log.append(_new(Event, ("step", actor.name, "", source, False, False)))
+        if scheduler.tracking:  # so that code which goes another way on the same schedule is noticed
+            scheduler.remember(source)
+        if scheduler.steps > self._max_steps:
             advice = (
                 "If it waits in a loop, let it wait on an event or sleep: an actor that can always run stops "
                 "time. If it is just long, raise `max_steps`."
             )
             message = f"{actor.name} is still going after {self._max_steps:,} steps"
-            kernel.fail(Failure("livelock", message, details=(advice, stack_of(sys._getframe()))))
+            scheduler.fail(Failure("livelock", message, details=(advice, stack_of(sys._getframe()))))
         return actor
 
     def note(self, text: str) -> None:
-        kernel = self.kernel
-        kernel.log.append(_new(Event, ("note", kernel.actor.name, "", text, False, False)))
-        if kernel.tracking:
-            kernel.remember(text)
+        scheduler = self.scheduler
+        scheduler.log.append(_new(Event, ("note", scheduler.actor.name, "", text, False, False)))
+        if scheduler.tracking:
+            scheduler.remember(text)
 
     def resume(self) -> None:
         """Their code runs in this step."""
-        if self.kernel.tracking:
+        if self.scheduler.tracking:
             self.plain.write()
         if self._on_resume is not None:
-            self._on_resume(self.kernel.now_ms)
+            self._on_resume(self.scheduler.now_ms)
 
     def pause(self) -> None:
-        self.kernel.point()
+        self.scheduler.point()
         self.resume()
 
     def leave(self) -> None:
         """Back to their code, from an operation that another actor could notice."""
         if self.fine:
-            self.kernel.point()
+            self.scheduler.point()
         self.resume()
 
     @property
     def is_running(self) -> bool:
         """Whether the caller is one of this execution's actors."""
-        actor = self.kernel.actor
+        actor = self.scheduler.actor
         return actor is not None and getcurrent() is actor.worker
 
     # Ending
@@ -110,36 +110,36 @@ class Scene:
         self.acting -= 1
         if not self.acting:
             for actor, error in self.unjoined.items():
-                self.kernel.fail(_crash(actor, error, ", and nothing joined it"))
+                self.scheduler.fail(_crash(actor, error, ", and nothing joined it"))
             if self.closer is not None:
-                self.kernel.wake_at_lull(self.closer)
+                self.scheduler.wake_at_quiescence(self.closer)
 
     def raised(self, error: BaseException) -> None:
         if source := raised_at(error):
-            self.kernel.log.append(Event("step", self.kernel.actor.name, "", source))
+            self.scheduler.log.append(Event("step", self.scheduler.actor.name, "", source))
         self.note(f"raises {type(error).__name__}")
 
     def crash(self, error: BaseException) -> NoReturn:
-        if not self.kernel.over:
+        if not self.scheduler.over:
             self.raised(error)
-        self.kernel.fail(_crash(self.kernel.actor, error))
+        self.scheduler.fail(_crash(self.scheduler.actor, error))
 
     def forbid(self, message: str, frame: FrameType | None) -> NoReturn:
         """Fails the execution, whatever becomes of the error that it raises."""
-        if not self.kernel.over:
+        if not self.scheduler.over:
             self.note("leaves the simulation")
-            self.kernel.failure = Failure("crash", message, details=(stack_of(frame),))
-            self.kernel.over = True
+            self.scheduler.failure = Failure("crash", message, details=(stack_of(frame),))
+            self.scheduler.over = True
         raise RuntimeError(message)
 
     def escape(self, error: BaseException) -> NoReturn:
         """Ends the whole search with this error."""
-        self.kernel.escaped, self.kernel.over = self.kernel.escaped or error, True
+        self.scheduler.escaped, self.scheduler.over = self.scheduler.escaped or error, True
         raise Abort
 
     def abandon(self) -> None:
         """Leaves the running actor where it stands, for good."""
-        actor = self.kernel.actor
+        actor = self.scheduler.actor
         # Its own frame keeps the greenlet alive. Collecting it would throw into it once more.
         _worker, actor.worker = actor.worker, None
         self._main.switch()
@@ -152,7 +152,7 @@ class Scene:
             )
         if not self.is_running:
             self.forbid("the world was used from a real thread or greenlet, not an actor", sys._getframe())
-        actor = self.kernel.actor
+        actor = self.scheduler.actor
         self._aborts[actor] = self._aborts.get(actor, 0) + 1
         if self._aborts[actor] > MOST_ABORTS:
             self.abandon()
@@ -160,7 +160,7 @@ class Scene:
 
     def _end(self) -> None:
         self.ended = True
-        failure = self.kernel.failure
+        failure = self.scheduler.failure
         if failure is None:
             return
         if failure.kind == "deadlock":
@@ -171,7 +171,7 @@ class Scene:
         if lost and failure.kind in ("deadlock", "livelock"):  # the others were waiting for it
             failure = replace(_crash(*lost.pop(0), f", and then {failure.message}"), details=failure.details)
         earlier = [f"Before that, {_crash(actor, error).message}" for actor, error in lost]
-        self.kernel.failure = replace(failure, details=(*failure.details, *earlier))
+        self.scheduler.failure = replace(failure, details=(*failure.details, *earlier))
 
 
 def _crash(actor: Actor, error: BaseException, then: str = "") -> Failure:

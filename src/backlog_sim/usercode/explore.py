@@ -10,14 +10,14 @@ from typing import Any
 
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.replay import plain_choice
-from backlog_sim.engine.scheduler import Chooser, Kernel
+from backlog_sim.engine.scheduler import Chooser, Scheduler
 from backlog_sim.engine.search import Findings, Plan, Strategy, search
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.harness.prefix import turn_of
 from backlog_sim.usercode import hooks
 from backlog_sim.usercode.clock import virtual_clock
 from backlog_sim.usercode.errors import refuse_lazy
-from backlog_sim.usercode.execution import Scene
+from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.report import Examination, Report, error_of
 from backlog_sim.usercode.settings import Settings, Ties
 from backlog_sim.usercode.thread import Thread
@@ -69,7 +69,7 @@ def examine(
     plan = plan or settings.plan()
     started = time.perf_counter()
     with ExitStack() as stack:
-        play = Play(function, settings, stack.enter_context(Watchdog(settings.stuck_after)), progress)
+        play = UserProgram(function, settings, stack.enter_context(Watchdog(settings.stuck_after)), progress)
         if settings.virtual_time:
             play.show_time = stack.enter_context(virtual_clock(play.sleep))
         found = play.search(plan)
@@ -107,7 +107,7 @@ def unreached(marks: Collection[Any], faults: Sequence[object]) -> Failure | Non
     return Failure("unreached", problems[0], details=tuple(problems[1:])) if problems else None
 
 
-class Play:
+class UserProgram:
     """A `Program`: calling it sets up one execution."""
 
     def __init__(
@@ -131,8 +131,10 @@ class Play:
         try:
             return self._search(plan)
         except Stuck as stuck:
-            detours = dict(enumerate(stuck.execution.choices))
-            return Findings(self._executions + 1, False, Counterexample(stuck.execution, detours, 0, False))
+            deviations = dict(enumerate(stuck.execution.choices))
+            return Findings(
+                self._executions + 1, False, Counterexample(stuck.execution, deviations, 0, False)
+            )
 
     def _search(self, plan: Plan) -> Findings:
         """Points after operations multiply too fast to exhaust any but a small test. So they get short
@@ -148,7 +150,7 @@ class Play:
                 return first
             if not first.exhaustive:
                 # Orders that need no preemption may have used it all up.
-                sweep = search(self, replace(short, one_detour=True, try_first=None), self._count)
+                sweep = search(self, replace(short, one_deviation=True, try_first=None), self._count)
                 first = _together(first, sweep)
                 if first.counterexample is not None:
                     return first
@@ -165,21 +167,21 @@ class Play:
         self._world.sleep(seconds * 1000)
         return True
 
-    def __call__(self, kernel: Kernel) -> None:
-        scene = Scene(kernel, self._settings.max_steps, self.show_time)
+    def __call__(self, scheduler: Scheduler) -> None:
+        scene = UserExecution(scheduler, self._settings.max_steps, self.show_time)
         self._watchdog.follow(scene)
         world = self._world = World(scene, self._settings, self._scripts)
-        if kernel.tracking:
-            kernel.chooser = partial(_play_on, kernel.chooser)
+        if scheduler.tracking:
+            scheduler.chooser = partial(_play_on, scheduler.chooser)
         Thread(scene, FIRST_ACTOR, partial(self._first, world, scene), None)
 
-    def _first(self, world: World, scene: Scene) -> object:
-        kernel = scene.kernel
-        scene.fine = bool(kernel.pick(2))
+    def _first(self, world: World, scene: UserExecution) -> object:
+        scheduler = scene.scheduler
+        scene.fine = bool(scheduler.pick(2))
         scene.resume()
         returned = self._function(world)
         self._has_table = self._has_table or scene.closer is not None
-        kernel.outcome = returned if _is_hashable(returned) else repr(returned)
+        scheduler.outcome = returned if _is_hashable(returned) else repr(returned)
         return returned
 
     def _count(self, _: int) -> None:
@@ -198,13 +200,13 @@ def _together(first: Findings, last: Findings) -> Findings:
     )
 
 
-def _play_on(chooser: Chooser, kernel: Kernel, enabled: int) -> int:
+def _play_on(chooser: Chooser, scheduler: Scheduler, enabled: int) -> int:
     """Where the search has nothing more to learn, their code still runs to its end: it need not expect to be
     cut short, unless it has failed."""
-    if bit := chooser(kernel, enabled):
+    if bit := chooser(scheduler, enabled):
         return bit
-    kernel.pruned, kernel.tracking, kernel.chooser = True, False, plain_choice
-    return plain_choice(kernel, enabled)
+    scheduler.pruned, scheduler.tracking, scheduler.chooser = True, False, plain_choice
+    return plain_choice(scheduler, enabled)
 
 
 def _is_hashable(value: object) -> bool:

@@ -5,17 +5,17 @@ that asks without waiting could tell otherwise, so a holder stops before its rel
 """
 
 from backlog_sim.engine.tasks import Actor
-from backlog_sim.usercode.execution import Scene
+from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.shared import Gate, ms_of
 
 
 class Lock:
-    def __init__(self, scene: Scene, name: str) -> None:
+    def __init__(self, scene: UserExecution, name: str) -> None:
         self.name = name
         self._scene = scene
         self._holder: Actor | None = None
         self._askers = 0
-        self._gate = Gate(scene.kernel, self._awaited)
+        self._gate = Gate(scene.scheduler, self._awaited)
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         self._scene.enter()
@@ -56,7 +56,7 @@ class Lock:
             scene.note(f"does not get {self.name}")
             scene.leave()
             return False
-        self._holder = scene.kernel.actor
+        self._holder = scene.scheduler.actor
         self._gate.changed()
         scene.note(f"takes {self.name}")
         return True
@@ -120,7 +120,7 @@ class RLock(Lock):
             super()._give()
 
     def _is_owned(self) -> bool:
-        return self._holder is self._scene.kernel.actor
+        return self._holder is self._scene.scheduler.actor
 
     def _suspend(self) -> int:
         depth, self._depth = self._depth, 0

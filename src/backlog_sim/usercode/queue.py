@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Generic, NoReturn, TypeVar
 
-from backlog_sim.usercode.execution import Scene
+from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.shared import Gate, Shared, ms_of
 
 T = TypeVar("T")
@@ -13,14 +13,14 @@ _SHUT_DOWN: type[Exception] = getattr(queue, "ShutDown", RuntimeError)  # new in
 
 
 class Queue(Generic[T]):
-    def __init__(self, scene: Scene, name: str, maxsize: int) -> None:
+    def __init__(self, scene: UserExecution, name: str, maxsize: int) -> None:
         self.name = name
         self.maxsize = maxsize
         self._scene = scene
-        self._shared = Shared(scene.kernel, name)
-        self._getters = Gate(scene.kernel, lambda: f"an item in {name}")
-        self._putters = Gate(scene.kernel, lambda: f"room in {name}")
-        self._joiners = Gate(scene.kernel, lambda: f"the tasks of {name} to be done")
+        self._shared = Shared(scene.scheduler, name)
+        self._getters = Gate(scene.scheduler, lambda: f"an item in {name}")
+        self._putters = Gate(scene.scheduler, lambda: f"room in {name}")
+        self._joiners = Gate(scene.scheduler, lambda: f"the tasks of {name} to be done")
         self._items: deque[T] = deque()
         self._unfinished = 0
         self._shut = False
@@ -87,7 +87,7 @@ class Queue(Generic[T]):
 
     def _look(self) -> None:
         self._scene.enter()
-        self._scene.kernel.point()
+        self._scene.scheduler.point()
         self._shared.read()
 
     def _begin(self, gate: Gate, is_open: Callable[[], object], timeout_ms: int | None) -> bool:

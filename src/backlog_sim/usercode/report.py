@@ -28,7 +28,7 @@ class Examination(Report):
     @property
     def replay(self) -> str:
         """The failing schedule, for the option of that name."""
-        return "" if self.counterexample is None else to_token(self.counterexample.detours)
+        return "" if self.counterexample is None else to_token(self.counterexample.deviations)
 
 
 def error_of(report: Examination) -> AssertionError:

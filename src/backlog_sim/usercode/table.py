@@ -15,7 +15,7 @@ from backlog_sim.harness.tables import TableSpec, open_table
 from backlog_sim.spec.answers import answer_of
 from backlog_sim.spec.events import Error, Request
 from backlog_sim.usercode.errors import ends_the_test, is_failed_check
-from backlog_sim.usercode.execution import Scene
+from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.shared import Shared
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ _AS_JSON: dict[str, Callable[[Any], object]] = {
 class SimulatedBacklog(Backlog):
     """A call with bad arguments raises before it is an event, since it never comes to the table."""
 
-    _scene: Scene
+    _scene: UserExecution
     _seams: FakeSeams
     _spec: TableSpec
     _jobs: Shared
@@ -69,7 +69,7 @@ class SimulatedBacklog(Backlog):
 
     def release(self, owner: str) -> int:
         """A tool's finalizer calls this, perhaps long after its execution, and has nobody to raise to."""
-        if not isinstance(owner, str) or self._scene.kernel.over:
+        if not isinstance(owner, str) or self._scene.scheduler.over:
             return 0
         try:
             return self._call(self._request("release", owner=owner), lambda: Backlog.release(self, owner))
@@ -148,7 +148,7 @@ class SimulatedBacklog(Backlog):
 
 
 def new_table(
-    scene: Scene, seams: FakeSeams, spec: TableSpec, jobs: Shared, sinks: list[Sink]
+    scene: UserExecution, seams: FakeSeams, spec: TableSpec, jobs: Shared, sinks: list[Sink]
 ) -> SimulatedBacklog:
     def sink(chunk: Chunk) -> None:
         seams.sink(chunk)
@@ -163,5 +163,5 @@ def new_table(
     table = open_table(SimulatedBacklog, seams, spec, sink)
     table._scene, table._seams, table._spec, table._jobs = scene, seams, spec, jobs
     # A tool's finalizer holds the table, so the table must not go on holding the tool.
-    scene.kernel.teardown.append(sinks.clear)
+    scene.scheduler.teardown.append(sinks.clear)
     return table

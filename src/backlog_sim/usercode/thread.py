@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from backlog_sim.engine.tasks import Abort
 from backlog_sim.usercode.errors import ends_the_test, is_failed_check, refuse_lazy
-from backlog_sim.usercode.execution import Scene
+from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.shared import Gate, ms_of
 
 __tracebackhide__ = True  # pytest then goes straight from a `join` to what the actor raised
@@ -17,7 +17,7 @@ _LAZY = (CoroutineType, GeneratorType, AsyncGeneratorType)
 
 class Thread(Generic[T]):
     def __init__(
-        self, scene: Scene, name: str, body: Callable[[], T], origin: str | None, ours: bool = False
+        self, scene: UserExecution, name: str, body: Callable[[], T], origin: str | None, ours: bool = False
     ) -> None:
         """The first actor has no `origin`, and nobody to join it. `ours`: the body is a table's method."""
         self.name = scene.name(name, "actor")
@@ -28,8 +28,8 @@ class Thread(Generic[T]):
         self._done = False
         self._result: T = None  # type: ignore[assignment]  # read only once it is done
         self._error: BaseException | None = None
-        self._gate = Gate(scene.kernel, self._awaited)
-        self._actor = scene.kernel.add_actor(self.name, self._live)
+        self._gate = Gate(scene.scheduler, self._awaited)
+        self._actor = scene.scheduler.add_actor(self.name, self._live)
         scene.origins[self._actor] = origin or ""
         scene.acting += 1
 
@@ -71,7 +71,7 @@ class Thread(Generic[T]):
                 if isinstance(error, Abort):
                     raise
                 scene.escape(error)
-            if scene.kernel.over or is_failed_check(error) or not self._joinable:
+            if scene.scheduler.over or is_failed_check(error) or not self._joinable:
                 scene.crash(error)
             scene.raised(error)
             self._error = scene.unjoined[self._actor] = error

@@ -12,7 +12,7 @@ from typing import Any, Self
 from backlog_sim.engine.executor import Execution
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.tasks import Abort
-from backlog_sim.usercode.execution import Scene
+from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.sources import in_debugger, packages_under, stack_of
 
 TICK_SECONDS = 0.1
@@ -38,13 +38,13 @@ class Watchdog:
     """
 
     def __init__(self, limit_seconds: float | None) -> None:
-        self.scene: Scene | None = None
+        self.scene: UserExecution | None = None
         self._limit = limit_seconds
         self._watched = threading.get_ident()
         self._signals = hasattr(signal, "SIGURG") and threading.current_thread() is threading.main_thread()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="backlog-sim watchdog", daemon=True)
-        self._overdue: tuple[Scene, int] | None = None
+        self._overdue: tuple[UserExecution, int] | None = None
         self._previous: Any = None
         self._profiler = threading.getprofile()
         self._known = {*threading.enumerate(), self._thread}
@@ -72,12 +72,12 @@ class Watchdog:
                 signal.signal(signal.SIGURG, self._previous or signal.SIG_DFL)
             self._thread.join()
 
-    def follow(self, scene: Scene) -> None:
+    def follow(self, scene: UserExecution) -> None:
         self.scene = scene
         if not _AUDITS_THREADS:
-            scene.kernel.teardown.append(lambda: self._look_for_threads(scene))
+            scene.scheduler.teardown.append(lambda: self._look_for_threads(scene))
 
-    def _look_for_threads(self, scene: Scene) -> None:
+    def _look_for_threads(self, scene: UserExecution) -> None:
         """An execution can be over before a thread that it started has come to `_on_new_thread`."""
         for thread in threading.enumerate():
             # A dummy stands for a thread that `threading` did not start, and may be an old one.
@@ -93,12 +93,12 @@ class Watchdog:
         if scene is None or threading.current_thread() is self._thread or in_debugger(starter):
             self._known.add(threading.current_thread())
             return
-        if (actor := scene.kernel.actor) is not None:
+        if (actor := scene.scheduler.actor) is not None:
             _end_search(scene, Failure("crash", f"{actor.name} {_REAL_THREAD}", details=(stack_of(starter),)))
 
-    def _place(self) -> tuple[Scene, int] | None:
+    def _place(self) -> tuple[UserExecution, int] | None:
         scene = self.scene
-        return None if scene is None or scene.ended else (scene, scene.kernel.steps)
+        return None if scene is None or scene.ended else (scene, scene.scheduler.steps)
 
     def _cpu_seconds(self) -> float:
         if sys.platform == "linux":
@@ -122,7 +122,7 @@ class Watchdog:
     def _frame(self) -> FrameType | None:
         return sys._current_frames().get(self._watched)
 
-    def _break_in(self, scene: Scene) -> None:
+    def _break_in(self, scene: UserExecution) -> None:
         if self._signals:
             signal.pthread_kill(self._watched, signal.SIGURG)
             return
@@ -138,15 +138,15 @@ class Watchdog:
                 self._previous(number, frame)
         elif overdue == self._place() and overdue[0].is_running:
             scene = overdue[0]
-            if scene.kernel.escaped is not None:  # it was told to unwind, and is stuck again
+            if scene.scheduler.escaped is not None:  # it was told to unwind, and is stuck again
                 scene.abandon()
             self._condemn(scene, frame)
             raise Abort
 
-    def _condemn(self, scene: Scene, frame: FrameType | None) -> Failure:
-        kernel = scene.kernel
+    def _condemn(self, scene: UserExecution, frame: FrameType | None) -> Failure:
+        scheduler = scene.scheduler
         message = (
-            f"{kernel.actor.name} has not come to a scheduling point in {self._limit:g} s: "
+            f"{scheduler.actor.name} has not come to a scheduling point in {self._limit:g} s: "
             "it spins, or it is blocked on something real"
         )
         advice = (
@@ -154,17 +154,19 @@ class Watchdog:
             "condition or queue, and `virtual_time=True` for `time.sleep`. If it is just slow, raise "
             "`stuck_after`."
         )
-        earlier = [f"It was being unwound because {kernel.failure.message}"] if kernel.failure else []
+        earlier = [f"It was being unwound because {scheduler.failure.message}"] if scheduler.failure else []
         failure = Failure("livelock", message, details=(*earlier, advice, stack_of(frame)))
         _end_search(scene, failure)
         return failure
 
 
-def _end_search(scene: Scene, failure: Failure) -> None:
-    kernel = scene.kernel
+def _end_search(scene: UserExecution, failure: Failure) -> None:
+    scheduler = scene.scheduler
     scene.note("leaves the simulation")
-    kernel.escaped = kernel.escaped or Stuck(Execution(kernel.log, failure, None, kernel.marks, False))
-    kernel.over = True
+    scheduler.escaped = scheduler.escaped or Stuck(
+        Execution(scheduler.log, failure, None, scheduler.marks, False)
+    )
+    scheduler.over = True
 
 
 def _is_excused(frame: FrameType | None) -> bool:
@@ -182,4 +184,4 @@ def _audit(event: str, _: object) -> None:
     if event in _THREAD_STARTS:
         for scene in [watchdog.scene for watchdog in _watching]:
             if scene is not None and scene.is_running and not in_debugger(sys._getframe()):
-                scene.forbid(f"{scene.kernel.actor.name} {_REAL_THREAD}", sys._getframe())
+                scene.forbid(f"{scene.scheduler.actor.name} {_REAL_THREAD}", sys._getframe())

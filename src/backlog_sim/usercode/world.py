@@ -17,7 +17,7 @@ from backlog_sim.harness.seams import FakeSeams
 from backlog_sim.harness.tables import TableSpec
 from backlog_sim.usercode.condition import Condition
 from backlog_sim.usercode.event import Event
-from backlog_sim.usercode.execution import Scene
+from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.lock import Lock, RLock
 from backlog_sim.usercode.queue import Queue
 from backlog_sim.usercode.scripts import program_of
@@ -48,9 +48,9 @@ class Process(NamedTuple):
 class World:
     """One execution's programs, tables, actors and time. Each execution gets a new one."""
 
-    def __init__(self, scene: Scene, settings: Settings, scripts: Scripts) -> None:
+    def __init__(self, scene: UserExecution, settings: Settings, scripts: Scripts) -> None:
         self._scene = scene
-        self._kernel = scene.kernel
+        self._scheduler = scene.scheduler
         self._settings = settings
         self._scripts = scripts
         self._programs: dict[str, tuple[Op, ...]] = {}
@@ -92,7 +92,7 @@ class World:
         sinks: list[Sink] = [self._chunks.append, *([sink] if callable(sink) else [])]
         self._tables.append(new_table(scene, FakeSeams(self._machine), spec, self._jobs, sinks))
         if scene.closer is None:
-            scene.closer = self._kernel.add_actor(scene.name("finally", "actor"), self._close, ready=False)
+            scene.closer = self._scheduler.add_actor(scene.name("finally", "actor"), self._close, ready=False)
             scene.closer.background = True
         return self._tables[-1]
 
@@ -134,21 +134,21 @@ class World:
 
     def now(self) -> int:
         """The virtual time in ms."""
-        return self._kernel.now_ms
+        return self._scheduler.now_ms
 
     def sleep(self, ms: float) -> None:
         if not ms >= 0:
             raise ValueError("sleep length must be non-negative")
         whole_ms = ms_of(ms / 1000) or 0
-        self._pause(f"sleeps {whole_ms} ms", lambda: self._kernel.sleep(whole_ms))
+        self._pause(f"sleeps {whole_ms} ms", lambda: self._scheduler.sleep(whole_ms))
 
     def settle(self) -> None:
         """Waits until all that is due now has happened, such as a kill landing."""
-        self._pause("lets things settle", self._kernel.settle)
+        self._pause("lets things settle", self._scheduler.settle)
 
     def checkpoint(self, label: str = "") -> None:
         """Lets any other actor run here."""
-        self._pause(f"reaches checkpoint {label}".rstrip(), self._kernel.point)
+        self._pause(f"reaches checkpoint {label}".rstrip(), self._scheduler.point)
 
     def choose(self, options: Iterable[T]) -> T:
         """One of the options. The search tries each."""
@@ -159,7 +159,7 @@ class World:
         listed = list(options)
         if not listed:
             raise ValueError("there is nothing to choose from")
-        number = self._kernel.pick(len(listed))
+        number = self._scheduler.pick(len(listed))
         scene.resume()
         chosen = listed[number]
         plain = isinstance(chosen, str | int | float | None)  # another `repr` may hold an address
@@ -173,7 +173,7 @@ class World:
         self._scene.check()
         if not isinstance(label, str) or callable(condition):
             raise TypeError("`sometimes` takes a label and then a value, such as `reached == 1`")
-        self._kernel.marks.append(("sometimes", label, bool(condition), source_of(sys._getframe(1))))
+        self._scheduler.marks.append(("sometimes", label, bool(condition), source_of(sys._getframe(1))))
 
     def chunks(self) -> list[Chunk]:
         """All that the sinks have had, in order."""
@@ -200,11 +200,11 @@ class World:
     @cached_property
     def _machine(self) -> Machine:
         settings = self._settings
-        return Machine(self._kernel, self._programs, settings.injected, settings.ties == "processes_first")
+        return Machine(self._scheduler, self._programs, settings.injected, settings.ties == "processes_first")
 
     @cached_property
     def _jobs(self) -> Shared:
-        return Shared(self._kernel, "the names of jobs")
+        return Shared(self._scheduler, "the names of jobs")
 
     def _name(self, stem: str) -> str:
         self._scene.check()
@@ -219,10 +219,10 @@ class World:
 
     def _depend_on_all(self, learnt: tuple[Process, ...] | None) -> None:
         """This step reaches into the machine, so it commutes with no other."""
-        kernel = self._kernel
-        if kernel.tracking and not kernel.over:
-            kernel.touch(EVERYTHING, WRITES)
-            kernel.remember(learnt)
+        scheduler = self._scheduler
+        if scheduler.tracking and not scheduler.over:
+            scheduler.touch(EVERYTHING, WRITES)
+            scheduler.remember(learnt)
             self._scene.plain.write()
 
     def _close(self) -> None:

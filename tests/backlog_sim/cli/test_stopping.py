@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from backlog_sim.cli.progress import Progress
-from backlog_sim.engine.executor import Stage
+from backlog_sim.engine.executor import Executor
 from tests.backlog_sim.commanding import OUTCOMES, RACE, cli, report, write
 
 FAILING = RACE + "      expect: 7\n"
@@ -78,7 +78,7 @@ def test_neither_a_bug_nor_ctrl_c_reads_as_a_verdict(tmp_path, monkeypatch, word
     def execute(*_, **__):
         raise error
 
-    monkeypatch.setattr(Stage, "execute", execute)
+    monkeypatch.setattr(Executor, "execute", execute)
     path = write(tmp_path, RACE)
     done = cli(*words, path)
     assert (done.exit_code, said in done.stderr, path.read_text()) == (status, True, RACE)

@@ -9,8 +9,8 @@ import pytest
 
 from backlog import Command, Ended
 from backlog_sim.defects import DEFECTS
-from backlog_sim.engine.executor import Stage, quiet
-from backlog_sim.engine.reduction import GraphSearch
+from backlog_sim.engine.executor import Executor, quiet
+from backlog_sim.engine.reduction import ReducedSearch
 from backlog_sim.fuzz.drawing import lenient
 from backlog_sim.run.runner import plan_for, run_scenario
 from backlog_sim.scenario.load import find_files, load_file
@@ -36,7 +36,7 @@ def violations(name, with_model):
     with quiet():
         for scenario in sorted(bundled(), key=lambda scenario: defect.rule not in scenario.rules):
             cast = lenient(replace(scenario, outcomes=()), defect.backend())
-            yield from (e.failure for e in GraphSearch(Stage(cast, with_model=with_model)) if e.failure)
+            yield from (e.failure for e in ReducedSearch(Executor(cast, with_model=with_model)) if e.failure)
 
 
 @pytest.mark.parametrize("defect", DEFECTS.values(), ids=list(DEFECTS))

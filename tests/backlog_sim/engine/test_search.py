@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from backlog_sim.engine import executor as stage_module
-from backlog_sim.engine.executor import Stage
+from backlog_sim.engine.executor import Executor
 from backlog_sim.engine.failure import Failed, Failure
 from backlog_sim.engine.replay import follow, from_token, to_token
 from backlog_sim.engine.sample import PctSearch, RandomSearch
@@ -18,7 +18,7 @@ from backlog_sim.engine.shards import split
 from backlog_sim.engine.tree import TreeSearch
 from backlog_sim.run.runner import run_scenario
 from backlog_sim.scenario.load import load_file
-from tests.backlog_sim.playing import passes, play, scenario_of, stage_of
+from tests.backlog_sim.playing import executor_of, passes, play, scenario_of
 
 BENCHMARKS = Path(__file__).parents[3] / "benchmarks"
 PLAIN = Plan(reduce=False)
@@ -27,24 +27,24 @@ PLAIN = Plan(reduce=False)
 def letters(names="ab", steps=3, bad=lambda word: False):
     """Each actor adds its letter to one word, `steps` times."""
 
-    def program(kernel):
+    def program(scheduler):
         word = []
 
         def spell():
-            name = kernel.actor.name
-            kernel.actor.fresh = True
+            name = scheduler.actor.name
+            scheduler.actor.fresh = True
             for _ in range(steps):
-                kernel.point()
+                scheduler.point()
                 word.append(name)
 
         def judge():
-            kernel.outcome = "".join(word)
-            if bad(kernel.outcome):
-                kernel.fail(Failure("expect", kernel.outcome))
+            scheduler.outcome = "".join(word)
+            if bad(scheduler.outcome):
+                scheduler.fail(Failure("expect", scheduler.outcome))
 
         for name in names:
-            kernel.add_actor(name, spell)
-        kernel.at_end.append(judge)
+            scheduler.add_actor(name, spell)
+        scheduler.at_end.append(judge)
 
     return program
 
@@ -55,8 +55,8 @@ def test_the_plain_search_runs_each_interleaving_once():
 
 
 def test_schedules_with_fewer_preemptions_come_first():
-    stage = Stage(letters("abc", 2))
-    costs = [follow(stage, dict(enumerate(e.choices)))[1].preemptions for e in list(TreeSearch(stage))]
+    executor = Executor(letters("abc", 2))
+    costs = [follow(executor, dict(enumerate(e.choices)))[1].preemptions for e in list(TreeSearch(executor))]
     assert costs == sorted(costs)
     assert (costs.count(0), costs[-1]) == (6, 3)
 
@@ -80,7 +80,7 @@ def test_shards_of_a_reduced_search_reach_the_same_outcomes():
           operator: [{halt: main, as: reached}]
           supervisor: [{release: alice, as: released}]
     """
-    assert split(stage_of(text), 1, 3) != split(stage_of(text), 2, 3)
+    assert split(executor_of(text), 1, 3) != split(executor_of(text), 2, 3)
     assert {o for i in (1, 2, 3) for o in passes(text, shard=(i, 3)).outcomes} == set(passes(text).outcomes)
 
 
@@ -90,14 +90,14 @@ def test_a_sampled_failure_shrinks_to_the_fewest_preemptions(strategy, seed):
     program = letters("abc", 5, bad=lambda word: "aba" in word)
     example = search(program, replace(PLAIN, strategy=strategy, seed=seed)).counterexample
     assert (example.preemptions, example.fewest) == (2, True)
-    again = search(program, replace(PLAIN, replay=from_token(to_token(example.detours))))
+    again = search(program, replace(PLAIN, replay=from_token(to_token(example.deviations))))
     assert again.counterexample.execution.log == example.execution.log
 
 
 @pytest.mark.parametrize("strategy", [RandomSearch, PctSearch])
 def test_a_seed_decides_a_sample(strategy):
     def words(seed):
-        return [e.outcome for e in itertools.islice(strategy(Stage(letters("abc")), seed), 30)]
+        return [e.outcome for e in itertools.islice(strategy(Executor(letters("abc")), seed), 30)]
 
     assert words(1) == words(1) != words(2)
 
@@ -111,8 +111,8 @@ def test_pct_finds_the_long_delay_that_even_choices_miss():
 
 def test_a_long_sample_forgets_what_it_has_checked(monkeypatch):
     monkeypatch.setattr(stage_module, "MEMO_LIMIT", 200)
-    stage = stage_of((BENCHMARKS / "crowd.yaml").read_text())
-    sizes = [len(stage._monitor.memo) for _ in itertools.islice(RandomSearch(stage, 0), 60)]
+    executor = executor_of((BENCHMARKS / "crowd.yaml").read_text())
+    sizes = [len(executor._monitor.memo) for _ in itertools.islice(RandomSearch(executor, 0), 60)]
     assert 200 < max(sizes) < 400
 
 
@@ -120,19 +120,19 @@ def test_a_long_sample_forgets_what_it_has_checked(monkeypatch):
 def test_an_execution_that_goes_another_way_is_named_with_its_first_differing_event(reduce):
     runs = itertools.count()
 
-    def program(kernel):
+    def program(scheduler):
         def forgetful():
-            kernel.note(f"sees run {next(runs)}")
-            kernel.remember(kernel.log[-1])
+            scheduler.note(f"sees run {next(runs)}")
+            scheduler.remember(scheduler.log[-1])
             for _ in range(2):
-                kernel.point()
-                kernel.touch("shared", 3)
+                scheduler.point()
+                scheduler.touch("shared", 3)
 
         def other():
-            kernel.touch("shared", 3)
+            scheduler.touch("shared", 3)
 
-        kernel.add_actor("forgetful", forgetful)
-        kernel.add_actor("other", other)
+        scheduler.add_actor("forgetful", forgetful)
+        scheduler.add_actor("other", other)
 
     failure = search(program, Plan(reduce=reduce)).counterexample.execution.failure
     assert failure.kind == "diverged"
@@ -154,22 +154,22 @@ def test_a_replay_that_does_not_fit_fails():
 
 
 def test_a_token_carries_any_name():
-    detours = {0: "!server#2>child!kill", 7: "a b,c:d@e%", 12: "=1"}
-    assert from_token(to_token(detours)) == detours
+    deviations = {0: "!server#2>child!kill", 7: "a b,c:d@e%", 12: "=1"}
+    assert from_token(to_token(deviations)) == deviations
     assert from_token(to_token({})) == {}
     with pytest.raises(ValueError, match="not a schedule"):
         from_token("alice")
 
 
 def test_an_actor_that_never_ends_is_a_livelock():
-    def program(kernel):
-        kernel.max_steps = 100
+    def program(scheduler):
+        scheduler.max_steps = 100
 
         def spin():
             while True:
-                kernel.point()
+                scheduler.point()
 
-        kernel.add_actor("spinner", spin)
+        scheduler.add_actor("spinner", spin)
 
     assert search(program, PLAIN).counterexample.execution.failure.kind == "livelock"
 
@@ -177,33 +177,33 @@ def test_an_actor_that_never_ends_is_a_livelock():
 def test_a_failure_unwinds_every_actor():
     unwound = []
 
-    def program(kernel):
+    def program(scheduler):
         def waits():
             try:
-                kernel.block("ever")
+                scheduler.block("ever")
             finally:
-                unwound.append(kernel.actor.name)
+                unwound.append(scheduler.actor.name)
 
         def fails():
             raise Failed(Failure("expect", "no"))
 
-        kernel.add_actor("one", waits)
-        kernel.add_actor("two", waits)
-        kernel.add_actor("three", fails)
+        scheduler.add_actor("one", waits)
+        scheduler.add_actor("two", waits)
+        scheduler.add_actor("three", fails)
 
-    assert follow(Stage(program), {})[0].failure.message == "no"
+    assert follow(Executor(program), {})[0].failure.message == "no"
     assert unwound == ["one", "two"]
 
 
 def test_a_real_ctrl_c_is_no_verdict():
-    def program(kernel):
+    def program(scheduler):
         def struck():
             try:
                 raise KeyboardInterrupt
             finally:
-                kernel.fail(Failure("invariant", "only the clean-up made this happen", "R5"))
+                scheduler.fail(Failure("invariant", "only the clean-up made this happen", "R5"))
 
-        kernel.add_actor("struck", struck)
+        scheduler.add_actor("struck", struck)
 
     with pytest.raises(KeyboardInterrupt):
         search(program, PLAIN)

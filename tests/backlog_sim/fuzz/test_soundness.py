@@ -3,7 +3,7 @@
 import pytest
 
 from backlog_sim.defects import DEFECTS
-from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.fuzz.soundness import compare, comparisons
 from backlog_sim.harness.lock import TableLock
 from backlog_sim.run.subject import Backend
@@ -44,22 +44,22 @@ def unrecorded(function):
     """The same, leaving no footprint."""
 
     def wrapper(self, *args):
-        touched = self._kernel.touched.copy()
+        touched = self._scheduler.touched.copy()
         function(self, *args)
-        self._kernel.touched = touched
+        self._scheduler.touched = touched
 
     return wrapper
 
 
 def without_footprints_of_checks(monkeypatch):
-    emit = Kernel.emit
+    emit = Scheduler.emit
 
     def quietly(self, event):
         touched = self.touched.copy()
         emit(self, event)
         self.touched = touched
 
-    monkeypatch.setattr(Kernel, "emit", quietly)
+    monkeypatch.setattr(Scheduler, "emit", quietly)
 
 
 @pytest.mark.parametrize(("text", "owner", "name"), [(RACE, TableLock, "changed"), (PEEK, File, "write")])
@@ -71,7 +71,7 @@ def test_a_dropped_footprint_is_noticed(monkeypatch, text, owner, name):
 
 
 def test_a_fingerprint_that_leaves_out_what_actors_know_is_noticed(monkeypatch):
-    fingerprint = Kernel.fingerprint
+    fingerprint = Scheduler.fingerprint
 
     def forgetful(self):
         code = fingerprint(self)
@@ -80,7 +80,7 @@ def test_a_fingerprint_that_leaves_out_what_actors_know_is_noticed(monkeypatch):
                 code ^= actor.seen
         return code
 
-    monkeypatch.setattr(Kernel, "fingerprint", forgetful)
+    monkeypatch.setattr(Scheduler, "fingerprint", forgetful)
     assert compare(scenario_of(PEEK), Backend(), 2_000).missed
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 from backlog_sim.defects import DEFECTS
-from backlog_sim.engine.executor import Stage, quiet
+from backlog_sim.engine.executor import Executor, quiet
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.replay import follow
 from backlog_sim.report import html
 from backlog_sim.report.html.state import State
 from backlog_sim.report.json import Entry
-from backlog_sim.run.compiled import Cast
+from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.runner import Implementation, Result
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.load import load_file
@@ -147,7 +147,7 @@ def test_the_members_shown_are_as_many_as_the_table_lists():
     compared = 0
     for scenario in [s for path in BUNDLED if "standing: /" in path.read_text() for s in load_file(path)]:
         with quiet():
-            log = follow(Stage(Cast(scenario, Backend())), {})[0].log
+            log = follow(Executor(CompiledScenario(scenario, Backend())), {})[0].log
         state, calls = State(), {}
         for event in log if len(scenario.backlogs) == 1 else ():
             state.see(event)

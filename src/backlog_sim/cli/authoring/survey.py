@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from backlog_sim.engine.executor import Stage, quiet
+from backlog_sim.engine.executor import Executor, quiet
 from backlog_sim.engine.replay import follow, to_token
-from backlog_sim.run.compiled import Cast
+from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.runner import Result, plan_for, run_scenario, schedule_block
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario import shapes
@@ -35,9 +35,11 @@ class Survey:
         """A `schedule:` block that reaches only this outcome, if one was found, and a replay token."""
         scenario, choices = self.result.scenario, list(self.result.outcomes.values())[index]
         with quiet():
-            execution, follower = follow(Stage(Cast(scenario, _UNJUDGED)), dict(enumerate(choices)))
+            execution, follower = follow(
+                Executor(CompiledScenario(scenario, _UNJUDGED)), dict(enumerate(choices))
+            )
         block = schedule_block(scenario, _UNJUDGED, plan_for(scenario, _UNJUDGED), execution)
-        return block, to_token(follower.detours)
+        return block, to_token(follower.deviations)
 
 
 def survey(scenario: Scenario, seed: int = 0, max_executions: int | None = None) -> Survey:

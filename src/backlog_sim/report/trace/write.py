@@ -52,7 +52,7 @@ def save_test(counterexample: Counterexample, name: str, directory: Path, replay
     assert execution.failure is not None
     closing = Closing(
         failure=failure_body(execution.failure),
-        replay=to_token(counterexample.detours),
+        replay=to_token(counterexample.deviations),
         report=counterexample_text(counterexample, replay_command)[: 1 << 20],
     )
     chain = _chain(Header(subject="test", name=name), execution.log, closing, ())

@@ -126,7 +126,7 @@ class RealProcess(FakeProcess):
         self._real = real
         self._witness = real.witness
         self._stepping = False
-        parent = next((p for p in tree.processes if p.task.bit == self.kernel.last), None)
+        parent = next((p for p in tree.processes if p.task.bit == self.scheduler.last), None)
         with self._witness.succeeding(f"the start of {name}"):
             if parent is None:
                 self._puppet = real.site.puppets.expect(name)

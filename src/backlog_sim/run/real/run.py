@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from backlog import BacklogError
-from backlog_sim.engine.executor import Execution, Stage, quiet
+from backlog_sim.engine.executor import Execution, Executor, quiet
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.interrupts import heeding_interrupts
 from backlog_sim.engine.replay import follow
@@ -15,7 +15,7 @@ from backlog_sim.engine.search import Plan
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.harness.machine import Machine
 from backlog_sim.harness.seams import FakeSeams
-from backlog_sim.run.compiled import Cast
+from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.real.schedules import candidates, with_whole_kills
 from backlog_sim.run.real.witness import fault_in_the_fake
 from backlog_sim.run.runner import Result, plan_for, run_scenario
@@ -82,14 +82,14 @@ class Trial:
 
     def sample(self, found: Result, count: int | None) -> Result:
         plan = self._plan
-        stage = Stage(Cast(self._scenario, self._backend), plan.profile)
+        executor = Executor(CompiledScenario(self._scenario, self._backend), plan.profile)
         count = 1 if plan.replay is not None else count or min(max(LEAST, len(found.outcomes)), MOST)
         done: set[tuple[str, ...]] = set()
         outcomes: dict[Hashable, tuple[str, ...]] = {}
         reason = ""
-        for candidate in candidates(stage, found.outcomes.values(), plan.seed, count):
+        for candidate in candidates(executor, found.outcomes.values(), plan.seed, count):
             try:
-                played = None if candidate.choices in done else self._play(stage, candidate)
+                played = None if candidate.choices in done else self._play(executor, candidate)
             except Unplayable as why:
                 played, reason = None, reason or str(why)
             if played is not None:
@@ -113,9 +113,11 @@ class Trial:
         assert counterexample is not None
         if failure.kind in ("diverged", "livelock"):
             return found
-        stage = Stage(Cast(self._scenario, self._backend), self._plan.profile, failure.kind == "model")
+        executor = Executor(
+            CompiledScenario(self._scenario, self._backend), self._plan.profile, failure.kind == "model"
+        )
         try:
-            played = self._play(stage, counterexample.execution)
+            played = self._play(executor, counterexample.execution)
         except Unplayable as why:
             note = f"This was found in the simulation, and could not be tried for real: {why}."
             return replace(found, failure=replace(failure, details=(*failure.details, note)))
@@ -131,18 +133,18 @@ class Trial:
         result = Result(self._scenario, "failed", executions, failure=real.failure, counterexample=played)
         return replace(result, replayed=replayed)
 
-    def _play(self, stage: Stage, simulated: Execution) -> Counterexample:
+    def _play(self, executor: Executor, simulated: Execution) -> Counterexample:
         """The real execution of this schedule or, failing that, of the nearest one that ends alike."""
         for _ in range(ATTEMPTS - 1):
             try:
-                return self._play_exactly(stage, simulated)
+                return self._play_exactly(executor, simulated)
             except Unplayable:
-                nearest = with_whole_kills(stage, simulated)
+                nearest = with_whole_kills(executor, simulated)
                 if self._plan.replay is None and _signature(nearest) == _signature(simulated):
                     simulated = nearest
-        return self._play_exactly(stage, simulated)
+        return self._play_exactly(executor, simulated)
 
-    def _play_exactly(self, stage: Stage, simulated: Execution) -> Counterexample:
+    def _play_exactly(self, executor: Executor, simulated: Execution) -> Counterexample:
         from backlog_sim.run.real.seams import RealMachine, RealSeams
 
         machines: list[RealMachine] = []
@@ -152,17 +154,17 @@ class Trial:
                 machines.append(RealMachine(machine, self._site))
             return RealSeams(machines[0], host, pid)
 
-        cast = Cast(self._scenario, replace(self._backend, seams=seams))
+        cast = CompiledScenario(self._scenario, replace(self._backend, seams=seams))
         try:
             real, follower = follow(
-                Stage(cast, stage.profile, stage.with_model), dict(enumerate(simulated.choices))
+                Executor(cast, executor.profile, executor.with_model), dict(enumerate(simulated.choices))
             )
         finally:
             self._site.clear()
         if why := machines[0].witness.unplayable:
             raise Unplayable(why)
         real = real._replace(failure=_difference(simulated, real) or real.failure)
-        return Counterexample(real, follower.detours, follower.preemptions, False)
+        return Counterexample(real, follower.deviations, follower.preemptions, False)
 
 
 def _difference(simulated: Execution, real: Execution) -> Failure | None:

@@ -23,7 +23,7 @@ RENAMED = "a scratch name is used twice, and the real store makes each name uniq
 
 class RealDirectory(TempDirectory):
     def __init__(self, machine: Machine, site: Site, witness: Witness) -> None:
-        super().__init__(machine.kernel)
+        super().__init__(machine.scheduler)
         self._site = site
         self._witness = witness
         self._real: dict[str, str] = {}
@@ -57,7 +57,7 @@ class RealDirectory(TempDirectory):
 
 class RealProcesses(Processes):
     def __init__(self, machine: Machine, witness: Witness) -> None:
-        super().__init__(machine.kernel, machine.processes.programs)
+        super().__init__(machine.scheduler, machine.processes.programs)
         self.awaited = machine.processes.awaited
         self._witness = witness
         self.real: dict[str, RealTree] = {}
@@ -82,10 +82,10 @@ class RealMachine:
     def __init__(self, machine: Machine, site: Site) -> None:
         self.machine = machine
         self.site = site
-        self.witness = Witness(machine.kernel)
+        self.witness = Witness(machine.scheduler)
         machine.temp = self.temp = RealDirectory(machine, site, self.witness)
         machine.processes = self.processes = RealProcesses(machine, self.witness)
-        machine.kernel.at_end[:0] = [self.processes.check, self.temp.check]
+        machine.scheduler.at_end[:0] = [self.processes.check, self.temp.check]
 
 
 class RealSeams(FakeSeams):

@@ -9,7 +9,7 @@ from backlog import BacklogError
 from backlog.seams import Exit, Piece
 from backlog.values import Ended
 from backlog_sim.engine.failure import Failure
-from backlog_sim.engine.scheduler import Kernel
+from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.harness.stepped import Gone
 from backlog_sim.spec.describe import describe_ending, quote
 
@@ -27,8 +27,8 @@ def fault_in_the_fake(index: int, what: str, simulated: str, real: str) -> Failu
 
 
 class Witness:
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel = kernel
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
         self.unplayable = ""
         """Why the real system cannot be steered through this schedule, once that is known."""
 
@@ -46,7 +46,7 @@ class Witness:
             self.differ(what, *(told if told[0] != told[1] else _parting(simulated, real)))
 
     def differ(self, what: str, simulated: str, real: str) -> NoReturn:
-        self._kernel.fail(fault_in_the_fake(len(self._kernel.log), what, simulated, real))
+        self._scheduler.fail(fault_in_the_fake(len(self._scheduler.log), what, simulated, real))
 
     @contextmanager
     def succeeding(self, what: str) -> Iterator[None]:
@@ -60,7 +60,7 @@ class Witness:
 
     def give_up(self, why: str) -> NoReturn:
         self.unplayable = self.unplayable or why
-        self._kernel.fail(Failure("schedule", why))
+        self._scheduler.fail(Failure("schedule", why))
 
 
 def _answer(question: Callable[[], T]) -> T | Refusal:

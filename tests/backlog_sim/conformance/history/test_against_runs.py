@@ -12,9 +12,9 @@ from backlog.agent import results
 from backlog_sim.conformance.calls import call_fields
 from backlog_sim.conformance.history.judge import judge
 from backlog_sim.conformance.history.read import read_objects
-from backlog_sim.engine.executor import Stage, quiet
+from backlog_sim.engine.executor import Executor, quiet
 from backlog_sim.engine.sample import RandomSearch
-from backlog_sim.run.compiled import Cast, Performance
+from backlog_sim.run.compiled import CompiledScenario, ScenarioExecution
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.load import find_files, load_file
 from tests.backlog_sim.conformance.history.writing import END, back, call, opening, seen
@@ -57,16 +57,16 @@ def history_of(scenario, log, returned, watched):
 
 
 def test_random_schedules_of_every_scenario_are_explained_watched_or_not(monkeypatch):
-    returned, perform, judged = [], Performance.call, 0
+    returned, perform, judged = [], ScenarioExecution.call, 0
 
     def recording(self, request, *rest):
         returned.append((request.verb, result := perform(self, request, *rest)))
         return result
 
-    monkeypatch.setattr(Performance, "call", recording)
+    monkeypatch.setattr(ScenarioExecution, "call", recording)
     for scenario in [scenario for file in FILES for scenario in load_file(file)]:
         with quiet():
-            executions = RandomSearch(Stage(Cast(scenario, Backend()), "strict"), 0, [()])
+            executions = RandomSearch(Executor(CompiledScenario(scenario, Backend()), "strict"), 0, [()])
             for execution in itertools.islice(executions, 3 if len(scenario.actors) > 1 else 1):
                 for watched in (True, False):
                     lines = history_of(scenario, execution.log, iter(returned), watched)

@@ -30,7 +30,7 @@ def interrupting(seam, nth=1):
     def strike(self, *args, **options):
         self.struck = getattr(self, "struck", 0) + 1
         if self.struck == nth:
-            self.kernel.point()
+            self.scheduler.point()
             self.machine.report("interrupt", data="in a seam call")
             raise Interrupted
         return getattr(Wary, seam)(self, *args, **options)

@@ -32,7 +32,7 @@ from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.load import load_file
 from backlog_sim.simos.files import File, TempDirectory
 from backlog_sim.simos.processes import FakeProcess, Tree
-from tests.backlog_sim.playing import scenario_of, stage_of
+from tests.backlog_sim.playing import executor_of, scenario_of
 
 SCENARIOS = Path(__file__).parents[4] / "scenarios"
 EVERYTHING = """
@@ -255,7 +255,7 @@ def test_a_schedule_that_splits_a_kill_is_moved_to_the_nearest_unless_it_is_a_re
     def looks_between_the_deaths(execution):
         return "exit poll exit" in " ".join(e.kind for e in execution.log if e.kind in ("exit", "poll"))
 
-    split = next(filter(looks_between_the_deaths, itertools.islice(RandomSearch(stage_of(text), 0), 200)))
+    split = next(filter(looks_between_the_deaths, itertools.islice(RandomSearch(executor_of(text), 0), 200)))
     replayed = run_real(scenario_of(text), plan=Plan(replay=dict(enumerate(split.choices))))
     assert (replayed.verdict, "whole tree at once" in replayed.reason) == ("skipped", True)
     monkeypatch.setattr("backlog_sim.run.real.run.candidates", lambda *_: [split])
