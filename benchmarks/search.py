@@ -13,8 +13,8 @@ from random import Random
 
 from greenlet import getcurrent, greenlet
 
-from backlog_sim.engine.executor import Executor
 from backlog_sim.engine.sample import PctSearch, RandomSearch
+from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.runner import run_scenario
 from backlog_sim.run.subject import Backend
@@ -47,8 +47,8 @@ def rate(once: Callable[[], object]) -> float:
     return BATCH / (time.process_time() - started)
 
 
-def executor_of(name: str) -> Executor:
-    return Executor(CompiledScenario(load_file(HERE / name)[0], Backend()))
+def executor_of(name: str) -> CheckedExecutor:
+    return CheckedExecutor(CompiledScenario(load_file(HERE / name)[0], Backend()))
 
 
 def speed() -> None:

@@ -5,7 +5,7 @@ from functools import partial
 from textwrap import dedent
 
 from backlog import Backlog
-from backlog_sim.engine.executor import Executor
+from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.runner import plan_for, run_scenario
 from backlog_sim.run.subject import Backend, LocalTable
@@ -30,7 +30,7 @@ def passes(text, **plan):
 
 
 def executor_of(text, backend=None):
-    return Executor(CompiledScenario(scenario_of(text), backend or Backend()))
+    return CheckedExecutor(CompiledScenario(scenario_of(text), backend or Backend()))
 
 
 def backend_of(table: type[Backlog], **fields):

@@ -15,14 +15,14 @@ import pytest
 
 from backlog import Command
 from backlog.host import ExitPoller, FileReader, FileSpawner, PipeSpawner, TempScratch, ThreadLock
+from backlog_sim.engine.events import Observer
 from backlog_sim.engine.registry import Registry
-from backlog_sim.engine.replay import plain_choice
 from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.harness.lock import TableLock
 from backlog_sim.harness.machine import Machine
-from backlog_sim.harness.script import Op
 from backlog_sim.harness.seams import FakeSeams
 from backlog_sim.harness.stepped import Puppets, eventually
+from backlog_sim.simos.programs import Op
 from backlog_sim.spec.events import Request
 
 NO_LIMIT = 1 << 30
@@ -131,8 +131,7 @@ class FakePuppet:
 class FakeRig(Rig):
     def __init__(self):
         # The rules are about tables, and there is none here.
-        lenient = SimpleNamespace(memo={}, judge=lambda facts, code, event: (event, code, None, 0, None))
-        self._scheduler = Scheduler(Registry(), lenient, plain_choice, tracking=False)
+        self._scheduler = Scheduler(Registry(), Observer(), Scheduler.plain_choice, tracking=False)
         self._machine = Machine(self._scheduler, {"puppet": [Op("hang")]})
         self.spawner = self.poller = self.reader = self.scratch = FakeSeams(self._machine)
         self.lock = TableLock(self._machine, "table")
@@ -141,7 +140,7 @@ class FakeRig(Rig):
         finished = []
         self.thread(lambda: finished.append(test(self)))
         self._scheduler.run()
-        if failure := self._scheduler.failure:
+        if failure := self._scheduler.verdict.failure:
             raise failure.exception or AssertionError(failure)
         assert finished
 
@@ -160,7 +159,7 @@ class FakeRig(Rig):
         return sorted(self._machine.temp.directories)
 
     def now_ms(self):
-        return self._scheduler.now_ms
+        return self._scheduler.clock.now_ms
 
     def eventually(self, condition):
         for _ in range(1000):

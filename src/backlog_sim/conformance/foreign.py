@@ -75,10 +75,10 @@ class Foreign:
         except AdapterError as error:
             raise Lost(error) from None
         self._latest = point
-        if not self._merging and scheduler.tracking:
-            self._exchange = scheduler.registry.codes[self._exchange, point]
-            scheduler.touch("adapter", WRITES)
-            scheduler.store("adapter", self._exchange)
+        if not self._merging and scheduler.state.tracking:
+            self._exchange = scheduler.state.codes[self._exchange, point]
+            scheduler.state.touch("adapter", WRITES)
+            scheduler.state.store("adapter", self._exchange)
         return point
 
     def _only_reply(self, fields: dict[str, Any]) -> None:
@@ -103,9 +103,9 @@ class ForeignTable:
         self._jobs: dict[str, str] = {}
         """Of each handle that a verdict has given."""
         announce(seams.scheduler, spec)
-        self._scheduler.store(("table", spec.name), None)
+        self._scheduler.state.store(("table", spec.name), None)
         if not foreign.hello.has("dispose"):
-            self._scheduler.at_end.insert(0, self._dispose_all)
+            self._scheduler.on_finish(self._dispose_all, first=True)
 
     def perform(self, request: Request, program: str) -> Any:
         foreign, caller = self._foreign, self._seams.machine.call.caller
@@ -117,7 +117,7 @@ class ForeignTable:
         )
         most = MOST_REQUESTS + _FOR_EACH_POLL * (request.polls or 0)
         for _ in range(most):
-            self._scheduler.remember(point)
+            self._scheduler.state.remember(point)
             if isinstance(point.message, said.Reply):
                 return self._result(point, point.message)
             point = self._resume(point, caller, program)
@@ -180,7 +180,7 @@ class ForeignTable:
             self._blame("unlocked a table that it does not hold")
         if changed:
             self._state = point
-            self._scheduler.store(("table", self._spec.name), point)
+            self._scheduler.state.store(("table", self._spec.name), point)
             self._lock.changed()
         self._lock.__exit__()
 

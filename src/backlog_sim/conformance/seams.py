@@ -24,7 +24,7 @@ WITHOUT_ASSUMPTION = 3_000
 
 def run_seams(start: Start, scenario: Scenario, plan: Plan, progress: Progress = None) -> Result:
     """Raises `AdapterError` if the adapter goes wrong."""
-    plan, loose = replace(plan, profile=start().hello.profile), loosened(scenario)
+    loose = loosened(scenario)
     result = _search(start, loose, plan, progress)
     if result.failure is not None and result.failure.kind in ("expect", "outcome"):
         why = counted_fault(loose) or (None if _holds_in_any_order(loose) else counted_turn(loose))
@@ -43,7 +43,7 @@ def run_seams(start: Start, scenario: Scenario, plan: Plan, progress: Progress =
 
 def probe_seams(start: Start, scenario: Scenario, plan: Plan) -> Result:
     """Holds the table to the rules alone, and to none of the scenario's expectations."""
-    result = _search(start, scenario, replace(plan, profile=start().hello.profile), None, expecting=False)
+    result = _search(start, scenario, plan, None, expecting=False)
     if result.failure is not None and result.failure.kind == "budget":  # a probe is only ever a sample
         return _inconclusive(result, result.failure.message)
     return result

@@ -1,1 +1,4 @@
-"""Choosing schedules: every one, a sample, one given one, or the simplest that still fails."""
+"""Runs concurrent tasks in a chosen order over virtual time, and searches, shrinks and replays those orders.
+
+It knows nothing of commands or tables, and imports nothing else of the project.
+"""

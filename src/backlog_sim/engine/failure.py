@@ -10,6 +10,7 @@ Kind = Literal[
     "outcome",  # the results match no entry of `outcomes`, or several
     "deadlock",
     "livelock",
+    "unsupported",  # the code used something that is not simulated
     "crash",  # an exception escaped from an actor
     "schedule",  # an entry cannot be followed
     "budget",

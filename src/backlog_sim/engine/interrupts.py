@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from types import FrameType
 
-from backlog_sim.engine.tasks import idle
+from backlog_sim.engine.workers import idle
 
 _SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGALRM")]
 _raised: list[BaseException] = []
@@ -51,7 +51,8 @@ def _remember(
 
 def _raise_and_forget() -> None:
     if _raised:
-        idle.workers = []  # it may have killed one. A new list, since the old scheduler can still add to its own
+        # It may have killed an idle one. A new list, since the old scheduler can still add to its own.
+        idle.greenlets = []
         error = _raised[0]
         _raised.clear()
         raise error

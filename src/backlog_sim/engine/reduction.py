@@ -1,12 +1,16 @@
 """Every schedule that can be told apart: state caching with partial-order reduction.
 
+Two steps *commute* if running them in either order gives the same state, and then one order is enough.
+This is dynamic partial-order reduction (Flanagan and Godefroid, 2005), made stateful as by Yang, Chen,
+Gopalakrishnan and Kirby (2008): states are known by fingerprint, and a known one is not explored again.
+
 The search keeps the graph of states. At each state it runs only a *persistent set* of the tasks that could
 run: one such that nothing the other tasks can do first fails to commute with its steps. That loses no final
 state and no failure, since the checks' own reads and writes are in each step's footprint and their facts are
 in each fingerprint.
 
 The set is found from what was seen to happen. Each state knows its *future*: every (task, footprint) on any
-path from it, up to the next lull, across which nothing can be reordered. For each step taken from a state,
+path from it, until nothing can run: no step is reordered across that. For each step taken from a state,
 
 1. a task whose later footprint conflicts with the step joins the set, as does one that the step disabled;
 2. if such a task cannot run in that state, every task that was seen to wake it joins in its place.
@@ -22,14 +26,14 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from backlog_sim.engine.accesses import Accesses
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.executor import Execution, Executor
 from backlog_sim.engine.failure import Failed, Failure
 from backlog_sim.engine.registry import OBSERVES, bits
-from backlog_sim.engine.replay import diverged, divergence, plain_choice
+from backlog_sim.engine.replay import diverged, divergence
 from backlog_sim.engine.scheduler import Scheduler
+from backlog_sim.engine.state import EVERYTHING
 from backlog_sim.engine.tree import Prefix
-from backlog_sim.harness.prefix import EVERYTHING
-from backlog_sim.spec.events import Event
 
 LOOKAHEAD = 40
 """How many known states an execution searches for pending work before it gives up."""
@@ -59,7 +63,7 @@ class Node:
 class Edge:
     """One chosen step, and the steps after it for which there was no choice."""
 
-    __slots__ = ("access", "bit", "disabled", "events", "future", "lull", "source", "target")
+    __slots__ = ("access", "bit", "disabled", "events", "future", "quiescent", "source", "target")
 
     def __init__(self, source: Node | None, bit: int) -> None:
         self.source = source
@@ -68,7 +72,7 @@ class Edge:
         self.disabled = 0
         self.future = 0
         """Of the steps after its first."""
-        self.lull = False
+        self.quiescent = False
         self.target: Node | None = None
         self.events: Sequence[Event] = ()
 
@@ -115,7 +119,7 @@ class ReducedSearch:
         self._path, self._goal_bit = path, bit
         self._new: list[Edge] = [] if node is not None else [self._edge]
         self._recording = node is None
-        self._cost = self._enabled = self._lulls = self._log_length = 0
+        self._cost = self._enabled = self._quiescences = self._log_length = 0
         execution, scheduler = self._executor.execute(self._choose, tracking=True)
         if not self._recording and (execution.failure is None or execution.failure.kind != "diverged"):
             execution = execution._replace(failure=self._divergence(scheduler))
@@ -128,19 +132,19 @@ class ReducedSearch:
         choice = enabled & (enabled - 1)
         if self._prefix:
             if choice and not self._prefix[-1] & enabled:
-                raise Failed(diverged(f"event {len(scheduler.log)}", "the given opening cannot be followed"))
+                raise Failed(diverged(f"event {len(scheduler.log)}", "the given prefix cannot be followed"))
             return self._prefix.pop() if choice else enabled
-        lull = scheduler.lulls != self._lulls
-        self._lulls = scheduler.lulls
+        quiescent = scheduler.quiescences != self._quiescences
+        self._quiescences = scheduler.quiescences
         if self._recording:
-            self._record_step(scheduler, enabled, lull)
-        if not (choice or lull):
+            self._record_step(scheduler, enabled, quiescent)
+        if not (choice or quiescent):
             bit = enabled
         elif self._recording:
             bit = self._arrive(scheduler, enabled)
         else:
             bit = self._retrace(scheduler)
-        scheduler.touched = [self._everything]
+        scheduler.state.touched = [self._everything]
         self._enabled = enabled
         return bit
 
@@ -163,14 +167,14 @@ class ReducedSearch:
         known = node is not None
         if node is None:
             node = self._nodes[key] = Node(key, enabled, edge, scheduler.last, self._cost)
-            node.wanted = node.pending = plain_choice(scheduler, enabled)
+            node.wanted = node.pending = scheduler.plain_choice(enabled)
             if self._most is not None:
                 self._want(node, enabled)
         edge.target, edge.events = node, scheduler.log[self._log_length :]
         node.parents.append(edge)
         self._log_length = len(scheduler.log)
         if not known:
-            return self._depart(node, plain_choice(scheduler, enabled))
+            return self._depart(node, scheduler.plain_choice(enabled))
         return 0 if self._most is not None else self._go_on(node)
 
     def _go_on(self, start: Node) -> int:
@@ -202,24 +206,28 @@ class ReducedSearch:
         # What a preemption is depends on who ran last.
         return scheduler.fingerprint() ^ (0 if self._most is None else scheduler.last & enabled)
 
-    def _record_step(self, scheduler: Scheduler, enabled: int, lull: bool = False) -> None:
+    def _record_step(self, scheduler: Scheduler, enabled: int, quiescent: bool = False) -> None:
         """The step that has just ended. With `enabled` empty, the execution has ended too."""
         edge = self._edge
-        if edge.source is None or edge.lull:
+        if edge.source is None or edge.quiescent:
             return
-        lull = lull or scheduler.lulls != self._lulls
-        if lull:
+        quiescent = quiescent or scheduler.quiescences != self._quiescences
+        if quiescent:
             enabled = 0
-        access = self._accesses.number(scheduler.last, frozenset(scheduler.touched), enabled & ~self._enabled)
+        access = self._accesses.number(
+            scheduler.last, frozenset(scheduler.state.touched), enabled & ~self._enabled
+        )
         if edge.access < 0:
             edge.access = access
             edge.disabled = self._enabled & ~enabled & ~edge.bit
         else:
             edge.future |= 1 << access
-        edge.lull = lull
+        edge.quiescent = quiescent
 
     def _divergence(self, scheduler: Scheduler) -> Failure:
-        found = divergence(self._edge.events, scheduler.log[self._log_length :], self._log_length)
+        found = divergence(
+            self._executor, self._edge.events, scheduler.log[self._log_length :], self._log_length
+        )
         return found or diverged(
             f"event {len(scheduler.log)}", "the events are the same, and the state is not"
         )
@@ -240,14 +248,14 @@ class ReducedSearch:
             future = node.future
             for edge in node.edges:
                 if edge.access >= 0:
-                    if edge.target is not None and not edge.lull:
+                    if edge.target is not None and not edge.quiescent:
                         edge.future |= edge.target.future
                     future |= edge.future | 1 << edge.access
             if future != node.future:
                 node.future = future
                 for parent in node.parents:
                     source = parent.source
-                    if source and not parent.lull and source not in due and future & ~parent.future:
+                    if source and not parent.quiescent and source not in due and future & ~parent.future:
                         due[source] = None
                         heapq.heappush(order, (-source.depth, source.key, source))
             if node.wanted != node.enabled:

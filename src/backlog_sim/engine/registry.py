@@ -12,7 +12,7 @@ from collections.abc import Hashable
 from random import Random
 from typing import NamedTuple
 
-from backlog_sim.spec.events import Event
+from backlog_sim.engine.events import Event
 
 CHANGES, OBSERVES, WRITES = 1, 2, 3
 """The low bits of a touch."""
@@ -43,13 +43,13 @@ class TaskId(NamedTuple):
 
 class TaskIds(dict[str, TaskId]):
     def __missing__(self, name: str) -> TaskId:
-        seat = self[name] = TaskId(
+        id = self[name] = TaskId(
             1 << len(self), Event("turn", name, "", False), Event("turn", name, "", True)
         )
-        return seat
+        return id
 
     def names(self, mask: int) -> list[str]:
-        return [name for name, seat in self.items() if seat.bit & mask]
+        return [name for name, id in self.items() if id.bit & mask]
 
 
 class Registry:

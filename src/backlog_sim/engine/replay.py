@@ -4,23 +4,13 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from urllib.parse import quote, unquote
 
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.executor import Execution, Executor
 from backlog_sim.engine.failure import Failed, Failure
 from backlog_sim.engine.scheduler import Scheduler
-from backlog_sim.spec.describe import describe_event
-from backlog_sim.spec.events import Event
 
 Deviations = Mapping[int, str]
 """A schedule in short: who runs at which choice, counted from 0, where that is not the plain choice."""
-
-
-def plain_choice(scheduler: Scheduler, enabled: int) -> int:
-    """The task that ran last goes on if it can. Otherwise, the oldest that can."""
-    if enabled & scheduler.last:
-        return scheduler.last
-    if scheduler.picking:
-        return scheduler.registry.task_ids["=0"].bit
-    return next(bit for bit in scheduler.tasks if bit & enabled)
 
 
 class Follower:
@@ -36,8 +26,8 @@ class Follower:
         self.options: list[list[str]] = []
 
     def __call__(self, scheduler: Scheduler, enabled: int) -> int:
-        task_ids = scheduler.registry.task_ids
-        bit = plain = plain_choice(scheduler, enabled)
+        task_ids = scheduler.task_ids
+        bit = plain = scheduler.plain_choice(enabled)
         self.options.append(sorted(task_ids.names(enabled)))
         if (name := self._turns.get(self.count)) is not None:
             if task_ids[name].bit & enabled:
@@ -67,12 +57,14 @@ def follow(executor: Executor, turns: Deviations, lenient: bool = False) -> tupl
     return execution, follower
 
 
-def divergence(before: Sequence[Event], now: Sequence[Event], start: int = 0) -> Failure | None:
+def divergence(
+    executor: Executor, before: Sequence[Event], now: Sequence[Event], start: int = 0
+) -> Failure | None:
     """Names the first event in which two runs of one schedule differ. `start` numbers the first of them."""
     for index, (old, new) in enumerate(zip_longest(before, now), start):
         if old != new:
             told = [
-                "no further event" if e is None else f"{e.who} {describe_event(e)}".strip()
+                "no further event" if e is None else f"{e.who} {executor.observer.describe(e)}".strip()
                 for e in (old, new)
             ]
             if told[0] == told[1]:

@@ -33,9 +33,9 @@ class RandomSearch:
 
     def _choose(self, scheduler: Scheduler, enabled: int) -> int:
         if self._prefix:
-            bit = scheduler.registry.task_ids[self._prefix.pop()].bit
+            bit = scheduler.task_ids[self._prefix.pop()].bit
             if not bit & enabled:
-                raise Failed(diverged(f"event {len(scheduler.log)}", "the given opening cannot be followed"))
+                raise Failed(diverged(f"event {len(scheduler.log)}", "the given prefix cannot be followed"))
             return bit
         self._choices += 1
         return self._pick(scheduler, bits(enabled))

@@ -1,35 +1,56 @@
 """Runs one execution: tasks take steps in the order that a chooser picks, and time moves when none can.
 
-A step runs from one scheduling point to the next. The scheduler has no greenlet of its own: it runs on the
-actor that has just stopped, which makes no switch at all if it is chosen again.
+This is the controlled scheduler of stateless model checking, as in VeriSoft (Godefroid, 1997) and CHESS
+(Musuvathi and Qadeer, 2007). Only one task runs at a time, and it runs until its next *scheduling point*.
+There the chooser is given the tasks that are ready, as a mask of bits, and picks the one that takes the next
+*step*. Nothing else decides anything, so the list of choices is enough to run an execution again, and a
+search is just a chooser that remembers what it has tried.
+
+When no task is ready the execution is *quiescent*. Actors that asked to wait for that are woken. If there
+are none, the clock jumps to its next timer. With no timer either, the execution has ended, in a deadlock if
+some actor has not finished.
+
+The scheduler has no stack of its own. It runs on the actor that has just stopped, so choosing that actor
+again costs no switch. Once the verdict is in, each unfinished actor is unwound with `Abort`.
+
+Others read its attributes, and change it only through its methods.
 """
 
-import heapq
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
-from greenlet import getcurrent, greenlet
-
+from backlog_sim.engine.clock import Clock
+from backlog_sim.engine.events import Event, Observer
 from backlog_sim.engine.failure import Failed, Failure
 from backlog_sim.engine.registry import WRITES, Registry
-from backlog_sim.engine.tasks import Abort, Actor, Interrupted, Task, idle, new_worker
-from backlog_sim.spec.check.monitor import Monitor
-from backlog_sim.spec.events import Event
-
-if TYPE_CHECKING:
-    from backlog_sim.harness.prefix import SchedulePrefix
+from backlog_sim.engine.state import StateTracker
+from backlog_sim.engine.tasks import Abort, Actor, Interrupted, Task
+from backlog_sim.engine.verdict import Verdict
+from backlog_sim.engine.workers import Greenlets, Handover, Workers
 
 MAX_STEPS = 1_000_000
 Chooser = Callable[["Scheduler", int], int]
 """Given the mask of tasks that can run, returns the bit of the one that does, or 0 to give up here."""
 
 
+class Constraint(Protocol):
+    """Has a say in who may run, before the chooser is asked."""
+
+    def allow(self, ready: int) -> int: ...
+
+    def stepped(self, task: Task) -> None: ...
+
+    def stuck(self) -> Failure | None:
+        """Nothing can run. The failure to report, if the constraint is why."""
+
+
 class Scheduler:
-    def __init__(self, registry: Registry, monitor: Monitor, chooser: Chooser, tracking: bool) -> None:
-        self.registry = registry
-        self.tracking = tracking
-        """Whether the chooser wants fingerprints, and to be asked even when only one task can run."""
-        self.now_ms = 0
+    def __init__(self, registry: Registry, observer: Observer, chooser: Chooser, tracking: bool) -> None:
+        """With `tracking`, state is tracked and the chooser is asked even when only one task can run."""
+        self.task_ids = registry.task_ids
+        self.clock = Clock()
+        self.state = StateTracker(registry, tracking)
+        self.verdict = Verdict()
         self.log: list[Event] = []
         self.tasks: dict[int, Task] = {}
         self.actors: list[Actor] = []
@@ -38,88 +59,106 @@ class Scheduler:
         self.last = 0
         """The task that took the latest step."""
         self.steps = 0
-        self.max_steps = MAX_STEPS
-        self.touched: list[int] = []
-        """The footprint since the chooser last cleared it."""
-        self.lulls = 0
-        """How often nothing could run. No step can be reordered across a lull."""
+        self.quiescences = 0
+        """How often nothing could run. No step can be reordered across such a moment."""
         self.picking = False
         """The chooser is picking a value for an actor, not a task."""
-        self.opening: SchedulePrefix | None = None
-        self.over = False
-        self.pruned = False
-        self.failure: Failure | None = None
-        self.escaped: BaseException | None = None
-        """A bug in the harness, or a real Ctrl-C: it is no verdict on the code under test."""
-        self.outcome: Hashable = None
-        self.marks: list[Hashable] = []
-        """What the execution got to, such as a fault firing. A search gathers them."""
-        self.at_end: list[Callable[[], None]] = []
-        """Called once every actor has finished. They may fail the execution."""
-        self.teardown: list[Callable[[], None]] = []
-        """Called however the execution ends."""
-        self.chooser = chooser
-        self._monitor = monitor
-        self._memo = monitor.memo
+        self.workers: Workers = Greenlets()
+        self._chooser = chooser
+        self._constraint: Constraint | None = None
+        self._max_steps = MAX_STEPS
+        self._run_to_end = False
+        self._observer = observer
+        self._memo = observer.memo
         self._facts: dict[Hashable, Any] = {}
         self._facts_code = 0
-        self._cells: dict[Hashable, int] = {}
-        self._cells_code = 0
-        self._timers: list[tuple[int, int, Callable[[], None]]] = []
-        self._timer_count = 0
-        self._cancelled: set[int] = set()
         self._settling: list[Actor] = []
-        self._main = getcurrent()
-        self._idle = idle.workers
+        self._finishers: list[Callable[[], None]] = []
+        self._teardown: list[Callable[[], None]] = []
 
     # Setting up and running
 
+    def configure(self, max_steps: int, run_to_end: bool = False, workers: Workers | None = None) -> None:
+        """With `run_to_end`, an execution that the chooser gives up on is not cut short."""
+        self._max_steps, self._run_to_end, self.workers = max_steps, run_to_end, workers or self.workers
+
+    def constrain(self, constraint: Constraint | None) -> None:
+        self._constraint = constraint
+
+    def on_finish(self, action: Callable[[], None], first: bool = False) -> None:
+        """Called once every actor has finished. It may fail the execution."""
+        self._finishers.insert(0 if first else len(self._finishers), action)
+
+    def on_teardown(self, action: Callable[[], None]) -> None:
+        """Called however the execution ends, the latest first."""
+        self._teardown.append(action)
+
     def add_task(self, name: str, step: Callable[[], None]) -> Task:
-        task = Task(name, self.registry.task_ids[name], step)
+        task = Task(name, self.task_ids[name], step)
         self.tasks[task.bit] = task
         return task
 
     def add_actor(self, name: str, body: Callable[[], object], ready: bool = True) -> Actor:
-        actor = Actor(name, self.registry.task_ids[name], body)
+        actor = Actor(name, self.task_ids[name], body)
         self.tasks[actor.bit] = actor
         self.actors.append(actor)
-        actor.seen = self.registry.codes[name]
+        actor.seen = self.state.codes[name]
         if ready:
             self.ready |= actor.bit
         return actor
 
     def run(self) -> None:
+        verdict = self.verdict
         try:
-            worker, message = self._next()
-            if worker is not self._main:
-                worker.switch(message)
-            if not self.over:
-                self._finish()
+            worker, life = self._next()
+            if worker is not self.workers.main:
+                worker.switch(life)
+            if not verdict.over:
+                self.finish()
         except Abort:
             pass
         except BaseException as error:
-            self.escaped = self.escaped or error
-        self.over = True
+            verdict.escape(error)
+        verdict.over = True
         for actor in self.actors:
             while actor.worker is not None:  # more than once if it catches the Abort and waits again
-                self.actor = actor
+                self.actor = self.state.actor = actor
                 actor.worker.throw(Abort)
-        for action in reversed(self.teardown):
+        for action in reversed(self._teardown):
             action()
-        if self.escaped is not None:
-            raise self.escaped
+        if verdict.escaped is not None:
+            raise verdict.escaped
+
+    def finish(self) -> None:
+        """Ends the execution as complete, whoever is still running."""
+        for action in self._finishers:
+            action()
+        self.verdict.over = True
 
     def fail(self, failure: Failure) -> NoReturn:
-        if not self.over:
-            self.failure, self.over = failure, True
+        self.verdict.fail(failure)
         raise Abort
+
+    def escape(self, error: BaseException) -> NoReturn:
+        """Ends the whole search with this error."""
+        self.verdict.escape(error)
+        raise Abort from None
+
+    def wake(self, task: Task) -> None:
+        self.ready |= task.bit
+
+    def suspend(self, task: Task) -> None:
+        self.ready &= ~task.bit
+
+    def wake_at_quiescence(self, actor: Actor) -> None:
+        self._settling.append(actor)
 
     # For the running actor
 
     def point(self) -> Actor:
         """Lets any other task run first. Returns the running actor."""
         actor = self.actor
-        if self.over:
+        if self.verdict.over:
             raise Abort
         if actor.fresh:
             actor.fresh = False
@@ -127,18 +166,15 @@ class Scheduler:
             self._yield(actor)
         return actor
 
-    def block(self, waits_for: str) -> None:
-        """Stops the running actor until something makes it ready."""
+    def block(self, waits_for: str | Callable[[], str]) -> None:
+        """Stops the running actor until something wakes it."""
         actor = self.actor
-        if self.over:
+        if self.verdict.over:
             raise Abort
         actor.waits_for = waits_for
         actor.fresh = False
         self.ready &= ~actor.bit
         self._yield(actor)
-
-    def wake(self, task: Task) -> None:
-        self.ready |= task.bit
 
     def sleep(self, ms: int) -> None:
         actor = self.actor
@@ -146,64 +182,47 @@ class Scheduler:
             actor.fresh = False
             self.point()
             return
-        self.after(ms, lambda: self.wake(actor))
-        self.remember(self.now_ms + ms)
+        self.clock.after(ms, lambda: self.wake(actor))
+        self.state.remember(self.clock.now_ms + ms)
         self.block(f"{ms} ms to pass")
 
     def settle(self) -> None:
         """Waits until all that is due now has happened."""
-        self.remember("settle")
+        self.state.remember("settle")
         self.wake_at_quiescence(self.actor)
         self.block("all that is due to happen")
 
-    def wake_at_quiescence(self, actor: Actor) -> None:
-        self._settling.append(actor)
-
     def pick(self, count: int) -> int:
         """A number below `count`. The search tries each."""
-        if self.over:
+        if self.verdict.over:
             raise Abort
-        task_ids = [self.registry.task_ids[f"={n}"] for n in range(count)]
+        ids = [self.task_ids[f"={n}"] for n in range(count)]
         if count == 1:
             return 0
+        bits = [id.bit for id in ids]
         self.picking = True
         try:
-            bit = self.chooser(self, sum([seat.bit for seat in task_ids]))
+            number = bits.index(self._chooser(self, sum(bits)) or self._prune(sum(bits)))
         except Failed as failed:
             self.fail(failed.failure)
         self.picking = False
-        if not bit:
-            self._prune()
-        number = [seat.bit for seat in task_ids].index(bit)
-        self.log.append(task_ids[number].chosen)
-        self.remember(number)
+        self.log.append(ids[number].chosen)
+        self.state.remember(number)
         return number
 
-    # Time
-
-    def after(self, ms: int, action: Callable[[], None]) -> int:
-        """Calls `action`, which should only make tasks ready, in `ms`. Returns a number for `cancel`."""
-        self._timer_count += 1
-        heapq.heappush(self._timers, (self.now_ms + ms, self._timer_count, action))
-        return self._timer_count
-
-    def cancel(self, timer: int) -> None:
-        self._cancelled.add(timer)
-
-    # Events and state
-
     def emit(self, event: Event) -> None:
-        """Logs an event and has it checked."""
+        """Logs an event and has the observer judge it."""
         finding = self._memo.get((self._facts_code, event))
         if finding is None:
             try:
-                finding = self._monitor.judge(self._facts, self._facts_code, event)
+                finding = self._observer.judge(self._facts, self._facts_code, event)
             except Exception as error:  # the code under test would take it for a refusal
-                self._escape(error)
+                self.escape(error)
         event, self._facts_code, writes, footprint, failure = finding
         self.log.append(event)
-        if self.tracking:
-            self.touched += footprint
+        state = self.state
+        if state.tracking:
+            state.touched += footprint
         if writes:
             self._facts.update(writes)
         if failure is not None:
@@ -212,107 +231,92 @@ class Scheduler:
     def note(self, text: str) -> None:
         self.log.append(Event("note", self.actor.name, "", text))
 
-    def touch(self, resource: Hashable, how: int) -> None:
-        """Adds to the footprint of the step."""
-        if self.tracking:
-            self.touched.append(self.registry.resources[resource] | how)
+    # For choosers
 
-    def remember(self, value: Hashable) -> None:
-        """The running actor has learnt this, so its state now depends on it."""
-        if self.tracking:
-            self.actor.seen = self.registry.codes[self.actor.seen, value]
-
-    def store(self, cell: Hashable, value: Hashable) -> bool:
-        """Makes `value` one part of the state's fingerprint. Returns whether that part changed."""
-        code = self.registry.codes[cell, value]
-        old = self._cells.get(cell, 0)
-        self._cells[cell] = code
-        self._cells_code ^= old ^ code
-        return old != code
+    def plain_choice(self, enabled: int) -> int:
+        """The task that ran last goes on if it can. Otherwise, the oldest that can."""
+        if enabled & self.last:
+            return self.last
+        if self.picking:
+            return self.task_ids["=0"].bit
+        return next(bit for bit in self.tasks if bit & enabled)
 
     def fingerprint(self) -> int:
         """Equal for two executions only if all their futures, and all verdicts on those, are equal."""
-        code = self._cells_code ^ self._facts_code ^ self.registry.codes[self.now_ms, self.ready]
+        code = self.state.code ^ self._facts_code ^ self.state.codes[self.clock.now_ms, self.ready]
         for actor in self.actors:
             code ^= actor.seen
         return code
 
-    # The scheduler
+    # The loop
 
     def _yield(self, actor: Actor) -> None:
-        if self.tracking:
+        state = self.state
+        if state.tracking:
             for lock in actor.held:
-                self.touch(lock, WRITES)
-            actor.seen = self.registry.codes[actor.seen]  # a step that learnt nothing is still no loop
-        worker, message = self._next()
+                state.touch(lock, WRITES)
+            actor.seen = state.codes[actor.seen]  # a step that learnt nothing is still no loop
+        worker, life = self._next()
         if worker is not actor.worker:
-            worker.switch(message)
+            worker.switch(life)
 
-    def _next(self) -> tuple[greenlet, Any]:
-        """Runs process events until an actor is chosen. Returns the greenlet to switch to, and with what."""
+    def _next(self) -> Handover:
+        """Runs the steps of plain tasks until an actor is chosen."""
         try:
             while True:
-                enabled = self.ready if self.opening is None else self.opening.allow(self.ready)
+                enabled = self.ready if self._constraint is None else self._constraint.allow(self.ready)
                 if not enabled:
-                    if not self._lull():
-                        return self._main, None
-                    continue
+                    if self._leave_quiescence():
+                        continue
+                    self._fail_if_stuck()
+                    return self.workers.main, None
                 if enabled & (enabled - 1):
-                    task = self.tasks.get(self.chooser(self, enabled)) or self._prune()
-                    self.log.append(task.seat.chosen)
+                    task = self.tasks[self._chooser(self, enabled) or self._prune(enabled)]
+                    self.log.append(task.id.chosen)
                 else:
-                    if self.tracking and not self.chooser(self, enabled):
-                        self._prune()
+                    if self.state.tracking and not self._chooser(self, enabled):
+                        self._prune(enabled)
                     task = self.tasks[enabled]
-                    self.log.append(task.seat.forced)
+                    self.log.append(task.id.forced)
                 self.last = task.bit
                 self.steps += 1
-                if self.steps > self.max_steps:
-                    raise Failed(
-                        Failure("livelock", f"the execution has not ended after {self.max_steps:,} steps")
+                if self.steps > self._max_steps:
+                    self.fail(
+                        Failure("livelock", f"the execution has not ended after {self._max_steps:,} steps")
                     )
-                if self.opening is not None:
-                    self.opening.stepped(task)
+                if self._constraint is not None:
+                    self._constraint.stepped(task)
                 if task.step is None:
                     break
                 task.step()
         except Failed as failed:
             self.fail(failed.failure)
         except Exception as error:
-            self._escape(error)
+            self.escape(error)
         actor: Actor = task  # type: ignore[assignment]  # only actors have no `step`
-        self.actor = actor
+        self.actor = self.state.actor = actor
         if actor.worker is not None:
             return actor.worker, None
-        actor.worker = self._idle.pop() if self._idle else new_worker()
-        return actor.worker, self._play
+        actor.worker = self.workers.take()
+        return actor.worker, self._live
 
-    def _lull(self) -> bool:
-        """Wakes whoever waits for quiet, or else moves time on. False if nothing is left to happen."""
-        self.lulls += 1
+    def _leave_quiescence(self) -> bool:
+        """Wakes whoever waits for it, or else moves time on. False if nothing is left to happen."""
+        self.quiescences += 1
         if self._settling:
-            for actor in self._settling:
-                self.ready |= actor.bit
-            self._settling = []
+            while self._settling:
+                self.wake(self._settling.pop())
             return True
-        timers, due_ms = self._timers, None
-        while timers and (due_ms is None or timers[0][0] == due_ms):
-            at_ms, number, action = heapq.heappop(timers)
-            if number in self._cancelled:
-                continue
-            if due_ms is None:
-                if all(actor.done for actor in self.actors):
-                    return False
-                due_ms = self.now_ms = at_ms
-                self.log.append(Event("time", "", "", at_ms))
-            action()
-        return due_ms is not None
+        due_ms = self.clock.next_ms()
+        if due_ms is None or all(actor.done for actor in self.actors):
+            return False
+        self.log.append(Event("time", "", "", due_ms))
+        self.clock.move_to(due_ms)
+        return True
 
-    def _play(self) -> tuple[greenlet, Any]:
+    def _live(self) -> Handover:
         """The whole life of the actor that has just been chosen for the first time."""
-        actor = self.actor
-        worker = getcurrent()
-        worker.gr_context = None if self._main.gr_context is None else self._main.gr_context.copy()
+        actor, verdict = self.actor, self.verdict
         try:
             try:
                 actor.body()
@@ -321,40 +325,40 @@ class Scheduler:
             except (Exception, Interrupted) as error:
                 message = f"{actor.name} raised {type(error).__name__}: {error}"
                 self.fail(Failure("crash", message, place=actor.place, exception=error))
-            actor.done, actor.worker = True, None
-            self.ready &= ~actor.bit
-            self.remember("done")
-            self._idle.append(worker)
-            return (self._main, None) if self.over else self._next()
+            actor.done = True
+            self._retire(actor)
+            self.state.remember("done")
+            return (self.workers.main, None) if verdict.over else self._next()
         except Abort as abort:
             cause = _real_interrupt(abort)
-            if self.failure is None or cause is not self.failure.exception:  # as `pytest.fail`'s would be
-                self.escaped = self.escaped or cause
+            # `pytest.fail` raises what looks like a real interrupt, and is the failure.
+            verdict.escape(None if verdict.failure and cause is verdict.failure.exception else cause)
         except BaseException as error:
-            self.escaped = self.escaped or error
-        self.over = True
-        if actor.worker is not None:
-            actor.worker = None
-            self._idle.append(worker)
-        return self._main, None
+            verdict.escape(error)
+        self._retire(actor)
+        return self.workers.main, None
 
-    def _finish(self) -> None:
-        if self.opening is not None:
-            self.fail(self.opening.stuck())
+    def _retire(self, actor: Actor) -> None:
+        worker, actor.worker = actor.worker, None
+        self.ready &= ~actor.bit
+        if worker is not None:
+            self.workers.give_back(worker)
+
+    def _fail_if_stuck(self) -> None:
+        if self._constraint is not None and (failure := self._constraint.stuck()):
+            self.fail(failure)
         if stuck := [actor for actor in self.actors if not actor.done]:
             stuck = [actor for actor in stuck if not actor.background] or stuck
-            waits = tuple([f"{actor.name} waits for {actor.waits_for}" for actor in stuck])
+            waits = tuple([f"{actor.name} waits for {actor.awaited()}" for actor in stuck])
             self.fail(Failure("deadlock", "nothing can run any more", place=stuck[0].place, details=waits))
-        for action in self.at_end:
-            action()
 
-    def _prune(self) -> NoReturn:
-        self.pruned = self.over = True
-        raise Abort
-
-    def _escape(self, error: BaseException) -> NoReturn:
-        self.escaped, self.over = self.escaped or error, True
-        raise Abort from None
+    def _prune(self, enabled: int) -> int:
+        self.verdict.pruned = True
+        if not self._run_to_end:
+            self.verdict.over = True
+            raise Abort
+        self.state.tracking, self._chooser = False, Scheduler.plain_choice
+        return self.plain_choice(enabled)
 
 
 def _real_interrupt(error: BaseException | None) -> BaseException | None:

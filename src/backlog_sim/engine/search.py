@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal, Protocol
 
-from backlog_sim.engine.executor import Execution, Executor, Program, quiet
+from backlog_sim.engine.executor import Execution, Executor
 from backlog_sim.engine.interrupts import heeding_interrupts
 from backlog_sim.engine.reduction import ReducedSearch
 from backlog_sim.engine.replay import Deviations, follow
@@ -13,10 +13,8 @@ from backlog_sim.engine.sample import PctSearch, RandomSearch
 from backlog_sim.engine.shards import split
 from backlog_sim.engine.shrink import Counterexample, shrink
 from backlog_sim.engine.tree import Prefix, TreeSearch
-from backlog_sim.spec.events import Profile
 
 Strategy = Literal["exhaustive", "pct", "random"]
-PLAINER_BUDGET = 1_000
 
 
 class Search(Protocol):
@@ -35,7 +33,6 @@ class Plan:
     seed: int = 0
     reduce: bool = True
     """Sound only if all that actors share is in footprints and fingerprints."""
-    profile: Profile = "strict"
     shard: tuple[int, int] | None = None
     """Which one of how many, from 1."""
     prefix: Prefix = ()
@@ -49,6 +46,12 @@ class Plan:
     shrink_budget: int | None = None
     """Executions for each pass of shrinking. By default it goes by their length."""
 
+    def exhaust(self, executor: Executor, prefixes: list[Prefix]) -> Search:
+        return (ReducedSearch if self.reduce else TreeSearch)(executor, prefixes)
+
+    def shrink(self, executor: Executor, failing: Execution) -> Counterexample:
+        return shrink(executor, failing, self.reduce, self.prefix, self.shrink_budget)
+
 
 @dataclass
 class Findings:
@@ -61,19 +64,24 @@ class Findings:
     latest: Execution | None = None
 
 
-def search(program: Program, plan: Plan, progress: Callable[[int], object] | None = None) -> Findings:
-    """Stops at the first failure. `progress` is told the count after each execution."""
-    executor, findings = Executor(program, plan.profile), Findings()
-    with heeding_interrupts(), quiet():
+def search(
+    executor: Executor,
+    plan: Plan,
+    progress: Callable[[int], object] | None = None,
+    explain: Callable[[Execution], Counterexample] | None = None,
+) -> Findings:
+    """Stops at the first failure, which `explain` or the plan shrinks. `progress` is told each count."""
+    findings = Findings()
+    with heeding_interrupts():
         if plan.replay is not None:
-            return _replay(executor, plan.replay)
+            return replay(executor, plan.replay)
         for execution in _executions(executor, plan, findings):
             findings.executions += 1
             findings.marks.update(execution.marks)
             if not execution.pruned:
                 findings.latest = execution
             if execution.failure is not None:
-                findings.counterexample = _explain(executor, execution, plan)
+                findings.counterexample = explain(execution) if explain else plan.shrink(executor, execution)
                 break
             if not execution.pruned and execution.outcome not in findings.outcomes:
                 findings.outcomes[execution.outcome] = execution.choices
@@ -92,7 +100,7 @@ def _executions(executor: Executor, plan: Plan, findings: Findings) -> Iterator[
         yield from islice(TreeSearch(executor, prefixes, 1, count_all=True), plan.max_executions)
         return
     if plan.strategy == "exhaustive":
-        whole = _exhaustive(executor, plan, prefixes)
+        whole = plan.exhaust(executor, prefixes)
         yield from islice(whole, (plan.max_executions + 1) // 2 if plan.sample else plan.max_executions)
         findings.exhaustive = whole.done
         if whole.done or not plan.sample:
@@ -103,41 +111,8 @@ def _executions(executor: Executor, plan: Plan, findings: Findings) -> Iterator[
     yield from islice(sample, plan.max_executions - findings.executions)
 
 
-def _exhaustive(executor: Executor, plan: Plan, prefixes: list[Prefix]) -> Search:
-    return ReducedSearch(executor, prefixes) if plan.reduce else TreeSearch(executor, prefixes)
-
-
-def _explain(executor: Executor, failing: Execution, plan: Plan) -> Counterexample:
-    """The model objects first, often before any harm is done. A broken invariant or expectation shows the
-    harm, so one that a short search without the model finds is reported in its place."""
-    assert failing.failure is not None
-    if failing.failure.kind == "model":
-        plain = Executor(executor.program, executor.profile, with_model=False)
-        budget = PLAINER_BUDGET if plan.shrink_budget is None else plan.shrink_budget
-        same = follow(plain, dict(enumerate(failing.choices)), lenient=True)[0]
-        others = islice(_exhaustive(plain, plan, [plan.prefix]), min(budget, 200_000 // len(failing.log)))
-        harm = same if _shows_harm(same, "invariant") else None
-        harm = harm or next((e for e in others if _shows_harm(e, "invariant")), None)
-        if harm is not None or _shows_harm(same, "expect", "outcome", "crash"):
-            executor, failing = plain, harm or same
-    shrunk = shrink(executor, failing, plan.reduce, plan.prefix, plan.shrink_budget)
-    if _shows_harm(shrunk.execution, "model"):  # what is reported must be what a replay finds
-        replayed = _replay(executor, shrunk.deviations).counterexample
-        if replayed is not None and not _shows_harm(replayed.execution, "model"):
-            return replayed
-    return shrunk
-
-
-def _shows_harm(execution: Execution, *kinds: str) -> bool:
-    return execution.failure is not None and execution.failure.kind in kinds
-
-
-def _replay(executor: Executor, deviations: Deviations) -> Findings:
+def replay(executor: Executor, deviations: Deviations) -> Findings:
     execution, follower = follow(executor, deviations)
-    if _shows_harm(execution, "model"):  # as in `_explain`
-        plain, its = follow(Executor(executor.program, executor.profile, with_model=False), deviations)
-        if _shows_harm(plain, "invariant", "expect", "outcome", "crash"):
-            execution, follower = plain, its
     findings = Findings(1, marks=set(execution.marks), latest=execution)
     if execution.failure is None:
         findings.outcomes[execution.outcome] = execution.choices

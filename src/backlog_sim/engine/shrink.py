@@ -25,7 +25,7 @@ class Counterexample(NamedTuple):
 def confirm(executor: Executor, execution: Execution) -> tuple[Execution, Follower]:
     """Runs the schedule again. If it goes another way, that is the failure to report."""
     again, follower = follow(executor, dict(enumerate(execution.choices)), lenient=True)
-    failure = divergence(execution.log, again.log)
+    failure = divergence(executor, execution.log, again.log)
     if failure is None and not _fails_alike(again, execution):
         told = [e.failure.message if e.failure else "it passed" for e in (execution, again)]
         failure = diverged("its verdict", f"first: {told[0]}", f"then:  {told[1]}")

@@ -1,13 +1,9 @@
-"""What the scheduler chooses among, and the greenlets on which actors run."""
+"""What the scheduler chooses among."""
 
-import threading
 from collections.abc import Callable, Hashable
-from typing import Any
-
-from greenlet import greenlet
 
 from backlog_sim.engine.registry import TaskId
-from backlog_sim.spec.events import Request
+from backlog_sim.engine.workers import Worker
 
 
 class Abort(BaseException):
@@ -19,54 +15,31 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Task:
-    """Something that can take a step. An event of a fake process runs in place, as `step()`."""
+    """Something that can take a step. A plain task's step is one call of `step`, which never blocks."""
 
-    __slots__ = ("bit", "name", "seat", "step")
+    __slots__ = ("bit", "id", "name", "step", "waits_for")
 
-    def __init__(self, name: str, seat: TaskId, step: Callable[[], None] | None) -> None:
+    def __init__(self, name: str, id: TaskId, step: Callable[[], None] | None) -> None:
         self.name = name
-        self.seat = seat
-        self.bit = seat.bit
+        self.id = id
+        self.bit = id.bit
         self.step = step
+        self.waits_for: str | Callable[[], str] = ""
+        """For the report of a deadlock. Text that changes while it waits is given as a function."""
 
-
-class Call:
-    """An actor's call on a table. Calls nest when a sink or a finalizer makes one."""
-
-    __slots__ = ("caller", "cancelled", "job", "outer", "request", "unsent", "waits")
-
-    def __init__(self, caller: str, request: Request, job: str, outer: "Call | None") -> None:
-        self.caller = caller
-        self.request = request
-        self.job = job
-        self.outer = outer
-        self.waits = 0
-        self.cancelled = False
-        """Its task was cancelled during a step, and has not been told yet."""
-        self.unsent: list[tuple[str, str, bytes]] = []
-        """Job, stream and bytes of its reads since its last look: they tell whose output a chunk is."""
+    def awaited(self) -> str:
+        return self.waits_for if isinstance(self.waits_for, str) else self.waits_for()
 
 
 class Actor(Task):
-    """Stands for a thread."""
+    """A thread of control. Its step is a stretch of `body`, from one scheduling point to the next."""
 
-    __slots__ = (
-        "background",
-        "body",
-        "call",
-        "done",
-        "fresh",
-        "held",
-        "place",
-        "seen",
-        "waits_for",
-        "worker",
-    )
+    __slots__ = ("background", "body", "done", "fresh", "held", "place", "seen", "worker")
 
-    def __init__(self, name: str, seat: TaskId, body: Callable[[], object]) -> None:
-        super().__init__(name, seat, None)
+    def __init__(self, name: str, id: TaskId, body: Callable[[], object]) -> None:
+        super().__init__(name, id, None)
         self.body = body
-        self.worker: greenlet | None = None
+        self.worker: Worker | None = None
         self.done = False
         self.background = False
         """It only waits for the others, so a deadlock is not about it."""
@@ -75,28 +48,6 @@ class Actor(Task):
         self.seen = 0
         """The fingerprint of all that it remembers."""
         self.held: list[Hashable] = []
-        """The table locks that it holds, as resources."""
-        self.waits_for = ""
-        self.call: Call | None = None
+        """The locks that it holds, as resources. A step that ends while it holds one writes it."""
         self.place: tuple[int, int] | None = None
-
-
-class _Idle(threading.local):
-    """Starting a greenlet costs as much as twenty switches, so they are used again."""
-
-    def __init__(self) -> None:
-        self.workers: list[greenlet] = []
-
-
-idle = _Idle()
-
-
-def new_worker() -> greenlet:
-    return greenlet(_work)
-
-
-def _work(play: Callable[[], tuple[greenlet, Any]]) -> None:
-    while True:
-        target, message = play()
-        del play  # an idle worker must not keep its last world alive
-        play = target.switch(message)
+        """The line and column of its script that it has come to."""

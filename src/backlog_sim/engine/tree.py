@@ -1,13 +1,16 @@
-"""Every schedule, with no reduction, fewest preemptions first. It assumes nothing about what actors share."""
+"""Every schedule, with no reduction, fewest preemptions first. It assumes nothing about what actors share.
+
+This is iterative context bounding (Musuvathi and Qadeer, 2007).
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.executor import Execution, Executor
 from backlog_sim.engine.failure import Failed
-from backlog_sim.engine.replay import diverged, divergence, plain_choice
+from backlog_sim.engine.replay import diverged, divergence
 from backlog_sim.engine.scheduler import Scheduler
-from backlog_sim.spec.events import Event
 
 Prefix = tuple[str, ...]
 
@@ -56,7 +59,7 @@ class TreeSearch:
             self._depth = 0
             execution = self._executor.execute(self._choose)[0]
             if self._depth < branch.depth + bool(branch.bit) and execution.failure is None:
-                failure = divergence(branch.log[: branch.log_length + 1], execution.log)
+                failure = divergence(self._executor, branch.log[: branch.log_length + 1], execution.log)
                 execution = execution._replace(failure=failure or diverged("its end"))
             yield execution
 
@@ -73,7 +76,7 @@ class TreeSearch:
                 raise self._diverged(scheduler)
             bit = branch.bit
         else:
-            bit = plain_choice(scheduler, enabled)
+            bit = scheduler.plain_choice(enabled)
             cost = self._cost + (bit == scheduler.last or (self._count_all and not scheduler.picking))
             others = enabled ^ bit if self._most is None or cost <= self._most else 0
             while others:
@@ -87,5 +90,5 @@ class TreeSearch:
 
     def _diverged(self, scheduler: Scheduler) -> Failed:
         before = self._branch.log[: min(self._branch.log_length, len(scheduler.log) + 1)]
-        failure = divergence(before, scheduler.log) if before else None
+        failure = divergence(self._executor, before, scheduler.log) if before else None
         return Failed(failure or diverged(f"event {len(scheduler.log)}", "other tasks could run than before"))

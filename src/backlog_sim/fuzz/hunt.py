@@ -9,12 +9,12 @@ from hypothesis import assume
 from hypothesis.errors import Flaky, Unsatisfiable
 
 from backlog_sim.conformance.adapter import Adapter
-from backlog_sim.engine.executor import Executor, quiet
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.reduction import ReducedSearch
 from backlog_sim.fuzz.drawing import for_each, lenient, scenario_of
 from backlog_sim.fuzz.strategies import Document, scenarios
 from backlog_sim.fuzz.themes import THEMES
+from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.subject import Backend
 
 EXAMPLES = 1_000
@@ -58,7 +58,7 @@ def hunt(
 
     def search(document: Document) -> None:
         if isinstance(backend, Backend):
-            executor = Executor(lenient(scenario_of(document), backend))
+            executor = CheckedExecutor(lenient(scenario_of(document), backend))
             graph = ReducedSearch(executor)
             failure = next((e.failure for e in islice(graph, max_executions) if e.failure), None)
             exhausted, executions = graph.done, executor.executions
@@ -78,6 +78,6 @@ def hunt(
             raise _Found
 
     # A foreign table may fail once and not again. Its failure is kept all the same.
-    with quiet(), suppress(_Found, Flaky, Unsatisfiable):
+    with suppress(_Found, Flaky, Unsatisfiable):
         for_each(scenarios(themes), search, examples, seed, shrink)
     return found

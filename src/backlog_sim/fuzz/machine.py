@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from backlog import PollBudget
-from backlog_sim.engine.executor import Executor, quiet
 from backlog_sim.engine.sample import RandomSearch
 from backlog_sim.fuzz import strategies
 from backlog_sim.fuzz.drawing import lenient, scenario_of
 from backlog_sim.fuzz.saving import allowing_errors, as_yaml
+from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.subject import Backend
 
 _WINDOW = PollBudget(polls=2, interval_ms=10)
@@ -97,9 +97,8 @@ class BacklogMachine(RuleBasedStateMachine):
             "actors": {"alice": self._steps, "bob": ["settle"]},  # an owner has to be named somewhere
             "finally": [{"standing": "/"}],
         }
-        with quiet():
-            search = RandomSearch(Executor(lenient(scenario_of(document), self.backend)), self._order)
-            failure = next(iter(search)).failure
+        search = RandomSearch(CheckedExecutor(lenient(scenario_of(document), self.backend)), self._order)
+        failure = next(iter(search)).failure
         if failure is not None:
             cause = "\n".join([f"{failure.rule or failure.kind}: {failure.message}", *failure.details])
             raise AssertionError(f"{cause}\n\n{as_yaml(allowing_errors(document))}")

@@ -10,11 +10,11 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from backlog_sim.engine.executor import Executor, quiet
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.reduction import ReducedSearch
 from backlog_sim.fuzz.drawing import lenient, scenario_of
 from backlog_sim.fuzz.strategies import Document
+from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.verbs import VERBS
 
@@ -52,9 +52,8 @@ def allowing_errors(document: Document) -> Document:
             if VERBS[verb].table:
                 name = f"{verb}{len(steps) + 1}"
                 listed[index] = steps[name] = step | {"as": name}
-    with quiet():
-        search = ReducedSearch(Executor(lenient(scenario_of(named), Backend())))
-        passed = [e for e in itertools.islice(search, _BUDGET) if not (e.failure or e.pruned)]
+    search = ReducedSearch(CheckedExecutor(lenient(scenario_of(named), Backend())))
+    passed = [e for e in itertools.islice(search, _BUDGET) if not (e.failure or e.pruned)]
     outcomes = [{k: _pattern(v) for k, v in json.loads(str(e.outcome)).items()} for e in passed]
     varying = []
     for name, step in steps.items():

@@ -6,12 +6,13 @@ from random import Random
 from typing import NamedTuple
 
 from backlog_sim.defects import DEFECTS
-from backlog_sim.engine.executor import Execution, Executor, quiet
+from backlog_sim.engine.executor import Execution
 from backlog_sim.engine.reduction import ReducedSearch
 from backlog_sim.engine.sample import PctSearch, RandomSearch
 from backlog_sim.engine.tree import TreeSearch
 from backlog_sim.fuzz.drawing import for_each, lenient, scenario_of
 from backlog_sim.fuzz.strategies import Document, scenarios
+from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.types import Scenario
 
@@ -50,16 +51,15 @@ def comparisons(
 def compare(scenario: Scenario, backend: Backend, budget: int) -> Comparison | None:
     """Both searches go on past failures. None if even the reduced one needs more than the budget."""
     cast = lenient(scenario, backend)
-    reduced, plain = Executor(cast), Executor(cast)
+    reduced, plain = CheckedExecutor(cast), CheckedExecutor(cast)
     graph, tree = ReducedSearch(reduced), TreeSearch(plain)
-    with quiet():
-        found = _findings(islice(graph, budget))
-        if not graph.done:
-            return None
-        truth = _findings(islice(tree, budget))
-        if not tree.done:
-            samples = [islice(kind(Executor(cast), 0), budget // 4) for kind in (RandomSearch, PctSearch)]
-            truth |= _findings(chain(*samples))
+    found = _findings(islice(graph, budget))
+    if not graph.done:
+        return None
+    truth = _findings(islice(tree, budget))
+    if not tree.done:
+        samples = [islice(kind(CheckedExecutor(cast), 0), budget // 4) for kind in (RandomSearch, PctSearch)]
+        truth |= _findings(chain(*samples))
     invented = found - truth if tree.done else frozenset()
     outcomes, violations = (sum([entry[0] == kind for entry in found]) for kind in ("outcome", "violation"))
     counts = reduced.executions, plain.executions, outcomes, violations
@@ -67,9 +67,8 @@ def compare(scenario: Scenario, backend: Backend, budget: int) -> Comparison | N
 
 
 def _shows(scenario: Scenario, backend: Backend) -> bool:
-    with quiet():
-        sample = islice(RandomSearch(Executor(lenient(scenario, backend)), 0), 4)
-        return any(execution.failure and execution.failure.rule for execution in sample)
+    sample = islice(RandomSearch(CheckedExecutor(lenient(scenario, backend)), 0), 4)
+    return any(execution.failure and execution.failure.rule for execution in sample)
 
 
 def _findings(executions: Iterable[Execution]) -> frozenset[Finding]:

@@ -21,19 +21,19 @@ class TableLock:
         scheduler = self._scheduler
         self._machine.enter("lock")
         actor = scheduler.actor
-        scheduler.touch(self._resource, OBSERVES)
+        scheduler.state.touch(self._resource, OBSERVES)
         while self._holder is not None:
             self._waiters.append(actor)
-            scheduler.remember("blocked")
+            scheduler.state.remember("blocked")
             scheduler.block(f"the table, which {self._holder.name} holds")
-            scheduler.touch(self._resource, OBSERVES)
+            scheduler.state.touch(self._resource, OBSERVES)
         self._holder, self._taken_at = actor, scheduler.steps
         self._machine.report("lock", "", self._table)
         actor.held.append(self._resource)
 
     def __exit__(self, kind: object = None, error: object = None, traceback: object = None, /) -> None:
         scheduler = self._scheduler
-        if self._holder is None or scheduler.over:
+        if self._holder is None or scheduler.verdict.over:
             return
         self._holder.held.remove(self._resource)
         self._holder = None
@@ -44,7 +44,7 @@ class TableLock:
             self._waiters = []
 
     def held_by_caller(self) -> bool:
-        return self._holder is self._scheduler.actor and not self._scheduler.over
+        return self._holder is self._scheduler.actor and not self._scheduler.verdict.over
 
     def changed(self) -> None:
-        self._scheduler.touch(self._resource, WRITES)
+        self._scheduler.state.touch(self._resource, WRITES)

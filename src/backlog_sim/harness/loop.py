@@ -70,21 +70,21 @@ class AwaitedTable:
         self.table = AsyncBacklog._over(table, FakeLoop(seams))
         self._scheduler = seams.scheduler
         self._cell = "undelivered", name
-        self._tracking = seams.scheduler.tracking and seams.machine.cancels_steps
+        self._tracking = seams.scheduler.state.tracking and seams.machine.cancels_steps
         self._releases = 0
 
     def finish(self, call: "CoroutineType[Any, Any, Any]") -> Any:
         if self._tracking:
             # A release cuts off the shelves of the calls in flight, so each remembers when it began.
             self._releases += call.__name__ in ("release", "close")
-            self._scheduler.remember(self._releases)
+            self._scheduler.state.remember(self._releases)
             self._note_shelves()
         try:
             call.send(None)
         except StopIteration as done:
             return done.value
         finally:
-            if self._tracking and not self._scheduler.over:
+            if self._tracking and not self._scheduler.verdict.over:
                 self._note_shelves()
         raise RuntimeError(f"{call.__qualname__} awaited something other than its loop seam")
 
@@ -92,8 +92,8 @@ class AwaitedTable:
         """Results that wait for a cancelled task are state that the table's own fingerprint lacks."""
         scheduler, shelves = self._scheduler, self.table._undelivered._stocked
         rows = frozenset([(owner, row) for owner, shelf in shelves.items() for row in shelf.rows.values()])
-        changed = scheduler.store(self._cell, (self._releases, rows))
-        scheduler.touch(self._cell, WRITES if changed else OBSERVES)
+        changed = scheduler.state.store(self._cell, (self._releases, rows))
+        scheduler.state.touch(self._cell, WRITES if changed else OBSERVES)
 
 
 class Awaited:

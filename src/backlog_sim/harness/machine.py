@@ -1,19 +1,39 @@
-"""The simulated machine: what an execution's tables share, and the door that every seam call passes."""
+"""The simulated machine: what an execution's tables share, and the faults and events of each seam call."""
 
 import errno
 from collections.abc import Collection, Hashable, Mapping, Sequence
 
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.registry import CHANGES, OBSERVES, WRITES
 from backlog_sim.engine.scheduler import Scheduler
-from backlog_sim.engine.tasks import Abort, Call, Interrupted
-from backlog_sim.harness.script import Fault, Op
+from backlog_sim.engine.tasks import Abort, Actor, Interrupted
+from backlog_sim.harness.prefix import SchedulePrefix
+from backlog_sim.harness.script import Fault
 from backlog_sim.simos.files import ROOT, TempDirectory
 from backlog_sim.simos.processes import Processes
-from backlog_sim.spec.events import Event, Remains, Request, Sunk
+from backlog_sim.simos.programs import Op
+from backlog_sim.spec.events import Remains, Request, Sunk
 
 
 def refusal() -> OSError:
     return OSError(errno.EIO, "refused by an injected fault")
+
+
+class Call:
+    """An actor's call on a table. Calls nest when a sink or a finalizer makes one."""
+
+    __slots__ = ("caller", "cancelled", "job", "outer", "request", "unsent", "waits")
+
+    def __init__(self, caller: str, request: Request, job: str, outer: "Call | None") -> None:
+        self.caller = caller
+        self.request = request
+        self.job = job
+        self.outer = outer
+        self.waits = 0
+        self.cancelled = False
+        """Its task was cancelled during a step, and has not been told yet."""
+        self.unsent: list[tuple[str, str, bytes]] = []
+        """Job, stream and bytes of its reads since its last look: they tell whose output a chunk is."""
 
 
 class Machine:
@@ -37,13 +57,15 @@ class Machine:
         self.chunks: list[tuple[str, Sunk]] = []
         """All that sinks have had, each with its job."""
         self.cancels_steps = any(fault.interrupt and fault.at != "wait" for fault in faults)
+        self.prefix: SchedulePrefix | None = None
+        self._in_call: dict[Actor, Call | None] = {}
         self._faults = faults
         self._matches = [0] * len(faults)
         self._calls = dict.fromkeys(counted, 0)
         self._tables: dict[str, int] = {}
         self._sunk: dict[tuple[str, str | None, str], int] = {}
         """For each stream, a code for all its chunks so far."""
-        scheduler.at_end.append(self._take_stock)
+        scheduler.on_finish(self._take_stock)
 
     def number_table(self, host: str) -> int:
         self._tables[host] = self._tables.get(host, 0) + 1
@@ -54,28 +76,25 @@ class Machine:
     def begin(self, request: Request, job: str = "", program: str = "") -> None:
         """A call begins in the step of its first seam call: no later start could make a check stricter."""
         actor = self.scheduler.point()
-        outer = actor.call
+        outer = self._in_call.get(actor)
         caller = actor.name if outer is None else f"{outer.caller}+"
-        actor.call = Call(caller, request, job, outer)
+        self._in_call[actor] = Call(caller, request, job, outer)
         if job:
             self.program_of[job] = program
         self.report("call", job, request)
         actor.fresh = True
 
     def end(self, answer: Hashable) -> None:
-        actor = self.scheduler.actor
-        if self.scheduler.over:
-            raise Abort
-        assert actor.call is not None
+        actor, call = self.scheduler.actor, self.call
         actor.fresh = False
-        self.report("return", actor.call.job, answer)
-        actor.call = actor.call.outer
+        self.report("return", call.job, answer)
+        self._in_call[actor] = call.outer
 
     @property
     def call(self) -> Call:
         """The running actor's."""
-        call = self.scheduler.actor.call
-        if self.scheduler.over:
+        call = self._in_call.get(self.scheduler.actor)
+        if self.scheduler.verdict.over:
             raise Abort
         if call is None:
             raise RuntimeError("a simulated seam was used outside a call on its table")
@@ -91,20 +110,21 @@ class Machine:
         refused = self._apply_faults(seam, job, stream) if self._faults else False
         if seam in self._calls:
             self._calls[seam] += 1
-            scheduler.touch(("calls", seam), CHANGES)
-            scheduler.store(("calls", seam), self._calls[seam])
-        if scheduler.opening is not None:
-            scheduler.opening.made(scheduler.actor, seam)
+            scheduler.state.touch(("calls", seam), CHANGES)
+            scheduler.state.store(("calls", seam), self._calls[seam])
+        if self.prefix is not None:
+            self.prefix.made(scheduler.actor, seam)
         return refused
 
     def report(self, kind: str, job: str = "", data: Hashable = None, refused: bool = False) -> None:
         """Emits an event of the running actor's call."""
         scheduler = self.scheduler
         actor = scheduler.actor
-        assert actor.call is not None
-        event = tuple.__new__(Event, (kind, actor.call.caller, job, data, refused, bool(actor.held)))
-        if scheduler.tracking:
-            actor.seen = scheduler.registry.codes[actor.seen, event]
+        call = self._in_call[actor]
+        assert call is not None
+        event = tuple.__new__(Event, (kind, call.caller, job, data, refused, bool(actor.held)))
+        if scheduler.state.tracking:
+            actor.seen = scheduler.state.codes[actor.seen, event]
         scheduler.emit(event)
 
     def _apply_faults(self, seam: str, job: str, stream: str | None) -> bool:
@@ -118,14 +138,14 @@ class Machine:
                 and fault.program in (None, self.program_of.get(job))
                 and self._is_due(index, fault.nth)
             ):
-                scheduler.marks.append(("fault", index))
+                scheduler.verdict.marks.append(("fault", index))
                 fired.append(fault)
         if stall_ms := sum([fault.stall_ms for fault in fired]):
             scheduler.note(f"is stalled for {stall_ms} ms")
-            scheduler.remember(tuple(fired))
+            scheduler.state.remember(tuple(fired))
             scheduler.sleep(stall_ms)
         if any(fault.interrupt for fault in fired):
-            scheduler.remember("interrupted")
+            scheduler.state.remember("interrupted")
             if seam != "wait":  # only an asyncio task, which hears of it once the step is over
                 self.call.cancelled = True
                 return any(not (fault.stall_ms or fault.interrupt) for fault in fired)
@@ -139,29 +159,29 @@ class Machine:
         if nth is None:
             return True
         spent = self._matches[index] >= nth
-        self.scheduler.touch(("fault", index), OBSERVES if spent else WRITES)
+        self.scheduler.state.touch(("fault", index), OBSERVES if spent else WRITES)
         if spent:
             return False
         self._matches[index] += 1
-        self.scheduler.store(("fault", index), self._matches[index])
+        self.scheduler.state.store(("fault", index), self._matches[index])
         return self._matches[index] == nth
 
     # What can be asked of the machine
 
     def calls(self, seam: str) -> int:
-        self.scheduler.touch(("calls", seam), OBSERVES)
+        self.scheduler.state.touch(("calls", seam), OBSERVES)
         return self._calls[seam]
 
     def sunk(self, job: str, chunk: Sunk) -> None:
         scheduler, key = self.scheduler, ("streamed", self.program_of.get(job), chunk.stream)
         self.chunks.append((job, chunk))
-        if scheduler.tracking:
-            scheduler.touch(key, WRITES)
-            code = self._sunk[key] = scheduler.registry.codes[self._sunk.get(key), chunk.run, chunk.data]
-            scheduler.store(key, code)
+        if scheduler.state.tracking:
+            scheduler.state.touch(key, WRITES)
+            code = self._sunk[key] = scheduler.state.codes[self._sunk.get(key), chunk.run, chunk.data]
+            scheduler.state.store(key, code)
 
     def streamed(self, program: str, stream: str, owner: str | None) -> bytes:
-        self.scheduler.touch(("streamed", program, stream), OBSERVES)
+        self.scheduler.state.touch(("streamed", program, stream), OBSERVES)
         return b"".join([chunk.data for chunk in self._chunks(program, stream) if owner in (None, chunk.run)])
 
     def _chunks(self, program: str | None, stream: str) -> list[Sunk]:

@@ -1,18 +1,13 @@
-"""The scripted scheduler: it narrows who may run until the schedule's entries have been followed."""
+"""A scenario's `schedule`: a constraint that narrows who may run until its entries have been followed."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from backlog_sim.engine.failure import Failed, Failure
 from backlog_sim.engine.registry import WRITES
+from backlog_sim.engine.scheduler import Scheduler
+from backlog_sim.engine.state import EVERYTHING
 from backlog_sim.engine.tasks import Actor, Task
 from backlog_sim.harness.script import Turn
-
-if TYPE_CHECKING:
-    from backlog_sim.engine.scheduler import Scheduler
-
-EVERYTHING = "everything"
-"""A resource that every step observes."""
 
 
 def task_name(turn: Turn) -> str:
@@ -29,20 +24,21 @@ def turn_of(task: str) -> Turn:
 
 
 class SchedulePrefix:
-    def __init__(self, scheduler: "Scheduler", turns: Sequence[tuple[Turn, tuple[int, int] | None]]) -> None:
+    def __init__(self, scheduler: Scheduler, turns: Sequence[tuple[Turn, tuple[int, int] | None]]) -> None:
         self._scheduler = scheduler
         self._turns = turns
         self._pins_processes = any(turn.kind != "actor" for turn, _ in turns)
         self._index = self._count = self._bit = 0
+        scheduler.constrain(self)
         self._begin()
 
     def allow(self, ready: int) -> int:
         scheduler = self._scheduler
         while self._is_followed():
-            scheduler.touch(EVERYTHING, WRITES)
+            scheduler.state.touch(EVERYTHING, WRITES)
             self._index += 1
             self._begin()
-            if scheduler.opening is None:
+            if self._index == len(self._turns):
                 return ready
         if self._pins_processes:
             return ready & self._bit
@@ -59,21 +55,21 @@ class SchedulePrefix:
     def stuck(self) -> Failure:
         task = self._scheduler.tasks.get(self._bit)
         if isinstance(task, Actor):
-            return self._unfollowed(f"{task.name} waits for {task.waits_for} while the others stay put")
+            return self._unfollowed(f"{task.name} waits for {task.awaited()} while the others stay put")
         return self._unfollowed(f"{self._turn.name} has no such event to come")
 
     def _begin(self) -> None:
-        self._count = 0
-        self._scheduler.store("opening", (self._index, 0))
+        self._count = self._bit = 0
+        self._scheduler.state.store("prefix", (self._index, 0))
         if self._index == len(self._turns):
-            self._scheduler.opening = None
+            self._scheduler.constrain(None)
         else:
             self._turn = self._turns[self._index][0]
-            self._bit = self._scheduler.registry.task_ids[task_name(self._turn)].bit
+            self._bit = self._scheduler.task_ids[task_name(self._turn)].bit
 
     def _tally(self) -> None:
         self._count += 1
-        self._scheduler.store("opening", (self._index, self._count))
+        self._scheduler.state.store("prefix", (self._index, self._count))
 
     def _is_followed(self) -> bool:
         turn, task = self._turn, self._scheduler.tasks.get(self._bit)

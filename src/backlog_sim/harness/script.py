@@ -1,26 +1,8 @@
-"""What a world is told to play: programs, faults and a fixed opening order."""
+"""What a scenario sets up besides its programs: faults, a fixed first order of steps, and driven runs."""
 
 from typing import Literal, NamedTuple
 
 Seam = Literal["scratch", "spawn", "poll", "kill", "read", "sink", "remove", "lock", "wait"]
-
-
-class Op(NamedTuple):
-    """One step of a fake program.
-
-    | name          | value                        |
-    |---------------|------------------------------|
-    | `out`, `err`  | bytes                        |
-    | `reopen`      | `out` or `err`, to truncate  |
-    | `sleep`       | milliseconds                 |
-    | `exit`        | the code                     |
-    | `child`       | the program to start         |
-    | `on_term`     | `ignore`, or an exit code    |
-    | `hang`        | none                         |
-    """
-
-    name: Literal["out", "err", "reopen", "sleep", "exit", "child", "on_term", "hang"]
-    value: bytes | int | str | None = None
 
 
 class Fault(NamedTuple):

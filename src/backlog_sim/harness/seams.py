@@ -40,8 +40,8 @@ class FakeSeams:
         self._host = host
         self._pid = pid
         self._handles: list[FakeHandle] = []
-        if self.scheduler.tracking:
-            self.scheduler.teardown.append(self._forget)
+        if self.scheduler.state.tracking:
+            self.scheduler.on_teardown(self._forget)
 
     def _forget(self) -> None:
         """Fingerprints keep handles for the whole search, and must not keep this execution with them."""
@@ -93,7 +93,7 @@ class FakeSeams:
             tree.observe()
             if tree.disposed and tree.living and not tree.killed:
                 self.scheduler.note(f"kills {job} through a handle that is disposed of, which does nothing")
-                self.scheduler.remember("kill")
+                self.scheduler.state.remember("kill")
             else:
                 self.signal(tree, name)
                 machine.report("kill", job, name)
@@ -109,7 +109,7 @@ class FakeSeams:
             assert isinstance(process, FakeHandle)
             process.tree.observe()
             found.append(self.pids_of(process.tree))
-        self.scheduler.remember(tuple(found))
+        self.scheduler.state.remember(tuple(found))
         return found
 
     def pids_of(self, tree: Tree) -> tuple[int, ...]:
@@ -123,12 +123,12 @@ class FakeSeams:
         if machine.enter("poll", job):
             machine.report("poll", job, refused=True)
             raise refusal()
-        self.scheduler.touch(handle.tree.life, OBSERVES)
+        self.scheduler.state.touch(handle.tree.life, OBSERVES)
         exit = self.exit_of(handle.tree)
         if exit is None:
             machine.report("poll", job)
         else:
-            self.scheduler.remember(exit[1:])
+            self.scheduler.state.remember(exit[1:])
             machine.report("poll", job, exit.ending.code if isinstance(exit.ending, Ended) else "signalled")
         return exit
 
@@ -143,11 +143,11 @@ class FakeSeams:
         scheduler.point()
         tree = handle.tree
         tree.disposed = True
-        if scheduler.tracking:
-            scheduler.touch(tree.life, OBSERVES)
+        if scheduler.state.tracking:
+            scheduler.state.touch(tree.life, OBSERVES)
             if tree.living:
-                scheduler.touch(tree.signals, WRITES)
-            scheduler.store(("disposed", tree.job), True)
+                scheduler.state.touch(tree.signals, WRITES)
+            scheduler.state.store(("disposed", tree.job), True)
         self.machine.report("dispose", tree.job)
 
     # Poller
@@ -164,14 +164,14 @@ class FakeSeams:
         if polls is not None:
             place = "inside" if call.waits < polls else "last" if call.waits == polls else "beyond"
         machine.report("wait", job, Wait(interval_ms, place))
-        scheduler.remember(scheduler.now_ms)
+        scheduler.state.remember(scheduler.clock.now_ms)
         if tree is None:
             scheduler.sleep(interval_ms)
         elif tree.ending is None:
-            scheduler.touch(tree.life, OBSERVES)
-            tree.waiters[actor] = scheduler.after(interval_ms, lambda: self._interval_over(tree, actor))
+            scheduler.state.touch(tree.life, OBSERVES)
+            tree.waiters[actor] = scheduler.clock.after(interval_ms, lambda: self._interval_over(tree, actor))
             scheduler.block(f"its poll of {job}")
-            scheduler.touch(tree.life, OBSERVES)
+            scheduler.state.touch(tree.life, OBSERVES)
         else:
             actor.fresh = False
             scheduler.point()
@@ -202,7 +202,7 @@ class FakeSeams:
             call = machine.call
             call.unsent = [entry for entry in call.unsent if entry[:2] != (job, stream)]
             call.unsent.append((job, stream, piece.data))
-        self.scheduler.remember(piece[1:])
+        self.scheduler.state.remember(piece[1:])
         machine.report("read", job, Read(stream, offset, piece.data))
         return piece
 
@@ -246,7 +246,7 @@ class FakeSeams:
 
     def keep(self, directory: str, stream: Stream) -> str:
         self.scheduler.point()
-        self.scheduler.remember("keep")
+        self.scheduler.state.remember("keep")
         return self.path_of(directory, stream)
 
     def path_of(self, directory: str, stream: Stream) -> str:

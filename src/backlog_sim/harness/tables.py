@@ -11,10 +11,11 @@ from backlog import Backlog, PollBudget
 from backlog.guard import Guard
 from backlog.seams import Sink
 from backlog.table import Table
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.harness.lock import TableLock
 from backlog_sim.harness.seams import FakeSeams
-from backlog_sim.spec.events import Event, Settings
+from backlog_sim.spec.events import Settings
 
 T = TypeVar("T")
 B = TypeVar("B", bound=Backlog)
@@ -51,7 +52,7 @@ def open_table(kind: Callable[..., B], seams: FakeSeams, spec: TableSpec, sink: 
         scratch=seams,
         lock=lock,
     )
-    if scheduler.tracking:
+    if scheduler.state.tracking:
         _watch(table._calls.guard, table._calls.table, scheduler, lock, spec.name)
     return table
 
@@ -78,12 +79,12 @@ def _watch(guard: Guard, table: Table, scheduler: Scheduler, lock: TableLock, na
             result = told = apply(transition, *args, even_poisoned=even_poisoned)
             return result
         finally:
-            if not scheduler.over:
-                scheduler.remember(told)
-                if scheduler.store(cell, (guard.poisoned, _frozen(table))):
+            if not scheduler.verdict.over:
+                scheduler.state.remember(told)
+                if scheduler.state.store(cell, (guard.poisoned, _frozen(table))):
                     lock.changed()
 
-    scheduler.store(cell, (guard.poisoned, _frozen(table)))
+    scheduler.state.store(cell, (guard.poisoned, _frozen(table)))
     guard.apply = watched  # type: ignore[method-assign]
 
 

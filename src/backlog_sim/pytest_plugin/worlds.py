@@ -61,7 +61,7 @@ class WorldTest:
         __tracebackhide__ = True
         self.world = world
         # After a failure the teardown comes once the world has stopped, where it cannot wait or add steps.
-        world._scheduler.teardown.append(self.fixtures.abandon)
+        world._scheduler.on_teardown(self.fixtures.abandon)
         forget_output(self.item.config)
         arguments = self.fixtures.set_up()
         returned = self.item.obj(**arguments)

@@ -5,12 +5,12 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.harness.prefix import turn_of
 from backlog_sim.scenario.errors import printable
 from backlog_sim.spec.describe import describe_event
-from backlog_sim.spec.events import Event
 
 
 class Lane(NamedTuple):

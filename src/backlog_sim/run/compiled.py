@@ -5,18 +5,20 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.registry import OBSERVES, WRITES
 from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tasks import Actor
 from backlog_sim.harness.machine import Machine
 from backlog_sim.harness.prefix import SchedulePrefix
+from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.harness.tables import TableSpec
 from backlog_sim.run.drive import Drive
 from backlog_sim.run.expectations import check_result, match_outcome
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.types import Scenario, Step
 from backlog_sim.spec.answers import answer_of, id_of
-from backlog_sim.spec.events import WINDOWED, Event, Request
+from backlog_sim.spec.events import WINDOWED, Request
 
 FINALLY = "finally"
 NO_SUCH_ID = 999_999
@@ -108,6 +110,9 @@ class CompiledScenario:
         self.matched: dict[str, int | None] = {}
         """The entry of `outcomes` for each outcome seen."""
 
+    def executor(self, with_model: bool = True) -> CheckedExecutor:
+        return CheckedExecutor(self, self.backend.profile, with_model)
+
     def __call__(self, scheduler: Scheduler) -> None:
         ScenarioExecution(self, scheduler)
 
@@ -134,7 +139,7 @@ class ScenarioExecution:
         self.last.waits_for = "the actors to finish"
         self.last.background = True
         if scenario.schedule:
-            scheduler.opening = SchedulePrefix(scheduler, scenario.schedule)
+            machine.prefix = SchedulePrefix(scheduler, scenario.schedule)
 
     def _act(self) -> None:
         actor = self.scheduler.actor
@@ -151,8 +156,8 @@ class ScenarioExecution:
         outcome = json.dumps(self.results, sort_keys=True)
         if outcome not in self.cast.matched:
             self.cast.matched[outcome] = match_outcome(self.cast.scenario, self.results)
-        scheduler.outcome = outcome
-        scheduler.marks.append(("outcome", self.cast.matched[outcome]))
+        scheduler.verdict.outcome = outcome
+        scheduler.verdict.marks.append(("outcome", self.cast.matched[outcome]))
         actor.place = None
         for name in self.subjects if self.cast.backend.closes else ():
             self.call(Request("close", name))
@@ -183,9 +188,11 @@ class ScenarioExecution:
                 check_result(step, result, bool(self.cast.scenario.outcomes))
             if step.name is not None:
                 self.results[step.name] = result
-            if scheduler.tracking:  # between steps, an actor remembers only its place and its named results
+            if (
+                scheduler.state.tracking
+            ):  # between steps, an actor remembers only its place and its named results
                 named = None if step.name is None else json.dumps(result, sort_keys=True)
-                kept = actor.seen = scheduler.registry.codes[kept, named]
+                kept = actor.seen = scheduler.state.codes[kept, named]
 
     # Calls on a table
 
@@ -219,20 +226,20 @@ class ScenarioExecution:
         scheduler = self.scheduler
         actor, before = scheduler.actor, scheduler.actor.seen
         result = self._call_and_learn(step, request, job, program)
-        if scheduler.tracking:  # the run remembers the result, and not the polls that led to it
-            actor.seen = scheduler.registry.codes[before, json.dumps(result, sort_keys=True)]
+        if scheduler.state.tracking:  # the run remembers the result, and not the polls that led to it
+            actor.seen = scheduler.state.codes[before, json.dumps(result, sort_keys=True)]
         return result
 
     def _id(self, step: Step) -> int:
         key = _id_key(step)
-        self.scheduler.touch(key, OBSERVES)
+        self.scheduler.state.touch(key, OBSERVES)
         return self.ids.get(key) or literal_id(step.arg)
 
     def _learn(self, key: tuple[str, str, str], handle: str) -> None:
         if key in self.cast.named:
             self.ids[key] = id_of(handle)
-            self.scheduler.touch(key, WRITES)
-            self.scheduler.store(key, handle)
+            self.scheduler.state.touch(key, WRITES)
+            self.scheduler.state.store(key, handle)
 
 
 def literal_id(name: str) -> int:
@@ -279,7 +286,7 @@ _WAITS: dict[str, Callable[[ScenarioExecution, Step], None]] = {
     "until_ended": partial(_until, "ended"),
 }
 _QUESTIONS: dict[str, Callable[[ScenarioExecution, Step], object]] = {
-    "now": lambda play, step: play.scheduler.now_ms,
+    "now": lambda play, step: play.scheduler.clock.now_ms,
     "scratch": lambda play, step: play.machine.temp.count(),
     "calls": lambda play, step: play.machine.calls(step.arg),
     "alive": lambda play, step: play.machine.processes.alive(step.arg),

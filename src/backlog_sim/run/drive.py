@@ -6,11 +6,12 @@ from typing import Any
 
 from backlog import BacklogError, ExecTool, MemberId
 from backlog.agent import Cancel, Prompt, Reply, Run, SafePoint, Steer, ToolCall
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tasks import Abort, Interrupted
 from backlog_sim.scenario.types import Step
 from backlog_sim.spec.answers import id_of
-from backlog_sim.spec.events import Beat, Event, Request
+from backlog_sim.spec.events import Beat, Request
 
 Perform = Callable[[Request, str, str], Any]
 """Makes a call on the table, given the request, its job and its program. Returns the JSON result."""
@@ -84,7 +85,7 @@ class Drive:
     def _interruptions(self, point: SafePoint) -> list[Cancel | Steer]:
         moment = point.name, point.turn, None if point.call is None else point.call + 1
         due = [(n, it) for n, it in enumerate(self._script.interruptions) if it[:3] == moment]
-        self._scheduler.marks += [mark_of(self._step, n) for n, _ in due]
+        self._scheduler.verdict.marks += [mark_of(self._step, n) for n, _ in due]
         steers = tuple([it.steer for _, it in due if it.steer is not None])
         cancel = len(steers) < len(due)
         self._emit(Beat("ask", point.name, steers=steers, flag=cancel))
@@ -110,7 +111,7 @@ class Drive:
         self._emit(beat)
 
     def _emit(self, beat: Beat) -> None:
-        if self._scheduler.over:
+        if self._scheduler.verdict.over:
             raise Abort
         self._scheduler.emit(Event("drive", self._scheduler.actor.name, "", beat))
 

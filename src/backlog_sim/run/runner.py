@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from backlog_sim.engine.executor import Execution
 from backlog_sim.engine.failure import Failure
-from backlog_sim.engine.search import Findings, Plan, search
+from backlog_sim.engine.search import Findings, Plan
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.harness.prefix import turn_of
 from backlog_sim.run import schedule
@@ -56,7 +56,7 @@ class Result:
 
 def plan_for(scenario: Scenario, backend: Backend, seed: int = 0) -> Plan:
     wish = scenario.search
-    return Plan(wish.strategy, wish.max_executions, wish.sample, seed, backend.reduce, backend.profile)
+    return Plan(wish.strategy, wish.max_executions, wish.sample, seed, backend.reduce)
 
 
 def run_scenario(
@@ -72,7 +72,7 @@ def run_scenario(
         return Result(scenario, "skipped", reason=reason, excuse="unsupported")
     plan = plan or plan_for(scenario, backend)
     started = time.perf_counter()
-    found = search(CompiledScenario(scenario, backend), plan, progress)
+    found = CompiledScenario(scenario, backend).executor().search(plan, progress)
     failure, block = None, ""
     if found.counterexample is not None:
         failure = found.counterexample.execution.failure
@@ -124,10 +124,10 @@ def schedule_block(scenario: Scenario, backend: Backend, plan: Plan, execution: 
     failure = execution.failure
     if failure is not None and failure.kind in ("diverged", "schedule", "livelock"):
         return ""
-    trial = Plan(max_executions=SCHEDULE_BUDGET, reduce=plan.reduce, profile=plan.profile, shrink_budget=0)
+    trial = Plan(max_executions=SCHEDULE_BUDGET, reduce=plan.reduce, shrink_budget=0)
     for turns in schedule.candidates(execution.log, execution.unfinished):
         pasted = replace(scenario, schedule=tuple([(turn, Place(1, 1)) for turn in turns]))
-        found = search(CompiledScenario(pasted, backend), trial)
+        found = CompiledScenario(pasted, backend).executor().search(trial)
         again = found.counterexample and found.counterexample.execution.failure
         if failure is None:
             if again is None and list(found.outcomes) == [execution.outcome]:

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import get_args
 
+from backlog_sim.engine.events import Event
 from backlog_sim.harness.prefix import turn_of
 from backlog_sim.harness.script import Seam, Turn
-from backlog_sim.spec.events import Event
 
 _SEAMS = get_args(Seam)
 _Step = tuple[str, list[str]]

@@ -48,7 +48,7 @@ class LocalTable:
         else:
             self._front = self.table
         self._tools = Toolbox(partial(tool, self.table))
-        seams.scheduler.teardown.append(self._tools.forget)
+        seams.scheduler.on_teardown(self._tools.forget)
 
     def perform(self, request: Request, program: str) -> Any:
         try:

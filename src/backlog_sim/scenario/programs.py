@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from backlog_sim.harness.script import Op
 from backlog_sim.scenario import limits
 from backlog_sim.scenario.document import Node
 from backlog_sim.scenario.errors import listed, quote
 from backlog_sim.scenario.forms import OpForm
 from backlog_sim.scenario.reader import Entries, Reader, fields_of
+from backlog_sim.simos.programs import Op
 
 Programs = Mapping[str, tuple[Op, ...]]
 

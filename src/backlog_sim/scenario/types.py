@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from backlog import PollBudget
-from backlog_sim.harness.script import Fault, Op, RunScript, Turn
+from backlog_sim.harness.script import Fault, RunScript, Turn
+from backlog_sim.simos.programs import Op
 
 
 class Place(NamedTuple):

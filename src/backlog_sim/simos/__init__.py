@@ -1,1 +1,1 @@
-"""One execution's world: actors, virtual time, fake processes and files, and the seams over them."""
+"""A simulated operating system: processes, signals and files. It imports only the engine."""

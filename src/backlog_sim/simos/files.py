@@ -26,10 +26,10 @@ class File:
         self.data = b"" if data is None else self.data + data
         self.rewritten = self.rewritten or data is None
         scheduler = self._scheduler
-        if scheduler.tracking:
-            scheduler.touch(self._name, WRITES)
-            self._writes = scheduler.registry.codes[self._writes, data]
-            scheduler.store(self._name, self._writes)
+        if scheduler.state.tracking:
+            scheduler.state.touch(self._name, WRITES)
+            self._writes = scheduler.state.codes[self._writes, data]
+            scheduler.state.store(self._name, self._writes)
 
 
 class TempDirectory:
@@ -40,7 +40,7 @@ class TempDirectory:
     def create(self, name: str, exclusive: bool = True) -> str:
         """Unless `exclusive`, it takes over a directory that exists and empties its files, as `>` would."""
         path = ROOT + name
-        self._scheduler.touch(path, WRITES)
+        self._scheduler.state.touch(path, WRITES)
         if path not in self.directories:
             self.directories[path] = {
                 stream: File(self._scheduler, (path, stream)) for stream in ("out", "err")
@@ -54,22 +54,22 @@ class TempDirectory:
         return path
 
     def open(self, path: str, stream: str) -> File:
-        self._scheduler.touch(path, OBSERVES)
-        self._scheduler.touch((path, stream), OBSERVES)
+        self._scheduler.state.touch(path, OBSERVES)
+        self._scheduler.state.touch((path, stream), OBSERVES)
         if path not in self.directories:
             raise FileNotFoundError(errno.ENOENT, "No such file or directory", f"{path}/{stream}")
         return self.directories[path][stream]
 
     def remove(self, path: str) -> None:
-        self._scheduler.touch(path, WRITES)
+        self._scheduler.state.touch(path, WRITES)
         if self.directories.pop(path, None) is not None:
             self._changed(path)
 
     def count(self) -> int:
-        self._scheduler.touch("directories", OBSERVES)
+        self._scheduler.state.touch("directories", OBSERVES)
         return len(self.directories)
 
     def _changed(self, path: str) -> None:
-        if self._scheduler.tracking:
-            self._scheduler.touch("directories", CHANGES)
-            self._scheduler.store(path, path in self.directories)
+        if self._scheduler.state.tracking:
+            self._scheduler.state.touch("directories", CHANGES)
+            self._scheduler.state.store(path, path in self.directories)

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.registry import CHANGES, OBSERVES, WRITES
 from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tasks import Actor, Task
-from backlog_sim.harness.script import Op
+from backlog_sim.simos.events import Death, Ending
 from backlog_sim.simos.files import File
-from backlog_sim.spec.events import Death, Ending, Event
+from backlog_sim.simos.programs import Op
 
 _EXIT = Op("exit", 0)
 _WRITES = ("out", "err", "reopen")
@@ -38,14 +39,14 @@ class Tree:
         self.signals = ("signals", job)
 
     def observe(self) -> None:
-        self.scheduler.touch(self.life, OBSERVES)
-        self.scheduler.touch(self.signals, OBSERVES)
+        self.scheduler.state.touch(self.life, OBSERVES)
+        self.scheduler.state.touch(self.signals, OBSERVES)
 
     def signal(self, name: str) -> None:
         """Sends `kill` or `term`. Each process may still act before it lands."""
-        self.scheduler.touch(self.life, OBSERVES)
+        self.scheduler.state.touch(self.life, OBSERVES)
         if self.living:
-            self.scheduler.touch(self.signals, OBSERVES if self.killed else WRITES)
+            self.scheduler.state.touch(self.signals, OBSERVES if self.killed else WRITES)
             self.killed = self.killed or name == "kill"
             for process in self.processes:
                 process.signal(name)
@@ -76,7 +77,7 @@ class FakeProcess:
     def start(self) -> None:
         self.tree.processes.append(self)
         self.tree.living += 1
-        self.scheduler.touch(self.tree.life, WRITES)
+        self.scheduler.state.touch(self.tree.life, WRITES)
         self.tree.world.counted(self, "spawned")
         self._prepare()
         if self.tree.killed:  # a fork does not outrun a kill of the whole tree
@@ -84,7 +85,7 @@ class FakeProcess:
 
     def is_due(self) -> bool:
         return self.ending is None and (
-            self._due_ms == self.scheduler.now_ms or bool(self.scheduler.ready & self.task.bit)
+            self._due_ms == self.scheduler.clock.now_ms or bool(self.scheduler.ready & self.task.bit)
         )
 
     def signal(self, name: str) -> None:
@@ -95,7 +96,7 @@ class FakeProcess:
             self._store()
 
     def step(self) -> None:
-        self.scheduler.touch(self.tree.life, OBSERVES)
+        self.scheduler.state.touch(self.tree.life, OBSERVES)
         name, value = op = self._op()
         if name == "exit":
             assert isinstance(value, int)
@@ -115,15 +116,15 @@ class FakeProcess:
 
     def land(self) -> None:
         assert self._landing is not None
-        self.scheduler.touch(self.tree.signals, WRITES)
-        self.scheduler.touch(self.tree.life, OBSERVES)
+        self.scheduler.state.touch(self.tree.signals, WRITES)
+        self.scheduler.state.touch(self.tree.life, OBSERVES)
         name, self.pending = self.pending, None
         if name == "kill" or self.on_term is None:
             self.die("signalled")
         elif self.on_term != "ignore":
             self.die(self.on_term)
         else:
-            self.scheduler.ready &= ~self._landing.bit
+            self.scheduler.suspend(self._landing)
             self.scheduler.log.append(Event("note", self.task.name, self.tree.job, "ignores SIGTERM"))
             self._store()
 
@@ -133,14 +134,14 @@ class FakeProcess:
         self.scheduler.emit(Event("write", self.task.name, tree.job, (stream, data)))
         if not tree.over_limit and sum([len(file.data) for file in tree.files.values()]) > tree.disk_limit:
             tree.over_limit = True
-            self.scheduler.touch(tree.life, WRITES)
+            self.scheduler.state.touch(tree.life, WRITES)
             self.scheduler.emit(Event("limit", self.task.name, tree.job))
             tree.signal("kill")
 
     def fork(self, program: str) -> None:
         earlier = self._ops[: self._pc - 1].count(Op("child", program))
         name = f"{self.name}>{program}" + (f"#{earlier + 1}" if earlier else "")
-        self.scheduler.touch(self.tree.signals, OBSERVES)
+        self.scheduler.state.touch(self.tree.signals, OBSERVES)
         self.scheduler.emit(Event("fork", self.task.name, self.tree.job, name))
         self.tree.world.new_process(self.tree, name, program).start()
 
@@ -149,13 +150,14 @@ class FakeProcess:
         root = self is tree.processes[0]
         self.ending, self.pending = ending, None
         tree.living -= 1
-        scheduler.ready &= ~(self.task.bit | (self._landing.bit if self._landing else 0))
-        scheduler.cancel(self._timer)
-        scheduler.touch(tree.life, WRITES)
+        scheduler.suspend(self.task)
+        scheduler.suspend(self._landing or self.task)
+        scheduler.clock.cancel(self._timer)
+        scheduler.state.touch(tree.life, WRITES)
         if root:
             tree.ending = ending
             for actor, timer in tree.waiters.items():
-                scheduler.cancel(timer)
+                scheduler.clock.cancel(timer)
                 scheduler.wake(actor)
             tree.waiters = {}
             tree.wake_tied()
@@ -173,15 +175,15 @@ class FakeProcess:
         while name == "on_term" or (name == "sleep" and not value):
             if name == "on_term":
                 self.on_term = value
-                scheduler.touch(self.tree.signals, WRITES)
+                scheduler.state.touch(self.tree.signals, WRITES)
             self._pc += 1
             name, value = self._op()
         if name in ("sleep", "hang"):
-            scheduler.ready &= ~self.task.bit
+            scheduler.suspend(self.task)
             if isinstance(value, int):
                 self._pc += 1
-                self._due_ms = scheduler.now_ms + value
-                self._timer = scheduler.after(value, lambda: scheduler.wake(self.task))
+                self._due_ms = scheduler.clock.now_ms + value
+                self._timer = scheduler.clock.after(value, lambda: scheduler.wake(self.task))
             if self is self.tree.processes[0]:
                 self.tree.wake_tied()
         else:
@@ -189,9 +191,9 @@ class FakeProcess:
         self._store()
 
     def _store(self) -> None:
-        if self.scheduler.tracking:
+        if self.scheduler.state.tracking:
             alive = self._pc, self._due_ms, self.pending
-            self.scheduler.store(self.task.name, alive if self.ending is None else self.ending)
+            self.scheduler.state.store(self.task.name, alive if self.ending is None else self.ending)
 
 
 class Processes:
@@ -213,7 +215,7 @@ class Processes:
         return tree
 
     def alive(self, program: str) -> int:
-        self.scheduler.touch(("alive", program), OBSERVES)
+        self.scheduler.state.touch(("alive", program), OBSERVES)
         processes = [process for tree in self.trees.values() for process in tree.processes]
         return sum([process.program == program and process.ending is None for process in processes])
 
@@ -222,19 +224,19 @@ class Processes:
         assert (what, program) in self.awaited
         scheduler = self.scheduler
         actor = scheduler.point()
-        scheduler.touch((what, program), OBSERVES)
+        scheduler.state.touch((what, program), OBSERVES)
         if (what, program) not in self._happened:
             self._awaiting.setdefault((what, program), []).append(actor)
-            scheduler.remember("until")
+            scheduler.state.remember("until")
             scheduler.block(f"{program} to have {'been spawned' if what == 'spawned' else what}")
-        scheduler.touch((what, program), OBSERVES)
+        scheduler.state.touch((what, program), OBSERVES)
 
     def counted(self, process: FakeProcess, what: str) -> None:
         scheduler, key = self.scheduler, (what, process.program)
-        if scheduler.tracking:
-            scheduler.touch(("alive", process.program), CHANGES)
+        if scheduler.state.tracking:
+            scheduler.state.touch(("alive", process.program), CHANGES)
             if key in self.awaited:
-                scheduler.touch(key, OBSERVES if key in self._happened else WRITES)
+                scheduler.state.touch(key, OBSERVES if key in self._happened else WRITES)
         self._happened.add(key)
         for actor in self._awaiting.pop(key, ()):
             scheduler.wake(actor)

@@ -2,7 +2,9 @@
 
 import json
 
-from backlog_sim.spec.events import Beat, Ending, Error, Event, Listed, Request, Row
+from backlog_sim.engine.events import Event
+from backlog_sim.simos.events import Ending
+from backlog_sim.spec.events import Beat, Error, Listed, Request, Row
 
 
 def quote(text: str | bytes, most: int = 40) -> str:

@@ -6,7 +6,7 @@ A *job* is one command under a name that is the same on every schedule, unlike i
 |-------------|---------|---------------------------------------------------------|
 | `open`      | table   | `Settings`                                              |
 | `call`      | caller  | `Request`                                               |
-| `return`    | caller  | the answer: see `backlog_sim.spec.answers`                   |
+| `return`    | caller  | the answer: see `backlog_sim.spec.answers`              |
 | `lock`      | caller  | the table's name                                        |
 | `scratch`   | caller  | the directory's name                                    |
 | `spawn`     | caller  |                                                         |
@@ -34,21 +34,11 @@ These are only for the reader, and no check sees them:
 | `note`      | actor   | a few words, such as `sleeps 30 ms`                     |
 """
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
+
+from backlog_sim.simos.events import Ending
 
 Profile = Literal["core", "strict"]
-Ending = int | str
-"""An exit code, `signalled`, `left_the_table`, `wait_refused`, or `running` for a command that runs on."""
-
-
-class Event(NamedTuple):
-    kind: str
-    who: str
-    job: str = ""
-    data: Any = None
-    refused: bool = False
-    locked: bool = False
-    """Whether the caller held the table."""
 
 
 class Settings(NamedTuple):
@@ -139,14 +129,6 @@ class Beat(NamedTuple):
     number: int | None = None
     steers: tuple[str, ...] = ()
     flag: bool = False
-
-
-class Death(NamedTuple):
-    ending: Ending
-    root: bool = True
-    """Whether this was the command's own process, and not a descendant."""
-    last: bool = True
-    """Whether nothing of the tree lives on."""
 
 
 class Remains(NamedTuple):

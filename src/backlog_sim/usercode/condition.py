@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from backlog_sim.engine.tasks import Actor
+from backlog_sim.engine.waiting import Gate, Wait
 from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.lock import Lock
-from backlog_sim.usercode.shared import Gate, ms_of
+from backlog_sim.usercode.shared import ms_of
 
 T = TypeVar("T")
 
@@ -19,7 +20,7 @@ class Condition:
         self.locked = lock.locked
         self._scene = scene
         self._lock = lock
-        self._gate = Gate(scene.scheduler, lambda: f"{name} to be notified")
+        self._gate = Gate(scene.scheduler)
         self._waiters: list[Actor] = []
 
     def __enter__(self) -> bool:
@@ -34,9 +35,9 @@ class Condition:
     def wait_for(self, predicate: Callable[[], T], timeout: float | None = None) -> T:
         scheduler, left_ms = self._scene.scheduler, ms_of(timeout)
         while not (result := predicate()):
-            before_ms = scheduler.now_ms
+            before_ms = scheduler.clock.now_ms
             self._wait(left_ms)
-            if left_ms is not None and (left_ms := left_ms - (scheduler.now_ms - before_ms)) <= 0:
+            if left_ms is not None and (left_ms := left_ms - (scheduler.clock.now_ms - before_ms)) <= 0:
                 return predicate()
         return result
 
@@ -54,7 +55,9 @@ class Condition:
         self._waiters.append(actor)
         scene.note(f"waits on {self.name}")
         depth = self._lock._suspend()
-        notified = self._gate.wait(lambda: actor not in self._waiters, timeout_ms)
+        notified = self._gate.wait(
+            Wait(lambda: actor not in self._waiters, f"{self.name} to be notified", timeout_ms)
+        )
         scene.resume()
         scene.note(f"is woken by {self.name}" if notified else f"gives up on {self.name}")
         self._lock._restore(depth)

@@ -1,7 +1,8 @@
 """`threading.Event`, for actors."""
 
+from backlog_sim.engine.waiting import Gate, Wait
 from backlog_sim.usercode.execution import UserExecution
-from backlog_sim.usercode.shared import Gate, Shared, ms_of
+from backlog_sim.usercode.shared import Shared, ms_of
 
 
 class Event:
@@ -9,7 +10,7 @@ class Event:
         self.name = name
         self._scene = scene
         self._shared = Shared(scene.scheduler, name)
-        self._gate = Gate(scene.scheduler, lambda: f"{name} to be set")
+        self._gate = Gate(scene.scheduler)
         self._flag = False
         self._sets = 0
 
@@ -33,7 +34,8 @@ class Event:
             scene.note(f"finds {self.name} {'set' if flag else 'clear'}")
         else:
             scene.note(f"waits for {self.name}")
-            flag = self._gate.wait(lambda: self._sets != sets, timeout_ms)  # even if it is clear again by now
+            # True even if it is clear again by now.
+            flag = self._gate.wait(Wait(lambda: self._sets != sets, f"{self.name} to be set", timeout_ms))
             self._shared.read()
             scene.note(f"is woken by {self.name}" if flag else f"gives up on {self.name}")
         scene.leave()

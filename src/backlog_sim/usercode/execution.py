@@ -8,10 +8,10 @@ from typing import NoReturn
 
 from greenlet import getcurrent
 
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tasks import Abort, Actor
-from backlog_sim.spec.events import Event
 from backlog_sim.usercode.shared import Shared
 from backlog_sim.usercode.sources import raised_at, source_of, stack_of, their_part
 
@@ -40,9 +40,9 @@ class UserExecution:
         self._aborts: dict[Actor, int] = {}
         self._max_steps = max_steps
         self._on_resume = on_resume
-        self._main = getcurrent()
-        scheduler.max_steps = 2 * max_steps  # `enter` comes first, and has a stack to show
-        scheduler.teardown.append(self._end)
+        # `enter` meets its limit first, and has a stack to show.
+        scheduler.configure(2 * max_steps, run_to_end=True)
+        scheduler.on_teardown(self._end)
 
     def name(self, stem: str, among: str) -> str:
         """`lock`, then `lock#2`."""
@@ -54,7 +54,7 @@ class UserExecution:
     def check(self) -> Actor:
         """The running actor, if it may go on."""
         scheduler = self.scheduler
-        if scheduler.over or getcurrent() is not scheduler.actor.worker:
+        if scheduler.verdict.over or getcurrent() is not scheduler.actor.worker:
             self._refuse()
         return scheduler.actor
 
@@ -64,8 +64,8 @@ class UserExecution:
         source = self._sources[actor] = source_of(sys._getframe(2)) or self.origins.get(actor, "")
         if source:
             scheduler.log.append(_new(Event, ("step", actor.name, "", source, False, False)))
-        if scheduler.tracking:  # so that code which goes another way on the same schedule is noticed
-            scheduler.remember(source)
+        if scheduler.state.tracking:  # so that code which goes another way on the same schedule is noticed
+            scheduler.state.remember(source)
         if scheduler.steps > self._max_steps:
             advice = (
                 "If it waits in a loop, let it wait on an event or sleep: an actor that can always run stops "
@@ -78,15 +78,15 @@ class UserExecution:
     def note(self, text: str) -> None:
         scheduler = self.scheduler
         scheduler.log.append(_new(Event, ("note", scheduler.actor.name, "", text, False, False)))
-        if scheduler.tracking:
-            scheduler.remember(text)
+        if scheduler.state.tracking:
+            scheduler.state.remember(text)
 
     def resume(self) -> None:
         """Their code runs in this step."""
-        if self.scheduler.tracking:
+        if self.scheduler.state.tracking:
             self.plain.write()
         if self._on_resume is not None:
-            self._on_resume(self.scheduler.now_ms)
+            self._on_resume(self.scheduler.clock.now_ms)
 
     def pause(self) -> None:
         self.scheduler.point()
@@ -120,29 +120,23 @@ class UserExecution:
         self.note(f"raises {type(error).__name__}")
 
     def crash(self, error: BaseException) -> NoReturn:
-        if not self.scheduler.over:
+        if not self.scheduler.verdict.over:
             self.raised(error)
         self.scheduler.fail(_crash(self.scheduler.actor, error))
 
     def forbid(self, message: str, frame: FrameType | None) -> NoReturn:
         """Fails the execution, whatever becomes of the error that it raises."""
-        if not self.scheduler.over:
+        if not self.scheduler.verdict.over:
             self.note("leaves the simulation")
-            self.scheduler.failure = Failure("crash", message, details=(stack_of(frame),))
-            self.scheduler.over = True
+            self.scheduler.verdict.fail(Failure("crash", message, details=(stack_of(frame),)))
         raise RuntimeError(message)
-
-    def escape(self, error: BaseException) -> NoReturn:
-        """Ends the whole search with this error."""
-        self.scheduler.escaped, self.scheduler.over = self.scheduler.escaped or error, True
-        raise Abort
 
     def abandon(self) -> None:
         """Leaves the running actor where it stands, for good."""
         actor = self.scheduler.actor
         # Its own frame keeps the greenlet alive. Collecting it would throw into it once more.
         _worker, actor.worker = actor.worker, None
-        self._main.switch()
+        self.scheduler.workers.main.switch(None)
 
     def _refuse(self) -> NoReturn:
         if self.ended:
@@ -160,7 +154,7 @@ class UserExecution:
 
     def _end(self) -> None:
         self.ended = True
-        failure = self.scheduler.failure
+        failure = self.scheduler.verdict.failure
         if failure is None:
             return
         if failure.kind == "deadlock":
@@ -171,7 +165,7 @@ class UserExecution:
         if lost and failure.kind in ("deadlock", "livelock"):  # the others were waiting for it
             failure = replace(_crash(*lost.pop(0), f", and then {failure.message}"), details=failure.details)
         earlier = [f"Before that, {_crash(actor, error).message}" for actor, error in lost]
-        self.scheduler.failure = replace(failure, details=(*failure.details, *earlier))
+        self.scheduler.verdict.failure = replace(failure, details=(*failure.details, *earlier))
 
 
 def _crash(actor: Actor, error: BaseException, then: str = "") -> Failure:

@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any
 
 from backlog_sim.engine.failure import Failure
-from backlog_sim.engine.replay import plain_choice
-from backlog_sim.engine.scheduler import Chooser, Scheduler
-from backlog_sim.engine.search import Findings, Plan, Strategy, search
+from backlog_sim.engine.scheduler import Scheduler
+from backlog_sim.engine.search import Findings, Plan, Strategy
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.harness.prefix import turn_of
+from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.usercode import hooks
 from backlog_sim.usercode.clock import virtual_clock
 from backlog_sim.usercode.errors import refuse_lazy
@@ -140,17 +140,19 @@ class UserProgram:
         """Points after operations multiply too fast to exhaust any but a small test. So they get short
         searches of their own, which the first shard makes for all."""
         if plan.replay is not None or plan.strategy != "exhaustive":
-            return search(self, replace(plan, prefix=FINE), self._count)
+            return CheckedExecutor(self).search(replace(plan, prefix=FINE), self._count)
         first = Findings()
         if plan.shard is None or plan.shard[0] == 1:
             most = min(FINE_BUDGET, plan.max_executions // 10)
             short = replace(plan, prefix=FINE, max_executions=most, sample=False, shard=None)
-            first = search(self, short, self._count)
+            first = CheckedExecutor(self).search(short, self._count)
             if first.counterexample is not None or (first.exhaustive and plan.shard is None):
                 return first
             if not first.exhaustive:
                 # Orders that need no preemption may have used it all up.
-                sweep = search(self, replace(short, one_deviation=True, try_first=None), self._count)
+                sweep = CheckedExecutor(self).search(
+                    replace(short, one_deviation=True, try_first=None), self._count
+                )
                 first = _together(first, sweep)
                 if first.counterexample is not None:
                     return first
@@ -158,7 +160,7 @@ class UserProgram:
             # With no table, every step runs their code: nothing could be saved, and keeping track is slow.
             reduce = plan.reduce and (self._has_table or not most)
             plan = replace(plan, max_executions=left, try_first=None, reduce=reduce)
-        return _together(first, search(self, replace(plan, prefix=COARSE), self._count))
+        return _together(first, CheckedExecutor(self).search(replace(plan, prefix=COARSE), self._count))
 
     def sleep(self, seconds: float) -> bool:
         scene = self._watchdog.scene
@@ -171,8 +173,6 @@ class UserProgram:
         scene = UserExecution(scheduler, self._settings.max_steps, self.show_time)
         self._watchdog.follow(scene)
         world = self._world = World(scene, self._settings, self._scripts)
-        if scheduler.tracking:
-            scheduler.chooser = partial(_play_on, scheduler.chooser)
         Thread(scene, FIRST_ACTOR, partial(self._first, world, scene), None)
 
     def _first(self, world: World, scene: UserExecution) -> object:
@@ -181,7 +181,7 @@ class UserProgram:
         scene.resume()
         returned = self._function(world)
         self._has_table = self._has_table or scene.closer is not None
-        scheduler.outcome = returned if _is_hashable(returned) else repr(returned)
+        scheduler.verdict.outcome = returned if _is_hashable(returned) else repr(returned)
         return returned
 
     def _count(self, _: int) -> None:
@@ -198,15 +198,6 @@ def _together(first: Findings, last: Findings) -> Findings:
         outcomes=last.outcomes | first.outcomes,
         marks=last.marks | first.marks,
     )
-
-
-def _play_on(chooser: Chooser, scheduler: Scheduler, enabled: int) -> int:
-    """Where the search has nothing more to learn, their code still runs to its end: it need not expect to be
-    cut short, unless it has failed."""
-    if bit := chooser(scheduler, enabled):
-        return bit
-    scheduler.pruned, scheduler.tracking, scheduler.chooser = True, False, plain_choice
-    return plain_choice(scheduler, enabled)
 
 
 def _is_hashable(value: object) -> bool:

@@ -5,8 +5,9 @@ that asks without waiting could tell otherwise, so a holder stops before its rel
 """
 
 from backlog_sim.engine.tasks import Actor
+from backlog_sim.engine.waiting import Gate, Wait
 from backlog_sim.usercode.execution import UserExecution
-from backlog_sim.usercode.shared import Gate, ms_of
+from backlog_sim.usercode.shared import ms_of
 
 
 class Lock:
@@ -15,7 +16,7 @@ class Lock:
         self._scene = scene
         self._holder: Actor | None = None
         self._askers = 0
-        self._gate = Gate(scene.scheduler, self._awaited)
+        self._gate = Gate(scene.scheduler)
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         self._scene.enter()
@@ -50,7 +51,7 @@ class Lock:
         if timeout_ms == 0:
             free = self._ask()
         else:
-            free = self._gate.wait(self._is_free, timeout_ms)
+            free = self._gate.wait(Wait(self._is_free, self._awaited, timeout_ms))
             scene.resume()
         if not free:
             scene.note(f"does not get {self.name}")

@@ -5,8 +5,9 @@ from collections import deque
 from collections.abc import Callable
 from typing import Generic, NoReturn, TypeVar
 
+from backlog_sim.engine.waiting import Gate, Wait
 from backlog_sim.usercode.execution import UserExecution
-from backlog_sim.usercode.shared import Gate, Shared, ms_of
+from backlog_sim.usercode.shared import Shared, ms_of
 
 T = TypeVar("T")
 _SHUT_DOWN: type[Exception] = getattr(queue, "ShutDown", RuntimeError)  # new in Python 3.13
@@ -18,16 +19,14 @@ class Queue(Generic[T]):
         self.maxsize = maxsize
         self._scene = scene
         self._shared = Shared(scene.scheduler, name)
-        self._getters = Gate(scene.scheduler, lambda: f"an item in {name}")
-        self._putters = Gate(scene.scheduler, lambda: f"room in {name}")
-        self._joiners = Gate(scene.scheduler, lambda: f"the tasks of {name} to be done")
+        self._gate = Gate(scene.scheduler)
         self._items: deque[T] = deque()
         self._unfinished = 0
         self._shut = False
 
     def put(self, item: T, block: bool = True, timeout: float | None = None) -> None:
         timeout_ms = _ms_of(block, timeout) if self.maxsize > 0 else None
-        if not self._begin(self._putters, lambda: self._shut or not self._is_full(), timeout_ms):
+        if not self._begin(f"room in {self.name}", lambda: self._shut or not self._is_full(), timeout_ms):
             self._refuse("full", queue.Full())
         if self._shut:
             self._refuse("shut down", _SHUT_DOWN())
@@ -36,7 +35,9 @@ class Queue(Generic[T]):
         self._changed(f"puts an item in {self.name}")
 
     def get(self, block: bool = True, timeout: float | None = None) -> T:
-        if not self._begin(self._getters, lambda: self._shut or self._items, _ms_of(block, timeout)):
+        if not self._begin(
+            f"an item in {self.name}", lambda: self._shut or self._items, _ms_of(block, timeout)
+        ):
             self._refuse("empty", queue.Empty())
         if not self._items:
             self._refuse("shut down", _SHUT_DOWN())
@@ -58,7 +59,7 @@ class Queue(Generic[T]):
         self._changed(f"finishes a task of {self.name}")
 
     def join(self) -> None:
-        self._begin(self._joiners, lambda: not self._unfinished, None)
+        self._begin(f"the tasks of {self.name} to be done", lambda: not self._unfinished, None)
         self._end(f"joins {self.name}")
 
     def shutdown(self, immediate: bool = False) -> None:
@@ -90,17 +91,16 @@ class Queue(Generic[T]):
         self._scene.scheduler.point()
         self._shared.read()
 
-    def _begin(self, gate: Gate, is_open: Callable[[], object], timeout_ms: int | None) -> bool:
+    def _begin(self, what: str, is_open: Callable[[], object], timeout_ms: int | None) -> bool:
         self._scene.enter()
         self._shared.read()  # whether the actor can be chosen depends on it
-        opened = gate.wait(is_open, timeout_ms)
+        opened = self._gate.wait(Wait(is_open, what, timeout_ms))
         self._shared.read()
         return opened
 
     def _changed(self, text: str) -> None:
         self._shared.write()
-        for gate in (self._getters, self._putters, self._joiners):
-            gate.changed()
+        self._gate.changed()
         self._end(text)
 
     def _end(self, text: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from backlog_sim.harness.script import Fault, Op
+from backlog_sim.harness.script import Fault
 from backlog_sim.scenario import limits
 from backlog_sim.scenario.document import Node
 from backlog_sim.scenario.errors import START, Mistakes, ScenarioError
@@ -11,6 +11,7 @@ from backlog_sim.scenario.forms import FileForm
 from backlog_sim.scenario.programs import read_programs
 from backlog_sim.scenario.reader import Reader
 from backlog_sim.scenario.staging import read_fault
+from backlog_sim.simos.programs import Op
 
 
 def program_of(name: str, steps: object, others: Collection[str]) -> tuple[Op, ...]:

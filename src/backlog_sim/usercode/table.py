@@ -69,7 +69,7 @@ class SimulatedBacklog(Backlog):
 
     def release(self, owner: str) -> int:
         """A tool's finalizer calls this, perhaps long after its execution, and has nobody to raise to."""
-        if not isinstance(owner, str) or self._scene.scheduler.over:
+        if not isinstance(owner, str) or self._scene.scheduler.verdict.over:
             return 0
         try:
             return self._call(self._request("release", owner=owner), lambda: Backlog.release(self, owner))
@@ -128,7 +128,7 @@ class SimulatedBacklog(Backlog):
         except BaseException as error:
             if isinstance(error, Abort):
                 raise
-            (scene.escape if ends_the_test(error) else scene.crash)(error)
+            (scene.scheduler.escape if ends_the_test(error) else scene.crash)(error)
         as_json = _AS_JSON.get(request.verb)
         machine.end(answer_of(request.verb, result if as_json is None else as_json(result)))
         back()
@@ -136,7 +136,7 @@ class SimulatedBacklog(Backlog):
 
     def _caught(self, error: BaseException, *, reported: bool) -> None:
         if ends_the_test(error) and not isinstance(error, Abort):
-            self._scene.escape(error)
+            self._scene.scheduler.escape(error)
         if is_failed_check(error) or not reported:
             self._scene.crash(error)
 
@@ -163,5 +163,5 @@ def new_table(
     table = open_table(SimulatedBacklog, seams, spec, sink)
     table._scene, table._seams, table._spec, table._jobs = scene, seams, spec, jobs
     # A tool's finalizer holds the table, so the table must not go on holding the tool.
-    scene.scheduler.teardown.append(sinks.clear)
+    scene.scheduler.on_teardown(sinks.clear)
     return table

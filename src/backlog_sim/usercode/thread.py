@@ -5,9 +5,10 @@ from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Generic, TypeVar
 
 from backlog_sim.engine.tasks import Abort
+from backlog_sim.engine.waiting import Gate, Wait
 from backlog_sim.usercode.errors import ends_the_test, is_failed_check, refuse_lazy
 from backlog_sim.usercode.execution import UserExecution
-from backlog_sim.usercode.shared import Gate, ms_of
+from backlog_sim.usercode.shared import ms_of
 
 __tracebackhide__ = True  # pytest then goes straight from a `join` to what the actor raised
 
@@ -28,7 +29,7 @@ class Thread(Generic[T]):
         self._done = False
         self._result: T = None  # type: ignore[assignment]  # read only once it is done
         self._error: BaseException | None = None
-        self._gate = Gate(scene.scheduler, self._awaited)
+        self._gate = Gate(scene.scheduler)
         self._actor = scene.scheduler.add_actor(self.name, self._live)
         scene.origins[self._actor] = origin or ""
         scene.acting += 1
@@ -38,7 +39,8 @@ class Thread(Generic[T]):
         scene = self._scene
         if scene.enter() is self._actor:
             raise RuntimeError("cannot join current thread")
-        done = (self._done and not scene.fine) or self._gate.wait(self._is_done, ms_of(timeout))
+        wait = Wait(lambda: self._done, f"{self.name} to finish", ms_of(timeout))
+        done = (self._done and not scene.fine) or self._gate.wait(wait)
         scene.resume()
         scene.note(f"joins {self.name}" if done else f"gives up joining {self.name}")
         if self._error is not None:
@@ -56,12 +58,6 @@ class Thread(Generic[T]):
             scene.leave()
         return alive
 
-    def _is_done(self) -> bool:
-        return self._done
-
-    def _awaited(self) -> str:
-        return f"{self.name} to finish"
-
     def _live(self) -> None:
         scene = self._scene
         try:
@@ -70,8 +66,8 @@ class Thread(Generic[T]):
             if ends_the_test(error):
                 if isinstance(error, Abort):
                     raise
-                scene.escape(error)
-            if scene.scheduler.over or is_failed_check(error) or not self._joinable:
+                scene.scheduler.escape(error)
+            if scene.scheduler.verdict.over or is_failed_check(error) or not self._joinable:
                 scene.crash(error)
             scene.raised(error)
             self._error = scene.unjoined[self._actor] = error
@@ -94,4 +90,4 @@ class Thread(Generic[T]):
             try:
                 refuse_lazy(self._result)
             except TypeError as error:
-                self._scene.escape(error)
+                self._scene.scheduler.escape(error)

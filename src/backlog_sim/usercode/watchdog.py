@@ -75,7 +75,7 @@ class Watchdog:
     def follow(self, scene: UserExecution) -> None:
         self.scene = scene
         if not _AUDITS_THREADS:
-            scene.scheduler.teardown.append(lambda: self._look_for_threads(scene))
+            scene.scheduler.on_teardown(lambda: self._look_for_threads(scene))
 
     def _look_for_threads(self, scene: UserExecution) -> None:
         """An execution can be over before a thread that it started has come to `_on_new_thread`."""
@@ -138,7 +138,7 @@ class Watchdog:
                 self._previous(number, frame)
         elif overdue == self._place() and overdue[0].is_running:
             scene = overdue[0]
-            if scene.scheduler.escaped is not None:  # it was told to unwind, and is stuck again
+            if scene.scheduler.verdict.escaped is not None:  # it was told to unwind, and is stuck again
                 scene.abandon()
             self._condemn(scene, frame)
             raise Abort
@@ -154,7 +154,11 @@ class Watchdog:
             "condition or queue, and `virtual_time=True` for `time.sleep`. If it is just slow, raise "
             "`stuck_after`."
         )
-        earlier = [f"It was being unwound because {scheduler.failure.message}"] if scheduler.failure else []
+        earlier = (
+            [f"It was being unwound because {scheduler.verdict.failure.message}"]
+            if scheduler.verdict.failure
+            else []
+        )
         failure = Failure("livelock", message, details=(*earlier, advice, stack_of(frame)))
         _end_search(scene, failure)
         return failure
@@ -163,10 +167,10 @@ class Watchdog:
 def _end_search(scene: UserExecution, failure: Failure) -> None:
     scheduler = scene.scheduler
     scene.note("leaves the simulation")
-    scheduler.escaped = scheduler.escaped or Stuck(
-        Execution(scheduler.log, failure, None, scheduler.marks, False)
+    scheduler.verdict.escaped = scheduler.verdict.escaped or Stuck(
+        Execution(scheduler.log, failure, None, scheduler.verdict.marks, False)
     )
-    scheduler.over = True
+    scheduler.verdict.over = True
 
 
 def _is_excused(frame: FrameType | None) -> bool:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 from backlog import Backlog, Chunk, Ended, PollBudget, Signalled
 from backlog.seams import Sink
 from backlog_sim.engine.registry import WRITES
+from backlog_sim.engine.state import EVERYTHING
 from backlog_sim.harness.machine import Machine
-from backlog_sim.harness.prefix import EVERYTHING
-from backlog_sim.harness.script import Op
 from backlog_sim.harness.seams import FakeSeams
 from backlog_sim.harness.tables import TableSpec
+from backlog_sim.simos.programs import Op
 from backlog_sim.usercode.condition import Condition
 from backlog_sim.usercode.event import Event
 from backlog_sim.usercode.execution import UserExecution
@@ -134,7 +134,7 @@ class World:
 
     def now(self) -> int:
         """The virtual time in ms."""
-        return self._scheduler.now_ms
+        return self._scheduler.clock.now_ms
 
     def sleep(self, ms: float) -> None:
         if not ms >= 0:
@@ -173,7 +173,9 @@ class World:
         self._scene.check()
         if not isinstance(label, str) or callable(condition):
             raise TypeError("`sometimes` takes a label and then a value, such as `reached == 1`")
-        self._scheduler.marks.append(("sometimes", label, bool(condition), source_of(sys._getframe(1))))
+        self._scheduler.verdict.marks.append(
+            ("sometimes", label, bool(condition), source_of(sys._getframe(1)))
+        )
 
     def chunks(self) -> list[Chunk]:
         """All that the sinks have had, in order."""
@@ -220,9 +222,9 @@ class World:
     def _depend_on_all(self, learnt: tuple[Process, ...] | None) -> None:
         """This step reaches into the machine, so it commutes with no other."""
         scheduler = self._scheduler
-        if scheduler.tracking and not scheduler.over:
-            scheduler.touch(EVERYTHING, WRITES)
-            scheduler.remember(learnt)
+        if scheduler.state.tracking and not scheduler.verdict.over:
+            scheduler.state.touch(EVERYTHING, WRITES)
+            scheduler.state.remember(learnt)
             self._scene.plain.write()
 
     def _close(self) -> None:

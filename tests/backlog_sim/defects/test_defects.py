@@ -9,9 +9,9 @@ import pytest
 
 from backlog import Command, Ended
 from backlog_sim.defects import DEFECTS
-from backlog_sim.engine.executor import Executor, quiet
 from backlog_sim.engine.reduction import ReducedSearch
 from backlog_sim.fuzz.drawing import lenient
+from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.runner import plan_for, run_scenario
 from backlog_sim.scenario.load import find_files, load_file
 from backlog_sim.spec.check import kills, live, results, runs, scratch, window
@@ -33,10 +33,11 @@ def claiming(rule):
 def violations(name, with_model):
     """What the checks say of the defect, with no help from the files' expectations."""
     defect = DEFECTS[name]
-    with quiet():
-        for scenario in sorted(bundled(), key=lambda scenario: defect.rule not in scenario.rules):
-            cast = lenient(replace(scenario, outcomes=()), defect.backend())
-            yield from (e.failure for e in ReducedSearch(Executor(cast, with_model=with_model)) if e.failure)
+    for scenario in sorted(bundled(), key=lambda scenario: defect.rule not in scenario.rules):
+        cast = lenient(replace(scenario, outcomes=()), defect.backend())
+        yield from (
+            e.failure for e in ReducedSearch(CheckedExecutor(cast, with_model=with_model)) if e.failure
+        )
 
 
 @pytest.mark.parametrize("defect", DEFECTS.values(), ids=list(DEFECTS))

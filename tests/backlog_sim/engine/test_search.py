@@ -38,19 +38,19 @@ def letters(names="ab", steps=3, bad=lambda word: False):
                 word.append(name)
 
         def judge():
-            scheduler.outcome = "".join(word)
-            if bad(scheduler.outcome):
-                scheduler.fail(Failure("expect", scheduler.outcome))
+            scheduler.verdict.outcome = "".join(word)
+            if bad(scheduler.verdict.outcome):
+                scheduler.fail(Failure("expect", scheduler.verdict.outcome))
 
         for name in names:
             scheduler.add_actor(name, spell)
-        scheduler.at_end.append(judge)
+        scheduler.on_finish(judge)
 
     return program
 
 
 def test_the_plain_search_runs_each_interleaving_once():
-    found = search(letters(steps=4), PLAIN)
+    found = search(Executor(letters(steps=4)), PLAIN)
     assert (found.executions, len(found.outcomes), found.exhaustive) == (comb(8, 4), comb(8, 4), True)
 
 
@@ -63,9 +63,9 @@ def test_schedules_with_fewer_preemptions_come_first():
 
 @pytest.mark.parametrize("count", [2, 3, 50])
 def test_shards_together_run_exactly_what_one_search_does(count):
-    parts = [search(letters("abc", 2), replace(PLAIN, shard=(i + 1, count))) for i in range(count)]
+    parts = [search(Executor(letters("abc", 2)), replace(PLAIN, shard=(i + 1, count))) for i in range(count)]
     assert sorted(word for part in parts for word in part.outcomes) == sorted(
-        search(letters("abc", 2), PLAIN).outcomes
+        search(Executor(letters("abc", 2)), PLAIN).outcomes
     )
     assert all(part.exhaustive for part in parts)
     assert sum(part.executions for part in parts) == 90
@@ -88,9 +88,9 @@ def test_shards_of_a_reduced_search_reach_the_same_outcomes():
 @pytest.mark.parametrize("seed", range(3))
 def test_a_sampled_failure_shrinks_to_the_fewest_preemptions(strategy, seed):
     program = letters("abc", 5, bad=lambda word: "aba" in word)
-    example = search(program, replace(PLAIN, strategy=strategy, seed=seed)).counterexample
+    example = search(Executor(program), replace(PLAIN, strategy=strategy, seed=seed)).counterexample
     assert (example.preemptions, example.fewest) == (2, True)
-    again = search(program, replace(PLAIN, replay=from_token(to_token(example.deviations))))
+    again = search(Executor(program), replace(PLAIN, replay=from_token(to_token(example.deviations))))
     assert again.counterexample.execution.log == example.execution.log
 
 
@@ -105,14 +105,14 @@ def test_a_seed_decides_a_sample(strategy):
 def test_pct_finds_the_long_delay_that_even_choices_miss():
     program = letters(steps=25, bad=lambda word: word.startswith("b" * 24 + "a"))
     plan = replace(PLAIN, max_executions=1000, shrink_budget=0)
-    assert search(program, replace(plan, strategy="random")).counterexample is None
-    assert search(program, replace(plan, strategy="pct")).counterexample is not None
+    assert search(Executor(program), replace(plan, strategy="random")).counterexample is None
+    assert search(Executor(program), replace(plan, strategy="pct")).counterexample is not None
 
 
 def test_a_long_sample_forgets_what_it_has_checked(monkeypatch):
     monkeypatch.setattr(stage_module, "MEMO_LIMIT", 200)
     executor = executor_of((BENCHMARKS / "crowd.yaml").read_text())
-    sizes = [len(executor._monitor.memo) for _ in itertools.islice(RandomSearch(executor, 0), 60)]
+    sizes = [len(executor.observer.memo) for _ in itertools.islice(RandomSearch(executor, 0), 60)]
     assert 200 < max(sizes) < 400
 
 
@@ -123,18 +123,18 @@ def test_an_execution_that_goes_another_way_is_named_with_its_first_differing_ev
     def program(scheduler):
         def forgetful():
             scheduler.note(f"sees run {next(runs)}")
-            scheduler.remember(scheduler.log[-1])
+            scheduler.state.remember(scheduler.log[-1])
             for _ in range(2):
                 scheduler.point()
-                scheduler.touch("shared", 3)
+                scheduler.state.touch("shared", 3)
 
         def other():
-            scheduler.touch("shared", 3)
+            scheduler.state.touch("shared", 3)
 
         scheduler.add_actor("forgetful", forgetful)
         scheduler.add_actor("other", other)
 
-    failure = search(program, Plan(reduce=reduce)).counterexample.execution.failure
+    failure = search(Executor(program), Plan(reduce=reduce)).counterexample.execution.failure
     assert failure.kind == "diverged"
     assert failure.details[0].startswith("first: forgetful sees run")
     assert failure.details[1].startswith("then:  forgetful sees run")
@@ -143,13 +143,13 @@ def test_an_execution_that_goes_another_way_is_named_with_its_first_differing_ev
 
 def test_a_failure_that_does_not_come_again_is_reported_as_divergence():
     runs = itertools.count()
-    found = search(letters(bad=lambda word: next(runs) == 0), PLAIN)
+    found = search(Executor(letters(bad=lambda word: next(runs) == 0)), PLAIN)
     assert found.counterexample.execution.failure.kind == "diverged"
 
 
 def test_a_replay_that_does_not_fit_fails():
     for token in ("0:nobody", "99:a"):
-        found = search(letters(), replace(PLAIN, replay=from_token(token)))
+        found = search(Executor(letters()), replace(PLAIN, replay=from_token(token)))
         assert found.counterexample.execution.failure.kind == "diverged"
 
 
@@ -163,7 +163,7 @@ def test_a_token_carries_any_name():
 
 def test_an_actor_that_never_ends_is_a_livelock():
     def program(scheduler):
-        scheduler.max_steps = 100
+        scheduler.configure(max_steps=100)
 
         def spin():
             while True:
@@ -171,7 +171,7 @@ def test_an_actor_that_never_ends_is_a_livelock():
 
         scheduler.add_actor("spinner", spin)
 
-    assert search(program, PLAIN).counterexample.execution.failure.kind == "livelock"
+    assert search(Executor(program), PLAIN).counterexample.execution.failure.kind == "livelock"
 
 
 def test_a_failure_unwinds_every_actor():
@@ -206,7 +206,7 @@ def test_a_real_ctrl_c_is_no_verdict():
         scheduler.add_actor("struck", struck)
 
     with pytest.raises(KeyboardInterrupt):
-        search(program, PLAIN)
+        search(Executor(program), PLAIN)
     assert not logging.getLogger("backlog").disabled
 
 

@@ -44,9 +44,9 @@ def unrecorded(function):
     """The same, leaving no footprint."""
 
     def wrapper(self, *args):
-        touched = self._scheduler.touched.copy()
+        touched = self._scheduler.state.touched.copy()
         function(self, *args)
-        self._scheduler.touched = touched
+        self._scheduler.state.touched = touched
 
     return wrapper
 
@@ -55,9 +55,9 @@ def without_footprints_of_checks(monkeypatch):
     emit = Scheduler.emit
 
     def quietly(self, event):
-        touched = self.touched.copy()
+        touched = self.state.touched.copy()
         emit(self, event)
-        self.touched = touched
+        self.state.touched = touched
 
     monkeypatch.setattr(Scheduler, "emit", quietly)
 

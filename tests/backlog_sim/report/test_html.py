@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from backlog_sim.defects import DEFECTS
-from backlog_sim.engine.executor import Executor, quiet
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.replay import follow
+from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.report import html
 from backlog_sim.report.html.state import State
 from backlog_sim.report.json import Entry
@@ -146,8 +146,7 @@ def test_a_long_timeline_keeps_its_end(page, show, missed_halt, monkeypatch):
 def test_the_members_shown_are_as_many_as_the_table_lists():
     compared = 0
     for scenario in [s for path in BUNDLED if "standing: /" in path.read_text() for s in load_file(path)]:
-        with quiet():
-            log = follow(Executor(CompiledScenario(scenario, Backend())), {})[0].log
+        log = follow(CheckedExecutor(CompiledScenario(scenario, Backend())), {})[0].log
         state, calls = State(), {}
         for event in log if len(scenario.backlogs) == 1 else ():
             state.see(event)

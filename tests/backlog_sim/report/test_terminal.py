@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from backlog_sim.defects import DEFECTS
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.failure import Failure
 from backlog_sim.report.command import shell_line
 from backlog_sim.report.compared import compared_lines, pairs
@@ -18,7 +19,6 @@ from backlog_sim.report.look import PLAIN, Look
 from backlog_sim.report.terminal import counterexample_text, failure_text
 from backlog_sim.report.timeline import Lane, timeline, timeline_of
 from backlog_sim.run.runner import Result
-from backlog_sim.spec.events import Event
 from backlog_sim.spec.rules import RULES
 from tests.backlog_sim.commanding import HALT_THEN_RUN, OUTCOMES, RACE, cli, write
 from tests.backlog_sim.playing import play, scenario_of

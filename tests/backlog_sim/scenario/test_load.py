@@ -3,11 +3,12 @@ from dataclasses import replace
 import pytest
 
 from backlog import PollBudget
-from backlog_sim.harness.script import Fault, Op, Turn
+from backlog_sim.harness.script import Fault, Turn
 from backlog_sim.scenario.document import parse
 from backlog_sim.scenario.errors import Mistakes, ScenarioError
 from backlog_sim.scenario.load import find_files, load_file, load_text
 from backlog_sim.scenario.types import Host, Search
+from backlog_sim.simos.programs import Op
 from tests.backlog_sim.scenario.helpers import load, with_program, with_steps, with_top
 
 

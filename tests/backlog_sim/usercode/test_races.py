@@ -212,7 +212,7 @@ def outcomes_of(function, grain, reduce, most=200):
     settings = Settings(max_executions=most)
     with run.Watchdog(None) as watchdog:
         plan = replace(settings.plan(), prefix=grain, reduce=reduce)
-        found = run.search(run.UserProgram(function, settings, watchdog, None), plan)
+        found = run.CheckedExecutor(run.UserProgram(function, settings, watchdog, None)).search(plan)
     assert found.counterexample is None
     return set(found.outcomes), found.exhaustive
 

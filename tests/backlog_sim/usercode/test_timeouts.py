@@ -35,7 +35,7 @@ def strike_at(line):
     count = itertools.count()
 
     def trace(frame, event, _):
-        if not frame.f_code.co_filename.endswith(("scheduler.py", "tasks.py", "thread.py")):
+        if not frame.f_code.co_filename.endswith(("scheduler.py", "workers.py", "thread.py")):
             return None
         if event == "line" and next(count) == line:
             signal.raise_signal(signal.SIGALRM)

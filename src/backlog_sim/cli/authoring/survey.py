@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from backlog_sim.engine.executor import Executor, quiet
 from backlog_sim.engine.replay import follow, to_token
+from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.runner import Result, plan_for, run_scenario, schedule_block
 from backlog_sim.run.subject import Backend
@@ -34,10 +34,9 @@ class Survey:
     def way_to(self, index: int) -> tuple[str, str]:
         """A `schedule:` block that reaches only this outcome, if one was found, and a replay token."""
         scenario, choices = self.result.scenario, list(self.result.outcomes.values())[index]
-        with quiet():
-            execution, follower = follow(
-                Executor(CompiledScenario(scenario, _UNJUDGED)), dict(enumerate(choices))
-            )
+        execution, follower = follow(
+            CheckedExecutor(CompiledScenario(scenario, _UNJUDGED)), dict(enumerate(choices))
+        )
         block = schedule_block(scenario, _UNJUDGED, plan_for(scenario, _UNJUDGED), execution)
         return block, to_token(follower.deviations)
 

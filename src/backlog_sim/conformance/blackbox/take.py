@@ -18,7 +18,7 @@ from backlog_sim.conformance.protocol.calls import broken_tool_rule
 from backlog_sim.engine.failure import Failed, Failure
 from backlog_sim.harness.stepped import Puppets
 from backlog_sim.harness.tables import TableSpec
-from backlog_sim.run.compiled import FINALLY, Cue, cues_of, literal_id
+from backlog_sim.run.compiled import FINALLY, CompiledStep, cues_of, literal_id
 from backlog_sim.run.expectations import check_result, match_outcome
 from backlog_sim.scenario.types import Scenario, Step
 from backlog_sim.spec.answers import id_of
@@ -31,7 +31,7 @@ UNSEEN = object()
 @dataclass
 class _Actor:
     name: str
-    cues: deque[Cue]
+    cues: deque[CompiledStep]
     wakes_at: float = 0
     flight: Flight | None = None
 

@@ -11,9 +11,9 @@ import psutil
 
 from backlog_sim.conformance.blackbox.recorder import Recorder
 from backlog_sim.conformance.protocol.wire import encode
-from backlog_sim.harness.script import Op
 from backlog_sim.harness.stepped import Gone, Puppet, Puppets, eventually
 from backlog_sim.scenario.types import Scenario
+from backlog_sim.simos.programs import Op
 
 DISK_LIMIT_S = 1.0
 """S5."""

@@ -11,7 +11,8 @@ from backlog_sim.conformance.history import forms
 from backlog_sim.conformance.history.concern import concerned
 from backlog_sim.conformance.history.lines import deliveries
 from backlog_sim.conformance.history.read import Entry
-from backlog_sim.spec.events import Ending, Error, Profile, Request, Row
+from backlog_sim.simos.events import Ending
+from backlog_sim.spec.events import Error, Profile, Request, Row
 from backlog_sim.spec.model import machine
 from backlog_sim.spec.model.judge import allows
 from backlog_sim.spec.model.state import Call, State

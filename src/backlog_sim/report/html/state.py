@@ -7,10 +7,11 @@ after the reference model has given up. A call takes effect when it first takes 
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from backlog_sim.engine.events import Event
 from backlog_sim.harness.prefix import turn_of
 from backlog_sim.scenario.errors import printable
 from backlog_sim.spec.describe import describe_ending, describe_request
-from backlog_sim.spec.events import Error, Event, Request, Row
+from backlog_sim.spec.events import Error, Request, Row
 
 Tone = Literal["busy", "good", "bad", "quiet"]
 

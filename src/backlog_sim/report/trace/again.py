@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.replay import from_token
 from backlog_sim.report.look import clip
 from backlog_sim.report.trace.lines import Line, TraceError, canonical
@@ -16,7 +17,6 @@ from backlog_sim.scenario.load import load_text
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.session import Options, Session
 from backlog_sim.spec.describe import describe_event
-from backlog_sim.spec.events import Event
 
 Progress = Callable[[int], object] | None
 

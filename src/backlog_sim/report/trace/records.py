@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.search import Strategy
 from backlog_sim.run.shards import MOST_SHARDS
-from backlog_sim.spec.events import Event
 
 EVENT_KINDS = (
     *("open", "call", "return", "lock", "scratch", "spawn", "wait", "expire", "poll", "kill", "read", "sink"),

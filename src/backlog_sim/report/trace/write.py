@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.replay import to_token
 from backlog_sim.engine.shrink import Counterexample
@@ -17,7 +18,6 @@ from backlog_sim.report.trace.lines import Line, link
 from backlog_sim.report.trace.records import Closing, Header, Search, event_body, plain
 from backlog_sim.run.runner import Result
 from backlog_sim.session import Options
-from backlog_sim.spec.events import Event
 
 
 def save(result: Result, options: Options, directory: Path, kept: Sequence[Line] = ()) -> Path:

@@ -10,8 +10,8 @@ from backlog.seams import Exit, Process
 from backlog_sim.harness.stepped import PATIENCE_S, Gone, Puppet, eventually
 from backlog_sim.run.real.site import Site
 from backlog_sim.run.real.witness import Witness
+from backlog_sim.simos.events import Ending
 from backlog_sim.simos.processes import FakeProcess, Tree
-from backlog_sim.spec.events import Ending
 
 TOGETHER = "a real SIGKILL takes a whole tree at once, and the schedule has something happen in between"
 LIMIT = "the real kill at the disk limit cannot be held back while the command goes on"

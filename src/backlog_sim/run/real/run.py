@@ -7,7 +7,8 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from backlog import BacklogError
-from backlog_sim.engine.executor import Execution, Executor, quiet
+from backlog_sim.engine.events import Event
+from backlog_sim.engine.executor import Execution
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.interrupts import heeding_interrupts
 from backlog_sim.engine.replay import follow
@@ -15,6 +16,7 @@ from backlog_sim.engine.search import Plan
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.harness.machine import Machine
 from backlog_sim.harness.seams import FakeSeams
+from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.real.schedules import candidates, with_whole_kills
 from backlog_sim.run.real.witness import fault_in_the_fake
@@ -22,7 +24,6 @@ from backlog_sim.run.runner import Result, plan_for, run_scenario
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.spec.describe import describe_event
-from backlog_sim.spec.events import Event
 
 if TYPE_CHECKING:
     from backlog_sim.run.real.site import Site
@@ -56,7 +57,7 @@ def run_real(
     result = replace(run_scenario(scenario, backend, plan), executions=0, exhaustive=False)
     if result.verdict == "passed" or result.counterexample is not None:
         try:
-            with heeding_interrupts(), quiet(), open_site() as site:
+            with heeding_interrupts(), open_site() as site:
                 trial = Trial(scenario, backend, plan, site, progress)
                 result = trial.sample(result, schedules) if result.failure is None else trial.confirm(result)
         except (OSError, BacklogError) as error:
@@ -82,7 +83,7 @@ class Trial:
 
     def sample(self, found: Result, count: int | None) -> Result:
         plan = self._plan
-        executor = Executor(CompiledScenario(self._scenario, self._backend), plan.profile)
+        executor = CompiledScenario(self._scenario, self._backend).executor()
         count = 1 if plan.replay is not None else count or min(max(LEAST, len(found.outcomes)), MOST)
         done: set[tuple[str, ...]] = set()
         outcomes: dict[Hashable, tuple[str, ...]] = {}
@@ -113,9 +114,7 @@ class Trial:
         assert counterexample is not None
         if failure.kind in ("diverged", "livelock"):
             return found
-        executor = Executor(
-            CompiledScenario(self._scenario, self._backend), self._plan.profile, failure.kind == "model"
-        )
+        executor = CompiledScenario(self._scenario, self._backend).executor(failure.kind == "model")
         try:
             played = self._play(executor, counterexample.execution)
         except Unplayable as why:
@@ -133,7 +132,7 @@ class Trial:
         result = Result(self._scenario, "failed", executions, failure=real.failure, counterexample=played)
         return replace(result, replayed=replayed)
 
-    def _play(self, executor: Executor, simulated: Execution) -> Counterexample:
+    def _play(self, executor: CheckedExecutor, simulated: Execution) -> Counterexample:
         """The real execution of this schedule or, failing that, of the nearest one that ends alike."""
         for _ in range(ATTEMPTS - 1):
             try:
@@ -144,7 +143,7 @@ class Trial:
                     simulated = nearest
         return self._play_exactly(executor, simulated)
 
-    def _play_exactly(self, executor: Executor, simulated: Execution) -> Counterexample:
+    def _play_exactly(self, executor: CheckedExecutor, simulated: Execution) -> Counterexample:
         from backlog_sim.run.real.seams import RealMachine, RealSeams
 
         machines: list[RealMachine] = []
@@ -156,9 +155,7 @@ class Trial:
 
         cast = CompiledScenario(self._scenario, replace(self._backend, seams=seams))
         try:
-            real, follower = follow(
-                Executor(cast, executor.profile, executor.with_model), dict(enumerate(simulated.choices))
-            )
+            real, follower = follow(cast.executor(executor.with_model), dict(enumerate(simulated.choices)))
         finally:
             self._site.clear()
         if why := machines[0].witness.unplayable:

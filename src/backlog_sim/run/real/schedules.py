@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.executor import Execution, Executor
-from backlog_sim.engine.replay import follow, plain_choice
+from backlog_sim.engine.replay import follow
 from backlog_sim.engine.sample import PctSearch, RandomSearch
 from backlog_sim.engine.scheduler import Scheduler
-from backlog_sim.spec.events import Event
 
 POOL = 2
 """How many schedules are simulated, by each of two strategies, for one that is wanted."""
@@ -56,10 +56,10 @@ def with_whole_kills(executor: Executor, execution: Execution) -> Execution:
             if event.kind == "limit" or (event.kind == "exit" and event.data.ending == "signalled"):
                 dying = event.job
         read = len(scheduler.log)
-        task_ids = scheduler.registry.task_ids
+        task_ids = scheduler.task_ids
         ready = sorted(task_ids.names(enabled))
         landings = [n for n in ready if n.endswith("!kill") and n.startswith((f"!{dying}!", f"!{dying}>"))]
         name = next((name for name in (*landings, *turns) if name in ready), None)
-        return plain_choice(scheduler, enabled) if name is None else task_ids[name].bit
+        return scheduler.plain_choice(enabled) if name is None else task_ids[name].bit
 
     return executor.execute(choose)[0]

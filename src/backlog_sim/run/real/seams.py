@@ -85,7 +85,8 @@ class RealMachine:
         self.witness = Witness(machine.scheduler)
         machine.temp = self.temp = RealDirectory(machine, site, self.witness)
         machine.processes = self.processes = RealProcesses(machine, self.witness)
-        machine.scheduler.at_end[:0] = [self.processes.check, self.temp.check]
+        for check in (self.temp.check, self.processes.check):
+            machine.scheduler.on_finish(check, first=True)
 
 
 class RealSeams(FakeSeams):

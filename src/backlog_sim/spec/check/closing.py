@@ -1,7 +1,7 @@
 """A close does not wait for a look that the system refuses (R5)."""
 
+from backlog_sim.engine.events import Event
 from backlog_sim.spec.check.facts import Facts, broken
-from backlog_sim.spec.events import Event
 
 KINDS = ("poll", "wait", "return")
 

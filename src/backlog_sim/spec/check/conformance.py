@@ -1,10 +1,11 @@
 """Holds each event against the reference model, and says what the model would have allowed instead."""
 
+from backlog_sim.engine.events import Event
 from backlog_sim.engine.failure import Failed, Failure
 from backlog_sim.engine.registry import CHANGES, OBSERVES, WRITES
 from backlog_sim.spec.check.facts import Facts
 from backlog_sim.spec.describe import describe_answer, describe_event, describe_request
-from backlog_sim.spec.events import Event, Profile
+from backlog_sim.spec.events import Profile
 from backlog_sim.spec.model import judge, machine
 
 KINDS = (

@@ -1,9 +1,10 @@
 """A halt or a release kills what it found and no more (H1, H3, H6, R1, R2). What was released is not read."""
 
+from backlog_sim.engine.events import Event
 from backlog_sim.spec.check.facts import Facts, broken
 from backlog_sim.spec.check.truth import groups
 from backlog_sim.spec.describe import describe_request
-from backlog_sim.spec.events import WINDOWED, Error, Event, Request, Row
+from backlog_sim.spec.events import WINDOWED, Error, Request, Row
 
 KINDS = ("call", "spawn", "kill", "wait", "poll", "read", "remove", "interrupt", "return")
 _RELEASES = ("release", "drop")

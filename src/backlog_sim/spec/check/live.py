@@ -1,8 +1,9 @@
 """Live output: none without a sink (L1), a fair share each poll (L2), in order and once (L3 to L5)."""
 
+from backlog_sim.engine.events import Event
 from backlog_sim.spec.check.facts import Facts, broken
 from backlog_sim.spec.check.truth import extent, written_from
-from backlog_sim.spec.events import WINDOWED, Event, Row
+from backlog_sim.spec.events import WINDOWED, Row
 
 KINDS = ("poll", "read", "sink", "wait", "return")
 _BYTES_PER_MS = 32

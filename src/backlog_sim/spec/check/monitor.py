@@ -2,30 +2,22 @@
 of the facts again and again."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from typing import Any
 
-from backlog_sim.engine.failure import Failed, Failure
+from backlog_sim.engine.events import Event, Finding, Observer
+from backlog_sim.engine.failure import Failed
 from backlog_sim.engine.registry import Registry
 from backlog_sim.spec.check import closing, conformance, kills, live, results, runs, scratch, truth, window
 from backlog_sim.spec.check.facts import Facts
-from backlog_sim.spec.events import Event, Profile
+from backlog_sim.spec.describe import describe_event
+from backlog_sim.spec.events import Profile
 
 Check = Callable[[Facts, Event], None]
 
 
-class Finding(NamedTuple):
-    event: Event
-    """The first such event seen, so that logs share it."""
-    code: int
-    """The fingerprint of the facts afterwards."""
-    writes: dict[Hashable, Any]
-    footprint: tuple[int, ...]
-    failure: Failure | None
-
-
-class Monitor:
+class Monitor(Observer):
     def __init__(self, registry: Registry, profile: Profile, with_model: bool = True) -> None:
-        self.memo: dict[tuple[int, Event], Finding] = {}
+        super().__init__()
         self._registry = registry
         self._profile = profile
         self._checks: dict[str, list[Check]] = {}
@@ -38,7 +30,6 @@ class Monitor:
                 self._checks.setdefault(kind, []).append(see)
 
     def judge(self, known: dict[Hashable, Any], code: int, event: Event) -> Finding:
-        """`code` is the fingerprint of `known`. Look in `memo` first."""
         facts = Facts(known, self._registry.resources, self._profile)
         failure = None
         try:
@@ -56,3 +47,6 @@ class Monitor:
                 after ^= (0 if old is None else codes[key, old]) ^ (0 if value is None else codes[key, value])
         finding = self.memo[code, event] = Finding(event, after, writes, tuple(facts.footprint), failure)
         return finding
+
+    def describe(self, event: Event) -> str:
+        return describe_event(event)

@@ -2,10 +2,11 @@
 
 import os.path
 
+from backlog_sim.engine.events import Event
 from backlog_sim.spec.check.facts import Facts, broken
 from backlog_sim.spec.check.truth import contents, writes_of
 from backlog_sim.spec.describe import describe_ending
-from backlog_sim.spec.events import WINDOWED, Error, Event, Request, Row
+from backlog_sim.spec.events import WINDOWED, Error, Request, Row
 
 KINDS = ("read", "poll", "return", "end")
 

@@ -5,9 +5,10 @@ The check keeps a list of what the run has to do next. Each answer that the run 
 
 from typing import NamedTuple
 
+from backlog_sim.engine.events import Event
 from backlog_sim.spec.check.facts import Facts, broken
 from backlog_sim.spec.describe import describe_beat
-from backlog_sim.spec.events import Beat, Error, Event
+from backlog_sim.spec.events import Beat, Error
 
 KINDS = ("drive", "return")
 _WORK = ("ask", "prompt", "model", "tool", "tool_called")

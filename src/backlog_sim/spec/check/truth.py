@@ -1,7 +1,8 @@
 """Keeps the facts that several invariants share: who is in which call, and what each process did."""
 
+from backlog_sim.engine.events import Event
 from backlog_sim.spec.check.facts import Facts, broken
-from backlog_sim.spec.events import Event, Request
+from backlog_sim.spec.events import Request
 
 Write = tuple[str, bytes | None]
 """A stream, and the bytes added to it. None truncates it."""

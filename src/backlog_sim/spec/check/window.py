@@ -1,8 +1,9 @@
 """The window is counted (W2), each wait is followed by a look (H4), and slow work is done unlocked (L5)."""
 
+from backlog_sim.engine.events import Event
 from backlog_sim.spec.check.facts import Facts, broken
 from backlog_sim.spec.describe import describe_event
-from backlog_sim.spec.events import WINDOWED, Event, Row
+from backlog_sim.spec.events import WINDOWED, Row
 
 KINDS = ("spawn", "wait", "expire", "poll", "read", "sink", "return")
 

@@ -8,7 +8,8 @@ stricter than linearizability, and it makes the verdict the same for all orders 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from backlog_sim.spec.events import Event, Profile, Row
+from backlog_sim.engine.events import Event
+from backlog_sim.spec.events import Profile, Row
 from backlog_sim.spec.model import machine
 from backlog_sim.spec.model.state import Call, State
 

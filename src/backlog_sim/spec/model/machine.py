@@ -16,7 +16,8 @@ The model knows endings and not output: the invariants compare the bytes.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from backlog_sim.spec.events import Ending, Error, Listed, Profile, Request, Row
+from backlog_sim.simos.events import Ending
+from backlog_sim.spec.events import Error, Listed, Profile, Request, Row
 from backlog_sim.spec.model.state import Call, Member, Process, State
 
 INVALID = Error("E_INVALID_ARGS")

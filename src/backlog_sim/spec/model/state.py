@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
-from backlog_sim.spec.events import Ending, Request, Row
+from backlog_sim.simos.events import Ending
+from backlog_sim.spec.events import Request, Row
 
 Phase = Literal[
     "called",

@@ -12,8 +12,8 @@ from backlog.agent import results
 from backlog_sim.conformance.calls import call_fields
 from backlog_sim.conformance.history.judge import judge
 from backlog_sim.conformance.history.read import read_objects
-from backlog_sim.engine.executor import Executor, quiet
 from backlog_sim.engine.sample import RandomSearch
+from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.compiled import CompiledScenario, ScenarioExecution
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.load import find_files, load_file
@@ -65,14 +65,13 @@ def test_random_schedules_of_every_scenario_are_explained_watched_or_not(monkeyp
 
     monkeypatch.setattr(ScenarioExecution, "call", recording)
     for scenario in [scenario for file in FILES for scenario in load_file(file)]:
-        with quiet():
-            executions = RandomSearch(Executor(CompiledScenario(scenario, Backend()), "strict"), 0, [()])
-            for execution in itertools.islice(executions, 3 if len(scenario.actors) > 1 else 1):
-                for watched in (True, False):
-                    lines = history_of(scenario, execution.log, iter(returned), watched)
-                    assert judge(read_objects(enumerate(lines, 1))) is None, scenario.file
-                    judged += 1
-                returned.clear()
+        executions = RandomSearch(CheckedExecutor(CompiledScenario(scenario, Backend()), "strict"), 0, [()])
+        for execution in itertools.islice(executions, 3 if len(scenario.actors) > 1 else 1):
+            for watched in (True, False):
+                lines = history_of(scenario, execution.log, iter(returned), watched)
+                assert judge(read_objects(enumerate(lines, 1))) is None, scenario.file
+                judged += 1
+            returned.clear()
     assert judged > 400
 
 

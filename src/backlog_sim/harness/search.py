@@ -1,0 +1,81 @@
+"""The engine's search, with the rules of a table as its observer."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+
+from backlog_sim.engine import search as engine
+from backlog_sim.engine.executor import Execution, Executor, Program
+from backlog_sim.engine.interrupts import heeding_interrupts
+from backlog_sim.engine.replay import Deviations, follow
+from backlog_sim.engine.scheduler import Chooser, Scheduler
+from backlog_sim.engine.search import Findings, Plan
+from backlog_sim.engine.shrink import Counterexample
+from backlog_sim.spec.check.monitor import Monitor
+from backlog_sim.spec.events import Profile
+
+HARM_BUDGET = 1_000
+"""Executions spent on finding the harm behind an objection of the model."""
+_LIBRARY_LOG = logging.getLogger("backlog")
+
+
+class CheckedExecutor(Executor):
+    """Has every event judged by the invariants and, `with_model`, by the reference model."""
+
+    def __init__(self, program: Program, profile: Profile = "strict", with_model: bool = True) -> None:
+        super().__init__(program, lambda registry: Monitor(registry, profile, with_model))
+        self.profile = profile
+        self.with_model = with_model
+
+    def execute(self, chooser: Chooser, tracking: bool = False) -> tuple[Execution, Scheduler]:
+        # The table logs each injected refusal, on each of thousands of executions.
+        was, _LIBRARY_LOG.disabled = _LIBRARY_LOG.disabled, True
+        try:
+            execution, scheduler = super().execute(chooser, tracking)
+        finally:
+            _LIBRARY_LOG.disabled = was
+        failure = execution.failure
+        if failure is not None and failure.rule and failure.place is None:
+            who = execution.log[-1].who.rstrip("+")  # the caller whose event broke the rule
+            place = next((actor.place for actor in scheduler.actors if actor.name == who), None)
+            execution = execution._replace(failure=replace(failure, place=place))
+        return execution, scheduler
+
+    def search(self, plan: Plan, progress: Callable[[int], object] | None = None) -> Findings:
+        if plan.replay is None:
+            return engine.search(self, plan, progress, lambda failing: self._explain(failing, plan))
+        with heeding_interrupts():
+            return self._replay(plan.replay)
+
+    def _explain(self, failing: Execution, plan: Plan) -> Counterexample:
+        """The model objects first, often before any harm is done. A broken invariant or expectation shows
+        the harm, so one that a short search without the model finds is reported in its place."""
+        executor = self
+        if _fails_by(failing, "model"):
+            plain = CheckedExecutor(self.program, self.profile, with_model=False)
+            budget = HARM_BUDGET if plan.shrink_budget is None else plan.shrink_budget
+            same = follow(plain, dict(enumerate(failing.choices)), lenient=True)[0]
+            others = islice(plan.exhaust(plain, [plan.prefix]), min(budget, 200_000 // len(failing.log)))
+            harm = same if _fails_by(same, "invariant") else None
+            harm = harm or next((e for e in others if _fails_by(e, "invariant")), None)
+            if harm is not None or _fails_by(same, "expect", "outcome", "crash"):
+                executor, failing = plain, harm or same
+        shrunk = plan.shrink(executor, failing)
+        if _fails_by(shrunk.execution, "model"):  # what is reported must be what a replay finds
+            replayed = executor._replay(shrunk.deviations).counterexample
+            if replayed is not None and not _fails_by(replayed.execution, "model"):
+                return replayed
+        return shrunk
+
+    def _replay(self, deviations: Deviations) -> Findings:
+        found = engine.replay(self, deviations)
+        if _fails_by(found.latest, "model"):  # as in `_explain`
+            plain = engine.replay(CheckedExecutor(self.program, self.profile, with_model=False), deviations)
+            if _fails_by(plain.latest, "invariant", "expect", "outcome", "crash"):
+                return plain
+        return found
+
+
+def _fails_by(execution: Execution | None, *kinds: str) -> bool:
+    return execution is not None and execution.failure is not None and execution.failure.kind in kinds
