@@ -1,7 +1,7 @@
 """The simulated machine: what an execution's tables share, and the faults and events of each seam call."""
 
 import errno
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.registry import CHANGES, OBSERVES, WRITES
@@ -57,8 +57,12 @@ class Machine:
         self.chunks: list[tuple[str, Sunk]] = []
         """All that sinks have had, each with its job."""
         self.cancels_steps = any(fault.interrupt and fault.at != "wait" for fault in faults)
+        self.beginning: Callable[[], None] | None = None
+        """Begins the running actor's call, when that comes to its first seam."""
         self.prefix: SchedulePrefix | None = None
         self._in_call: dict[Actor, Call | None] = {}
+        self.late_ms = 0
+        """How long after the latest seam call its effect comes, by a `late` fault."""
         self._faults = faults
         self._matches = [0] * len(faults)
         self._calls = dict.fromkeys(counted, 0)
@@ -93,6 +97,8 @@ class Machine:
     @property
     def call(self) -> Call:
         """The running actor's."""
+        if self.beginning is not None:
+            self._begin_now()
         call = self._in_call.get(self.scheduler.actor)
         if self.scheduler.verdict.over:
             raise Abort
@@ -100,11 +106,18 @@ class Machine:
             raise RuntimeError("a simulated seam was used outside a call on its table")
         return call
 
+    def _begin_now(self) -> None:
+        begin, self.beginning = self.beginning, None
+        assert begin is not None
+        begin()
+
     # A seam call
 
     def enter(self, seam: str, job: str = "", stream: str | None = None, point: bool = True) -> bool:
         """Lets others run first, then applies the faults. Returns whether the call is refused."""
         scheduler = self.scheduler
+        if self.beginning is not None:
+            self._begin_now()
         if point:
             scheduler.point()
         refused = self._apply_faults(seam, job, stream) if self._faults else False
@@ -148,12 +161,13 @@ class Machine:
             scheduler.state.remember("interrupted")
             if seam != "wait":  # only an asyncio task, which hears of it once the step is over
                 self.call.cancelled = True
-                return any(not (fault.stall_ms or fault.interrupt) for fault in fired)
+                return any(fault.refuses for fault in fired)
             scheduler.actor.fresh = False
             scheduler.point()
             self.report("interrupt")
             raise Interrupted
-        return any(not fault.stall_ms for fault in fired)
+        self.late_ms = sum([fault.late_ms for fault in fired])
+        return any(fault.refuses for fault in fired)
 
     def _is_due(self, index: int, nth: int | None) -> bool:
         if nth is None:

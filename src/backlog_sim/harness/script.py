@@ -6,7 +6,7 @@ Seam = Literal["scratch", "spawn", "poll", "kill", "read", "sink", "remove", "lo
 
 
 class Fault(NamedTuple):
-    """A seam call that is refused or, with `stall_ms` or `interrupt`, held up or interrupted."""
+    """A seam call that is refused, unless it is held up, interrupted, or late in its effect."""
 
     at: Seam
     program: str | None = None
@@ -15,6 +15,11 @@ class Fault(NamedTuple):
     nth: int | None = None
     stall_ms: int = 0
     interrupt: bool = False
+    late_ms: int = 0
+
+    @property
+    def refuses(self) -> bool:
+        return not (self.stall_ms or self.interrupt or self.late_ms)
 
 
 class Turn(NamedTuple):

@@ -3,6 +3,7 @@
 import errno
 import zlib
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Literal
 
 from backlog import BacklogError, Chunk, Command, Ended, Signalled
@@ -95,7 +96,13 @@ class FakeSeams:
                 self.scheduler.note(f"kills {job} through a handle that is disposed of, which does nothing")
                 self.scheduler.state.remember("kill")
             else:
-                self.signal(tree, name)
+                if machine.late_ms:
+                    self.scheduler.state.store(
+                        ("late", job, name, self.scheduler.clock.now_ms), machine.late_ms
+                    )
+                    self.scheduler.clock.after(machine.late_ms, partial(self.signal, tree, name))
+                else:
+                    self.signal(tree, name)
                 machine.report("kill", job, name)
         return refused
 

@@ -5,6 +5,7 @@ transition, and what the transition told its caller. No check sees any of this.
 """
 
 from collections.abc import Callable, Hashable
+from inspect import signature
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from backlog import Backlog, PollBudget
@@ -20,14 +21,15 @@ from backlog_sim.spec.events import Settings
 T = TypeVar("T")
 B = TypeVar("B", bound=Backlog)
 Args = TypeVarTuple("Args")
+DEFAULTS = {name: each.default for name, each in signature(Backlog).parameters.items()}
 
 
 class TableSpec(NamedTuple):
     name: str
-    window: PollBudget = PollBudget.DEFAULT
+    window: PollBudget = DEFAULTS["window"]
     sink: bool = False
-    result_limit: int = 1 << 20
-    disk_limit: int = 1 << 30
+    result_limit: int = DEFAULTS["result_limit"]
+    disk_limit: int = DEFAULTS["disk_limit"]
     asyncio: bool = False
 
 
@@ -73,10 +75,10 @@ def state_of(table: Backlog) -> Hashable:
 def _watch(guard: Guard, table: Table, scheduler: Scheduler, lock: TableLock, name: str) -> None:
     apply, cell = guard.apply, ("table", name)
 
-    def watched(transition: Callable[[*Args], T], *args: *Args, even_poisoned: bool = False) -> T:
+    def watched(transition: Callable[[*Args], T], *args: *Args, **options: Any) -> T:
         told: Any = "an error"
         try:
-            result = told = apply(transition, *args, even_poisoned=even_poisoned)
+            result = told = apply(transition, *args, **options)
             return result
         finally:
             if not scheduler.verdict.over:

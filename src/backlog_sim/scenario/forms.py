@@ -129,6 +129,9 @@ class FaultForm(Form):
         False,
         description="Ctrl-C at a `wait`. With `asyncio`, cancels the actor's task at any seam.",
     )
+    late: Annotated[Positive, Field(le=1000)] | None = Field(
+        None, description="Do not refuse this `kill`: its signal lands this many milliseconds later."
+    )
 
 
 class TurnForm(Form):

@@ -66,10 +66,11 @@ def read_fault(
             "`interrupt` goes only with `at: wait`, unless the file has `asyncio: true`",
         ),
         (interrupt and stall, "interrupt", "a fault cannot have both `stall` and `interrupt`"),
+        (form.late and (at != "kill" or interrupt), "late", "`late` goes only with a plain `at: kill`"),
     ):
         if wrong:
             reader.add(entries[key].place, cause)
-    return Fault(at, form.program, form.stream, form.actor, form.nth, stall or 0, interrupt)
+    return Fault(at, form.program, form.stream, form.actor, form.nth, stall or 0, interrupt, form.late or 0)
 
 
 def read_turn(reader: Reader, node: Node, programs: Collection[str], actors: Collection[str]) -> Turn | None:

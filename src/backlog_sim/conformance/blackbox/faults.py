@@ -12,7 +12,7 @@ from backlog_sim.scenario.types import Scenario
 def out_of_reach(scenario: Scenario, hello: Hello) -> str | None:
     """Why one of its faults cannot be."""
     for fault, _ in scenario.faults:
-        if fault.stall_ms or fault.interrupt:
+        if not fault.refuses:
             return f"only seams can {'interrupt' if fault.interrupt else 'stall'} a `{fault.at}` call"
         on_files = hello.has("scratch_root") and len(scenario.actors) == 1 and not scenario.sink
         every_read = fault.at == "read" and fault.nth is None and fault.actor is None
