@@ -74,7 +74,7 @@ class Scheduler:
         self._facts_code = 0
         self._settling: list[Actor] = []
         self._finishers: list[Callable[[], None]] = []
-        self._teardown: list[Callable[[], None]] = []
+        self._teardown: list[Callable[[], object]] = []
 
     # Setting up and running
 
@@ -89,7 +89,7 @@ class Scheduler:
         """Called once every actor has finished. It may fail the execution."""
         self._finishers.insert(0 if first else len(self._finishers), action)
 
-    def on_teardown(self, action: Callable[[], None]) -> None:
+    def on_teardown(self, action: Callable[[], object]) -> None:
         """Called however the execution ends, the latest first."""
         self._teardown.append(action)
 

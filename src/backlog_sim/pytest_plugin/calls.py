@@ -49,6 +49,7 @@ def examine_for(
         exhaustive=report.exhaustive,
         failed=report.failure is not None,
         schedule=report.replay,
+        notes=list(report.notes),
     )
     if plan.shard is not None:
         record["shard"] = list(plan.shard)

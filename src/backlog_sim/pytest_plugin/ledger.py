@@ -111,6 +111,8 @@ class Ledger:
         for search in shown:
             line = f"not exhaustive: {search} ({states[search]}, {count(sizes[search], 'execution')})"
             terminalreporter.line(printable(line), yellow=True)
+            for note in dict.fromkeys(n for r in self._searches[search].values() for n in r.get("notes", ())):
+                terminalreporter.line(printable(f"  {note}"), yellow=True)
         if len(shown) < len(others):
             terminalreporter.line(f"and {len(others) - len(shown):,} more: -v lists them all", yellow=True)
         for line in self._saved:

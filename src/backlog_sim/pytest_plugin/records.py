@@ -25,6 +25,8 @@ class Record(TypedDict):
     failed: bool
     schedule: str
     """The failing one, as a token."""
+    notes: NotRequired[list[str]]
+    """Why it is not exhaustive, and what else deserves a look."""
     replayed: NotRequired[bool]
     scenario: NotRequired[bool]
     shard: NotRequired[list[int]]

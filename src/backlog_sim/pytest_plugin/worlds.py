@@ -93,6 +93,7 @@ class WorldTest:
             examine(self, replace(settings, replay=report.replay, shard=None))
         token = None if report.failure.kind == "diverged" else report.replay
         story = counterexample_text(_brief(report.counterexample), searches.command(item, name, token))
+        story = "\n\n".join([story, *report.notes])
         if (exception := report.failure.exception) is None:
             _refuse(story)
         self.story = story

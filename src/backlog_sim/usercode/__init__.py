@@ -1,1 +1,1 @@
-"""People's own code under simulation: `explore`, and the `World` that it hands to their function."""
+"""Users' own code under simulation: `explore`, and the `World` that it hands to their function."""

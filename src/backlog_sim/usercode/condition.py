@@ -13,14 +13,14 @@ T = TypeVar("T")
 
 
 class Condition:
-    def __init__(self, scene: UserExecution, name: str, lock: Lock) -> None:
+    def __init__(self, execution: UserExecution, name: str, lock: Lock) -> None:
         self.name = name
         self.acquire = lock.acquire
         self.release = lock.release
         self.locked = lock.locked
-        self._scene = scene
+        self._execution = execution
         self._lock = lock
-        self._gate = Gate(scene.scheduler)
+        self._gate = Gate(execution.scheduler)
         self._waiters: list[Actor] = []
 
     def __enter__(self) -> bool:
@@ -33,7 +33,7 @@ class Condition:
         return self._wait(ms_of(timeout))
 
     def wait_for(self, predicate: Callable[[], T], timeout: float | None = None) -> T:
-        scheduler, left_ms = self._scene.scheduler, ms_of(timeout)
+        scheduler, left_ms = self._execution.scheduler, ms_of(timeout)
         while not (result := predicate()):
             before_ms = scheduler.clock.now_ms
             self._wait(left_ms)
@@ -45,21 +45,21 @@ class Condition:
         self._holder("notify")
         del self._waiters[: max(n, 0)]
         self._gate.changed()
-        self._scene.note(f"notifies {self.name}")
+        self._execution.note(f"notifies {self.name}")
 
     def notify_all(self) -> None:
         self.notify(len(self._waiters))
 
     def _wait(self, timeout_ms: int | None) -> bool:
-        scene, actor = self._scene, self._holder("wait")
+        execution, actor = self._execution, self._holder("wait")
         self._waiters.append(actor)
-        scene.note(f"waits on {self.name}")
+        execution.note(f"waits on {self.name}")
         depth = self._lock._suspend()
         notified = self._gate.wait(
             Wait(lambda: actor not in self._waiters, f"{self.name} to be notified", timeout_ms)
         )
-        scene.resume()
-        scene.note(f"is woken by {self.name}" if notified else f"gives up on {self.name}")
+        execution.resume()
+        execution.note(f"is woken by {self.name}" if notified else f"gives up on {self.name}")
         self._lock._restore(depth)
         # As with threads, one that has timed out can use up a notification until it has the lock again.
         if actor in self._waiters:
@@ -67,7 +67,7 @@ class Condition:
         return notified
 
     def _holder(self, verb: str) -> Actor:
-        actor = self._scene.enter()
+        actor = self._execution.enter()
         if not self._lock._is_owned():
             raise RuntimeError(f"cannot {verb} on un-acquired lock")
         return actor

@@ -1,4 +1,4 @@
-"""Sorts what people's code raises: a verdict on this schedule, or an end to the whole test."""
+"""Sorts what users' code raises: a verdict on this schedule, or an end to the whole test."""
 
 import inspect
 import traceback

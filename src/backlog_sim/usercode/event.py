@@ -6,18 +6,18 @@ from backlog_sim.usercode.shared import Shared, ms_of
 
 
 class Event:
-    def __init__(self, scene: UserExecution, name: str) -> None:
+    def __init__(self, execution: UserExecution, name: str) -> None:
         self.name = name
-        self._scene = scene
-        self._shared = Shared(scene.scheduler, name)
-        self._gate = Gate(scene.scheduler)
+        self._execution = execution
+        self._shared = Shared(execution.scheduler, name)
+        self._gate = Gate(execution.scheduler)
         self._flag = False
         self._sets = 0
 
     def is_set(self) -> bool:
         flag = self._look()
-        self._scene.note(f"finds {self.name} {'set' if flag else 'clear'}")
-        self._scene.leave()
+        self._execution.note(f"finds {self.name} {'set' if flag else 'clear'}")
+        self._execution.leave()
         return flag
 
     def set(self) -> None:
@@ -27,23 +27,23 @@ class Event:
         self._change(False)
 
     def wait(self, timeout: float | None = None) -> bool:
-        scene = self._scene
+        execution = self._execution
         timeout_ms = ms_of(timeout)
         flag, sets = self._look(), self._sets
         if flag or timeout_ms == 0:
-            scene.note(f"finds {self.name} {'set' if flag else 'clear'}")
+            execution.note(f"finds {self.name} {'set' if flag else 'clear'}")
         else:
-            scene.note(f"waits for {self.name}")
+            execution.note(f"waits for {self.name}")
             # True even if it is clear again by now.
             flag = self._gate.wait(Wait(lambda: self._sets != sets, f"{self.name} to be set", timeout_ms))
             self._shared.read()
-            scene.note(f"is woken by {self.name}" if flag else f"gives up on {self.name}")
-        scene.leave()
+            execution.note(f"is woken by {self.name}" if flag else f"gives up on {self.name}")
+        execution.leave()
         return flag
 
     def _look(self) -> bool:
-        self._scene.enter()
-        self._scene.scheduler.point()
+        self._execution.enter()
+        self._execution.scheduler.point()
         self._shared.read()
         return self._flag
 
@@ -54,5 +54,5 @@ class Event:
             self._flag = flag
             self._sets += flag
             self._gate.changed()
-        self._scene.note(f"{'sets' if flag else 'clears'} {self.name}")
-        self._scene.leave()
+        self._execution.note(f"{'sets' if flag else 'clears'} {self.name}")
+        self._execution.leave()

@@ -1,4 +1,4 @@
-"""One execution of people's code: the way in from it, the way back to it, and how it fails."""
+"""State of one execution of a user's function, and the switch between its code and the scheduler."""
 
 import sys
 from collections.abc import Callable
@@ -22,7 +22,7 @@ _new = tuple.__new__
 
 class UserExecution:
     def __init__(self, scheduler: Scheduler, max_steps: int, on_resume: Callable[[int], None] | None) -> None:
-        """`on_resume` is told the time whenever their code is about to run."""
+        """`on_resume` is told the time whenever the user's code is about to run."""
         self.scheduler = scheduler
         self.plain = Shared(scheduler, "plain objects")
         self.fine = False
@@ -31,7 +31,7 @@ class UserExecution:
         """Every actor has finished or been unwound."""
         self.acting = 0
         self.closer: Actor | None = None
-        """Woken when their actors have all finished."""
+        """Closes the tables. It is woken when the user's actors have all finished."""
         self.origins: dict[Actor, str] = {}
         """Where each actor was started."""
         self.unjoined: dict[Actor, BaseException] = {}
@@ -59,7 +59,7 @@ class UserExecution:
         return scheduler.actor
 
     def enter(self) -> Actor:
-        """Their code has called something that is a step in the timeline."""
+        """The user's code has made a call that is a step in the timeline. Logs its line."""
         scheduler, actor = self.scheduler, self.check()
         source = self._sources[actor] = source_of(sys._getframe(2)) or self.origins.get(actor, "")
         if source:
@@ -82,7 +82,7 @@ class UserExecution:
             scheduler.state.remember(text)
 
     def resume(self) -> None:
-        """Their code runs in this step."""
+        """Records that the user's code runs in this step, and so may touch any of the user's objects."""
         if self.scheduler.state.tracking:
             self.plain.write()
         if self._on_resume is not None:
@@ -93,7 +93,7 @@ class UserExecution:
         self.resume()
 
     def leave(self) -> None:
-        """Back to their code, from an operation that another actor could notice."""
+        """Back to the user's code, from an operation that another actor could notice."""
         if self.fine:
             self.scheduler.point()
         self.resume()
@@ -128,7 +128,7 @@ class UserExecution:
         """Fails the execution, whatever becomes of the error that it raises."""
         if not self.scheduler.verdict.over:
             self.note("leaves the simulation")
-            self.scheduler.verdict.fail(Failure("crash", message, details=(stack_of(frame),)))
+            self.scheduler.verdict.fail(Failure("unsupported", message, details=(stack_of(frame),)))
         raise RuntimeError(message)
 
     def abandon(self) -> None:

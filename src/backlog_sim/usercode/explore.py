@@ -17,7 +17,9 @@ from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.usercode import hooks
 from backlog_sim.usercode.clock import virtual_clock
 from backlog_sim.usercode.errors import refuse_lazy
+from backlog_sim.usercode.escapes import Escapes, handlers
 from backlog_sim.usercode.execution import UserExecution
+from backlog_sim.usercode.patching import intercept, patched
 from backlog_sim.usercode.report import Examination, Report, error_of
 from backlog_sim.usercode.settings import Settings, Ties
 from backlog_sim.usercode.thread import Thread
@@ -53,7 +55,9 @@ def explore(
     if found.failure is not None:
         raise error_of(found)
     _, shards = settings.plan().shard or (1, 1)
-    return Report(found.executions, found.exhaustive and shards == 1, found.seconds, found.outcomes)
+    return Report(
+        found.executions, found.exhaustive and shards == 1, found.seconds, found.outcomes, notes=found.notes
+    )
 
 
 def examine(
@@ -69,10 +73,13 @@ def examine(
     plan = plan or settings.plan()
     started = time.perf_counter()
     with ExitStack() as stack:
-        play = UserProgram(function, settings, stack.enter_context(Watchdog(settings.stuck_after)), progress)
+        program = UserProgram(
+            function, settings, stack.enter_context(Watchdog(settings.stuck_after)), progress
+        )
+        stack.enter_context(patched(program.handlers))
         if settings.virtual_time:
-            play.show_time = stack.enter_context(virtual_clock(play.sleep))
-        found = play.search(plan)
+            program.show_time = stack.enter_context(virtual_clock(program.sleep))
+        found = program.search(plan)
     failure = None
     if found.counterexample is not None:
         failure = found.counterexample.execution.failure
@@ -83,9 +90,16 @@ def examine(
     elif plan.shard is None:
         failure = unreached(found.marks, settings.faults if found.exhaustive else ())
     seconds = time.perf_counter() - started
-    outcomes, marks = frozenset(found.outcomes), frozenset(found.marks)
+    outcomes, marks, notes = frozenset(found.outcomes), frozenset(found.marks), tuple(program.notes)
     return Examination(
-        found.executions, found.exhaustive, seconds, outcomes, marks, failure, found.counterexample
+        found.executions,
+        found.exhaustive and not notes,
+        seconds,
+        outcomes,
+        marks,
+        failure,
+        found.counterexample,
+        notes=notes,
     )
 
 
@@ -118,6 +132,9 @@ class UserProgram:
         progress: Callable[[int], object] | None,
     ) -> None:
         self.show_time: Callable[[int], None] | None = None
+        self.handlers = handlers()
+        self.notes: dict[str, None] = {}
+        """Why the search covers less than it seems to. A set, in the order of finding."""
         self._function = function
         self._settings = settings
         self._watchdog = watchdog
@@ -163,24 +180,25 @@ class UserProgram:
         return _together(first, CheckedExecutor(self).search(replace(plan, prefix=COARSE), self._count))
 
     def sleep(self, seconds: float) -> bool:
-        scene = self._watchdog.scene
-        if self._world is None or scene is None or not scene.is_running:
+        execution = self._watchdog.execution
+        if self._world is None or execution is None or not execution.is_running:
             return False
         self._world.sleep(seconds * 1000)
         return True
 
     def __call__(self, scheduler: Scheduler) -> None:
-        scene = UserExecution(scheduler, self._settings.max_steps, self.show_time)
-        self._watchdog.follow(scene)
-        world = self._world = World(scene, self._settings, self._scripts)
-        Thread(scene, FIRST_ACTOR, partial(self._first, world, scene), None)
+        execution = UserExecution(scheduler, self._settings.max_steps, self.show_time)
+        self._watchdog.execution = execution
+        scheduler.on_teardown(intercept(self.handlers, Escapes(execution, self.notes)))
+        world = self._world = World(execution, self._settings, self._scripts)
+        Thread(execution, FIRST_ACTOR, partial(self._first, world, execution), None)
 
-    def _first(self, world: World, scene: UserExecution) -> object:
-        scheduler = scene.scheduler
-        scene.fine = bool(scheduler.pick(2))
-        scene.resume()
+    def _first(self, world: World, execution: UserExecution) -> object:
+        scheduler = execution.scheduler
+        execution.fine = bool(scheduler.pick(2))
+        execution.resume()
         returned = self._function(world)
-        self._has_table = self._has_table or scene.closer is not None
+        self._has_table = self._has_table or execution.closer is not None
         scheduler.verdict.outcome = returned if _is_hashable(returned) else repr(returned)
         return returned
 
@@ -191,7 +209,7 @@ class UserProgram:
 
 
 def _together(first: Findings, last: Findings) -> Findings:
-    """The verdict is that of the last."""
+    """Adds up two searches of one function. The verdict is that of the last."""
     return replace(
         last,
         executions=first.executions + last.executions,

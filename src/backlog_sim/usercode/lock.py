@@ -11,15 +11,15 @@ from backlog_sim.usercode.shared import ms_of
 
 
 class Lock:
-    def __init__(self, scene: UserExecution, name: str) -> None:
+    def __init__(self, execution: UserExecution, name: str) -> None:
         self.name = name
-        self._scene = scene
+        self._execution = execution
         self._holder: Actor | None = None
         self._askers = 0
-        self._gate = Gate(scene.scheduler)
+        self._gate = Gate(execution.scheduler)
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
-        self._scene.enter()
+        self._execution.enter()
         if timeout == -1:
             return self._take(None if blocking else 0)
         if not blocking:
@@ -31,53 +31,53 @@ class Lock:
     __enter__ = acquire
 
     def release(self) -> None:
-        self._scene.enter()
+        self._execution.enter()
         self._give()
 
     def __exit__(self, *_: object) -> None:
-        self._scene.enter()
+        self._execution.enter()
         self._give()
 
     def locked(self) -> bool:
-        scene = self._scene
-        scene.enter()
+        execution = self._execution
+        execution.enter()
         held = not self._ask()
-        scene.note(f"finds {self.name} {'held' if held else 'free'}")
-        scene.leave()
+        execution.note(f"finds {self.name} {'held' if held else 'free'}")
+        execution.leave()
         return held
 
     def _take(self, timeout_ms: int | None) -> bool:
-        scene = self._scene
+        execution = self._execution
         if timeout_ms == 0:
             free = self._ask()
         else:
             free = self._gate.wait(Wait(self._is_free, self._awaited, timeout_ms))
-            scene.resume()
+            execution.resume()
         if not free:
-            scene.note(f"does not get {self.name}")
-            scene.leave()
+            execution.note(f"does not get {self.name}")
+            execution.leave()
             return False
-        self._holder = scene.scheduler.actor
+        self._holder = execution.scheduler.actor
         self._gate.changed()
-        scene.note(f"takes {self.name}")
+        execution.note(f"takes {self.name}")
         return True
 
     def _give(self) -> None:
         self._let_go()
-        self._scene.leave()
+        self._execution.leave()
 
     def _let_go(self) -> None:
         if self._askers:
-            self._scene.pause()
+            self._execution.pause()
         if self._holder is None:
             raise RuntimeError("release unlocked lock")
         self._holder = None
         self._gate.changed()
-        self._scene.note(f"releases {self.name}")
+        self._execution.note(f"releases {self.name}")
 
     def _ask(self) -> bool:
         self._askers += 1
-        self._scene.pause()
+        self._execution.pause()
         self._askers -= 1
         return self._holder is None
 
@@ -108,7 +108,7 @@ class RLock(Lock):
         if not self._is_owned():
             return super()._take(timeout_ms)
         self._depth += 1
-        self._scene.note(f"takes {self.name} again")
+        self._execution.note(f"takes {self.name} again")
         return True
 
     def _give(self) -> None:
@@ -116,12 +116,12 @@ class RLock(Lock):
             raise RuntimeError("cannot release un-acquired lock")
         if self._depth:
             self._depth -= 1
-            self._scene.note(f"releases {self.name} once")
+            self._execution.note(f"releases {self.name} once")
         else:
             super()._give()
 
     def _is_owned(self) -> bool:
-        return self._holder is self._scene.scheduler.actor
+        return self._holder is self._execution.scheduler.actor
 
     def _suspend(self) -> int:
         depth, self._depth = self._depth, 0

@@ -14,12 +14,12 @@ _SHUT_DOWN: type[Exception] = getattr(queue, "ShutDown", RuntimeError)  # new in
 
 
 class Queue(Generic[T]):
-    def __init__(self, scene: UserExecution, name: str, maxsize: int) -> None:
+    def __init__(self, execution: UserExecution, name: str, maxsize: int) -> None:
         self.name = name
         self.maxsize = maxsize
-        self._scene = scene
-        self._shared = Shared(scene.scheduler, name)
-        self._gate = Gate(scene.scheduler)
+        self._execution = execution
+        self._shared = Shared(execution.scheduler, name)
+        self._gate = Gate(execution.scheduler)
         self._items: deque[T] = deque()
         self._unfinished = 0
         self._shut = False
@@ -87,12 +87,12 @@ class Queue(Generic[T]):
         return 0 < self.maxsize <= len(self._items)
 
     def _look(self) -> None:
-        self._scene.enter()
-        self._scene.scheduler.point()
+        self._execution.enter()
+        self._execution.scheduler.point()
         self._shared.read()
 
     def _begin(self, what: str, is_open: Callable[[], object], timeout_ms: int | None) -> bool:
-        self._scene.enter()
+        self._execution.enter()
         self._shared.read()  # whether the actor can be chosen depends on it
         opened = self._gate.wait(Wait(is_open, what, timeout_ms))
         self._shared.read()
@@ -104,8 +104,8 @@ class Queue(Generic[T]):
         self._end(text)
 
     def _end(self, text: str) -> None:
-        self._scene.note(text)
-        self._scene.leave()
+        self._execution.note(text)
+        self._execution.leave()
 
     def _refuse(self, state: str, error: Exception) -> NoReturn:
         self._end(f"finds {self.name} {state}")

@@ -1,4 +1,4 @@
-"""What a search of people's code found, and the error that tells of a failure."""
+"""What a search of users' code found, and the error that tells of a failure."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -15,6 +15,8 @@ class Report:
     seconds: float
     outcomes: frozenset[Hashable] = field(repr=False)
     """What the function returned. A value that cannot be hashed is there as its `repr`."""
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    """What the search could not see, and what else deserves a look."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def error_of(report: Examination) -> AssertionError:
     if report.counterexample is None:
         return AssertionError("\n".join([failure.message, *failure.details]))
     text = counterexample_text(report.counterexample, f"explore(..., replay={report.replay!r})")
-    error = AssertionError(f"{text}\n\nFound in execution {report.executions:,}.")
+    error = AssertionError("\n\n".join([text, *report.notes, f"Found in execution {report.executions:,}."]))
     if failure.exception is not None:
         error.__cause__, error.__traceback__ = failure.exception, failure.exception.__traceback__
     return error

@@ -1,6 +1,6 @@
 """What actors share, as the search sees it.
 
-We cannot look inside people's objects. So all of those together are one `Shared`, which every stretch of
+We cannot look inside users' objects. So all of those together are one `Shared`, which every stretch of
 their code is taken to write, and whose state is the whole history of those stretches. Every order of them is
 tried. The search saves only on steps in which none of their code runs.
 """

@@ -18,64 +18,69 @@ _LAZY = (CoroutineType, GeneratorType, AsyncGeneratorType)
 
 class Thread(Generic[T]):
     def __init__(
-        self, scene: UserExecution, name: str, body: Callable[[], T], origin: str | None, ours: bool = False
+        self,
+        execution: UserExecution,
+        name: str,
+        body: Callable[[], T],
+        origin: str | None,
+        ours: bool = False,
     ) -> None:
         """The first actor has no `origin`, and nobody to join it. `ours`: the body is a table's method."""
-        self.name = scene.name(name, "actor")
-        self._scene = scene
+        self.name = execution.name(name, "actor")
+        self._execution = execution
         self._body: Callable[[], T] | None = body
         self._joinable = origin is not None
         self._ours = ours
         self._done = False
         self._result: T = None  # type: ignore[assignment]  # read only once it is done
         self._error: BaseException | None = None
-        self._gate = Gate(scene.scheduler)
-        self._actor = scene.scheduler.add_actor(self.name, self._live)
-        scene.origins[self._actor] = origin or ""
-        scene.acting += 1
+        self._gate = Gate(execution.scheduler)
+        self._actor = execution.scheduler.add_actor(self.name, self._live)
+        execution.origins[self._actor] = origin or ""
+        execution.acting += 1
 
     def join(self, timeout: float | None = None) -> T:
         """Returns what the actor returned, or raises what it raised. After a timeout it returns None."""
-        scene = self._scene
-        if scene.enter() is self._actor:
+        execution = self._execution
+        if execution.enter() is self._actor:
             raise RuntimeError("cannot join current thread")
         wait = Wait(lambda: self._done, f"{self.name} to finish", ms_of(timeout))
-        done = (self._done and not scene.fine) or self._gate.wait(wait)
-        scene.resume()
-        scene.note(f"joins {self.name}" if done else f"gives up joining {self.name}")
+        done = (self._done and not execution.fine) or self._gate.wait(wait)
+        execution.resume()
+        execution.note(f"joins {self.name}" if done else f"gives up joining {self.name}")
         if self._error is not None:
-            scene.unjoined.pop(self._actor, None)
+            execution.unjoined.pop(self._actor, None)
             raise self._error
         return self._result
 
     def is_alive(self) -> bool:
-        scene = self._scene
-        scene.enter()
-        scene.pause()
+        execution = self._execution
+        execution.enter()
+        execution.pause()
         alive = not self._done
-        scene.note(f"finds {self.name} {'alive' if alive else 'finished'}")
+        execution.note(f"finds {self.name} {'alive' if alive else 'finished'}")
         if alive:
-            scene.leave()
+            execution.leave()
         return alive
 
     def _live(self) -> None:
-        scene = self._scene
+        execution = self._execution
         try:
             self._run()
         except BaseException as error:
             if ends_the_test(error):
                 if isinstance(error, Abort):
                     raise
-                scene.scheduler.escape(error)
-            if scene.scheduler.verdict.over or is_failed_check(error) or not self._joinable:
-                scene.crash(error)
-            scene.raised(error)
-            self._error = scene.unjoined[self._actor] = error
-        scene.check()
-        scene.plain.write()
+                execution.scheduler.escape(error)
+            if execution.scheduler.verdict.over or is_failed_check(error) or not self._joinable:
+                execution.crash(error)
+            execution.raised(error)
+            self._error = execution.unjoined[self._actor] = error
+        execution.check()
+        execution.plain.write()
         self._done = True
         self._gate.changed()
-        scene.finished()
+        execution.finished()
 
     def _run(self) -> None:
         """The body is let go of here, so that what it alone held is finalized while the actor lives."""
@@ -84,10 +89,10 @@ class Thread(Generic[T]):
         if self._ours:
             self._actor.fresh = True
         else:
-            self._scene.resume()
+            self._execution.resume()
         self._result = body()
         if isinstance(self._result, _LAZY):
             try:
                 refuse_lazy(self._result)
             except TypeError as error:
-                self._scene.scheduler.escape(error)
+                self._execution.scheduler.escape(error)

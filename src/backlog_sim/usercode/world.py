@@ -13,7 +13,7 @@ from backlog_sim.engine.registry import WRITES
 from backlog_sim.engine.state import EVERYTHING
 from backlog_sim.harness.machine import Machine
 from backlog_sim.harness.seams import FakeSeams
-from backlog_sim.harness.tables import TableSpec
+from backlog_sim.harness.tables import DEFAULTS, TableSpec
 from backlog_sim.simos.programs import Op
 from backlog_sim.usercode.condition import Condition
 from backlog_sim.usercode.event import Event
@@ -48,9 +48,9 @@ class Process(NamedTuple):
 class World:
     """One execution's programs, tables, actors and time. Each execution gets a new one."""
 
-    def __init__(self, scene: UserExecution, settings: Settings, scripts: Scripts) -> None:
-        self._scene = scene
-        self._scheduler = scene.scheduler
+    def __init__(self, execution: UserExecution, settings: Settings, scripts: Scripts) -> None:
+        self._execution = execution
+        self._scheduler = execution.scheduler
         self._settings = settings
         self._scripts = scripts
         self._programs: dict[str, tuple[Op, ...]] = {}
@@ -61,7 +61,7 @@ class World:
 
     def program(self, name: str, steps: Sequence[str | Mapping[str, object]]) -> None:
         """Plays any command whose `argv[0]` or shell line is `name`. The steps are as in a scenario."""
-        self._scene.check()
+        self._execution.check()
         if not isinstance(name, str) or not name:
             raise TypeError(f"a program's name must be text, not {name!r}")
         if name in self._programs:
@@ -74,61 +74,63 @@ class World:
 
     def backlog(
         self,
-        window: PollBudget = PollBudget.DEFAULT,
+        window: PollBudget = DEFAULTS["window"],
         sink: Sink | bool | None = None,
         *,
-        result_limit: int = 1 << 20,
-        disk_limit: int = 1 << 30,
+        result_limit: int = DEFAULTS["result_limit"],
+        disk_limit: int = DEFAULTS["disk_limit"],
     ) -> Backlog:
         """A real table over fake processes, closed at the end. `sink=True` only records the chunks."""
-        scene = self._scene
-        scene.check()
+        execution = self._execution
+        execution.check()
         if not isinstance(window, PollBudget):
             raise TypeError(f"`window` must be a PollBudget, not {window!r}")
         if not (callable(sink) or isinstance(sink, bool | None)):
             raise TypeError(f"`sink` must be a callable that takes a Chunk, or True, not {sink!r}")
         has_sink = callable(sink) or bool(sink)
-        spec = TableSpec(scene.name("main", "table"), window, has_sink, result_limit, disk_limit)
+        spec = TableSpec(execution.name("main", "table"), window, has_sink, result_limit, disk_limit)
         sinks: list[Sink] = [self._chunks.append, *([sink] if callable(sink) else [])]
-        self._tables.append(new_table(scene, FakeSeams(self._machine), spec, self._jobs, sinks))
-        if scene.closer is None:
-            scene.closer = self._scheduler.add_actor(scene.name("finally", "actor"), self._close, ready=False)
-            scene.closer.background = True
+        self._tables.append(new_table(execution, FakeSeams(self._machine), spec, self._jobs, sinks))
+        if execution.closer is None:
+            execution.closer = self._scheduler.add_actor(
+                execution.name("finally", "actor"), self._close, ready=False
+            )
+            execution.closer.background = True
         return self._tables[-1]
 
     # Actors
 
     def start(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Thread[T]:
         """Calls the function as a new actor, named after it."""
-        scene = self._scene
-        scene.enter()
+        execution = self._execution
+        execution.enter()
         if not callable(function):
             raise TypeError(f"`start` takes a function and then its arguments, not {function!r}")
         ours = isinstance(function, MethodType) and type(function.__self__) is SimulatedBacklog
         origin = source_of(sys._getframe(1))
-        thread = Thread(scene, _name_of(function), partial(function, *args, **kwargs), origin, ours)
+        thread = Thread(execution, _name_of(function), partial(function, *args, **kwargs), origin, ours)
         del function, args, kwargs  # the actor alone may be holding a tool
-        scene.note(f"starts {thread.name}")
-        scene.leave()
+        execution.note(f"starts {thread.name}")
+        execution.leave()
         return thread
 
     def lock(self, name: str = "lock") -> Lock:
-        return Lock(self._scene, self._name(name))
+        return Lock(self._execution, self._name(name))
 
     def rlock(self, name: str = "rlock") -> RLock:
-        return RLock(self._scene, self._name(name))
+        return RLock(self._execution, self._name(name))
 
     def event(self, name: str = "event") -> Event:
-        return Event(self._scene, self._name(name))
+        return Event(self._execution, self._name(name))
 
     def condition(self, lock: Lock | None = None, name: str = "condition") -> Condition:
         if not isinstance(lock, Lock | None):
             raise TypeError(f"a condition takes `world.lock()` or `world.rlock()`, not {lock!r}")
         name = self._name(name)
-        return Condition(self._scene, name, lock or RLock(self._scene, f"the lock of {name}"))
+        return Condition(self._execution, name, lock or RLock(self._execution, f"the lock of {name}"))
 
     def queue(self, maxsize: int = 0, name: str = "queue") -> Queue[Any]:
-        return Queue(self._scene, self._name(name), maxsize)
+        return Queue(self._execution, self._name(name), maxsize)
 
     # Time and choice
 
@@ -152,25 +154,25 @@ class World:
 
     def choose(self, options: Iterable[T]) -> T:
         """One of the options. The search tries each."""
-        scene = self._scene
-        scene.enter()
+        execution = self._execution
+        execution.enter()
         if isinstance(options, set | frozenset):
             raise TypeError("a set has no order that a replay could rely on: give a list")
         listed = list(options)
         if not listed:
             raise ValueError("there is nothing to choose from")
         number = self._scheduler.pick(len(listed))
-        scene.resume()
+        execution.resume()
         chosen = listed[number]
         plain = isinstance(chosen, str | int | float | None)  # another `repr` may hold an address
-        scene.note(f"chooses {repr(chosen)[:40] if plain else f'option {number + 1} of {len(listed)}'}")
+        execution.note(f"chooses {repr(chosen)[:40] if plain else f'option {number + 1} of {len(listed)}'}")
         return chosen
 
     # Looking
 
     def sometimes(self, label: str, condition: object) -> None:
         """Fails the search if no execution came here with a true condition."""
-        self._scene.check()
+        self._execution.check()
         if not isinstance(label, str) or callable(condition):
             raise TypeError("`sometimes` takes a label and then a value, such as `reached == 1`")
         self._scheduler.verdict.marks.append(
@@ -209,15 +211,15 @@ class World:
         return Shared(self._scheduler, "the names of jobs")
 
     def _name(self, stem: str) -> str:
-        self._scene.check()
-        return self._scene.name(stem, "primitive")
+        self._execution.check()
+        return self._execution.name(stem, "primitive")
 
     def _pause(self, text: str, wait: Callable[[], object]) -> None:
-        scene = self._scene
-        scene.enter()
-        scene.note(text)
+        execution = self._execution
+        execution.enter()
+        execution.note(text)
         wait()
-        scene.resume()
+        execution.resume()
 
     def _depend_on_all(self, learnt: tuple[Process, ...] | None) -> None:
         """This step reaches into the machine, so it commutes with no other."""
@@ -225,7 +227,7 @@ class World:
         if scheduler.state.tracking and not scheduler.verdict.over:
             scheduler.state.touch(EVERYTHING, WRITES)
             scheduler.state.remember(learnt)
-            self._scene.plain.write()
+            self._execution.plain.write()
 
     def _close(self) -> None:
         for table in self._tables:
