@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
 from backlog.errors import BacklogError
-from backlog.host import heritage, procfs, wire
+from backlog.host import inherited, procfs, wire
 
 Line = _socket.socket
 """`socket.socketpair` handles bare descriptors, which Ctrl-C could lose. These close when dropped."""
@@ -57,8 +57,8 @@ def readable(sockets: Sequence[Line], timeout_ms: int | None) -> list[int]:
 class Link:
     """One watcher. It ends when the host does, or when nothing refers to this any more."""
 
-    def __init__(self, confines: object) -> None:
-        self.confines = confines
+    def __init__(self, restrictions: object) -> None:
+        self.restrictions = restrictions
         self.swept: set[str] = set()
         self.inherited = False
         self.idle_lines: dict[int, Line] = {}
@@ -180,29 +180,29 @@ class Host:
         self._current: dict[object, Link] = {}
         self._starting = threading.RLock()
 
-    def link(self, now: heritage.Heritage) -> Link:
+    def link(self, now: inherited.InheritedState) -> Link:
         """The watcher for the host as it is now, started if need be."""
         link = self._current.get(now.user)
-        if link is None or link.confines != now.confines or link.is_lost():
+        if link is None or link.restrictions != now.restrictions or link.is_lost():
             link = self._replace(link, now)
         return link
 
     def guard(self, root: str) -> None:
         """Makes sure that scratch directories in `root` go when the host does (H7)."""
-        link = self._current.get(heritage.user())
+        link = self._current.get(inherited.user())
         if link is None or link.is_lost():
-            link = self.link(heritage.current())
+            link = self.link(inherited.current())
         if root not in link.swept:
             self.roots.add(root)
             self._entrust(link)
 
-    def _replace(self, old: Link | None, now: heritage.Heritage) -> Link:
+    def _replace(self, old: Link | None, now: inherited.InheritedState) -> Link:
         with self._starting:
             link = self._current.get(now.user)
             if link is not None and link is not old:
                 return self.link(now)
             try:
-                link = Link(now.confines)
+                link = Link(now.restrictions)
             except OSError as error:
                 raise failure("start", error) from error
             if old := self._current.get(now.user):  # asked again: a signal handler may have started one too

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from typing import ClassVar
 
 from backlog.errors import BacklogError, invalid
-from backlog.host import heritage, strays, wire
+from backlog.host import inherited, strays, wire
 from backlog.host.link import Line, Link, failure, readable, this_host
 from backlog.host.process import HostProcess
 from backlog.seams import Process
@@ -28,7 +28,7 @@ class FileSpawner:
 
     def spawn(self, command: Command, directory: str, disk_limit: int) -> Process:
         try:
-            now = heritage.current()
+            now = inherited.current()
         except OSError as error:
             raise failure("reach", error) from error
         what = (os.fsencode(directory), disk_limit, self._piped, (*_encode(command), now.umask))
@@ -98,7 +98,7 @@ def _encode(command: Command) -> tuple[list[bytes], bytes | None, dict[bytes, by
         return (
             [os.fsencode(word) for word in command.argv],
             None if command.cwd is None else os.fsencode(command.cwd),
-            heritage.environment() if command.env is None else heritage.encode(dict(command.env)),
+            inherited.environment() if command.env is None else inherited.encode(dict(command.env)),
         )
     except UnicodeEncodeError as error:
         raise invalid(

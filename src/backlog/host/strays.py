@@ -7,19 +7,30 @@ import errno
 import os
 import signal
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol, TypeVar
 
 from backlog.host import libc, procfs, wire
+from backlog.host.link import Link
 from backlog.host.procfs import Entry
-
-if TYPE_CHECKING:
-    from backlog.host.process import HostProcess
 
 _MOST_PASSES = 8
 """A tree that still forks after so many is left to the watcher, which kills whatever surfaces."""
 
 
-def find(trees: "Sequence[HostProcess]") -> "list[tuple[Entry, HostProcess]]":
+class MarkedTree(Protocol):
+    """What identifies the processes of one command: its watcher, its mark and its root's pid."""
+
+    link: Link
+    mark: int
+    pid: int
+
+    def state(self) -> int: ...
+
+
+T = TypeVar("T", bound=MarkedTree)
+
+
+def find(trees: Sequence[T]) -> list[tuple[Entry, T]]:
     """The trees' live processes: roots first, and parents before their children.
 
     A process belongs to a tree if it has its mark, or has lost its mark but not its session, or descends
@@ -35,7 +46,7 @@ def find(trees: "Sequence[HostProcess]") -> "list[tuple[Entry, HostProcess]]":
     trusted = {link for link in {tree.link for tree in trees} if not link.is_lost()}
     by_session = {t.pid: t for t in trees if t.pid and t.link in trusted and not t.state() & wire.GONE}
 
-    known: dict[int, HostProcess] = {}
+    known: dict[int, T] = {}
     children: dict[int, list[Entry]] = {}
     for entry in entries.values():
         children.setdefault(entry.parent, []).append(entry)
@@ -61,9 +72,9 @@ def find(trees: "Sequence[HostProcess]") -> "list[tuple[Entry, HostProcess]]":
     return found
 
 
-def signal_all(trees: "Sequence[HostProcess]", number: signal.Signals) -> "dict[HostProcess, OSError]":
+def signal_all(trees: Sequence[T], number: signal.Signals) -> dict[T, OSError]:
     """Signals parents first, so that no shell sees its child die and goes on to its next line."""
-    refused: dict[HostProcess, OSError] = {}
+    refused: dict[T, OSError] = {}
     done: set[tuple[int, int]] = set()
     # A killed process cannot fork, so a pass that finds nothing new has found all. SIGTERM gets one pass:
     # what is started after it is the command's own cleaning up.

@@ -17,7 +17,8 @@ from backlog_sim.usercode import hooks
 if TYPE_CHECKING:
     from backlog import Backlog
     from backlog_sim import World
-    from backlog_sim.pytest_plugin.searches import Searches
+    from backlog_sim.pytest_plugin.plugin import Plugin
+    from backlog_sim.pytest_plugin.results import ResultCollector
 
 MARKER = (
     "backlog(strategy, max_executions, sample, faults, virtual_time, shards, once, ...): "
@@ -52,29 +53,34 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", MARKER)
-    config.pluginmanager.register(Gate(config), "backlog_sim.gate")
+    config.pluginmanager.register(LazyLoader(config), "backlog_sim.gate")
 
 
-class Gate:
+class LazyLoader:
     """Notices what concerns the simulator, and only then loads it."""
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
-        self.handed: dict[str, Any] = getattr(config, "workerinput", {}).get("backlog", {})
+        self.from_controller: dict[str, Any] = getattr(config, "workerinput", {}).get("backlog", {})
         """What an xdist controller gave this worker."""
-        seed = self.handed.get("seed", config.option.backlog_seed)
+        seed = self.from_controller.get("seed", config.option.backlog_seed)
         self.seed: int = int.from_bytes(os.urandom(4)) if seed is None else seed
         self.folders: list[Path] = []
         self.item: pytest.Item | None = None
-        self._searches: Searches | None = None
+        self._plugin: Plugin | None = None
+        self._collector: ResultCollector | None = None
 
-    def load(self) -> Searches:
-        if self._searches is None:
-            from backlog_sim.pytest_plugin.searches import Searches
+    def load(self) -> Plugin:
+        if self._plugin is None:
+            from backlog_sim.pytest_plugin.plugin import Plugin
+            from backlog_sim.pytest_plugin.results import ResultCollector
 
-            self._searches = Searches(self.config, self.seed, self.handed)
-            self.config.pluginmanager.register(self._searches, "backlog_sim.searches")
-        return self._searches
+            self._plugin = Plugin(self.config, self.seed, self.from_controller)
+            if not self.from_controller:
+                self._collector = ResultCollector(self.config, self._plugin.options)
+                self.config.pluginmanager.register(self._collector, "backlog_sim.results")
+            self.config.pluginmanager.register(self._plugin, "backlog_sim.searches")
+        return self._plugin
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -105,8 +111,8 @@ class Gate:
         from backlog_sim.pytest_plugin.records import failed_schedules
 
         spread = self.config.option.dist in ("load", "worksteal")
-        handed = {"seed": self.seed, "schedules": failed_schedules(self.config), "spread": spread}
-        node.workerinput["backlog"] = handed
+        from_controller = {"seed": self.seed, "schedules": failed_schedules(self.config), "spread": spread}
+        node.workerinput["backlog"] = from_controller
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         """A folder of scenarios counts even if it has a name that pytest passes over, such as `build`."""
@@ -142,8 +148,10 @@ class Gate:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, None, None]:
         # An xdist controller collects nothing, so a report is the first that it hears of a search.
-        if hasattr(report, "backlog") and not self.handed:
-            self.load().ledger.enter(report)
+        if hasattr(report, "backlog") and not self.from_controller:
+            self.load()
+            assert self._collector is not None
+            self._collector.enter(report)
         return (yield)
 
 

@@ -18,7 +18,7 @@ LOOKS, INTERVAL_S = 40, 0.05
 """How long a kill that was sent may take to land. Counted, since the test may have frozen the clock."""
 
 
-class _Table(Backlog):
+class _OwnerTrackingTable(Backlog):
     def __init__(self, root: Path, **options: Any) -> None:
         super().__init__(scratch=TempScratch(root), **options)
         self.owners: set[str] = set()
@@ -30,7 +30,7 @@ class _Table(Backlog):
 
 
 def watched_table(root: Path, options: Mapping[str, Any]) -> Iterator[Backlog]:
-    with _Table(root, **options) as table:
+    with _OwnerTrackingTable(root, **options) as table:
         yield table
         try:
             leaks = _running(table) or _uncollected(table, root)
@@ -42,7 +42,7 @@ def watched_table(root: Path, options: Mapping[str, Any]) -> Iterator[Backlog]:
         pytest.fail("\n".join([*lines, "End each run with `release(owner)`."]), pytrace=False)
 
 
-def _running(table: _Table) -> list[str]:
+def _running(table: _OwnerTrackingTable) -> list[str]:
     for _ in range(LOOKS):
         if not table.processes():
             return []
@@ -61,7 +61,7 @@ def _command_line(pid: int) -> str:
         return "(it has just ended)"
 
 
-def _uncollected(table: _Table, root: Path) -> list[str]:
+def _uncollected(table: _OwnerTrackingTable, root: Path) -> list[str]:
     """A command that was halted or released has been dealt with, though its files wait for a harvest."""
     leaks, seen = [], set()
     for _ in range(LOOKS):  # the table learns of a death a moment after the system does

@@ -17,7 +17,7 @@ class Shard(NamedTuple):
         return f"shard{self.number}of{self.total}"
 
 
-class Record(TypedDict):
+class SearchRecord(TypedDict):
     search: str
     """The test's id without its shard. A call of `explore` adds its number in the test."""
     executions: int
@@ -54,6 +54,6 @@ def name_with(name: str, shard: Shard | None) -> str:
     return f"{name[:-1]}-{shard.label}]" if name.endswith("]") else f"{name}[{shard.label}]"
 
 
-RECORDS = pytest.StashKey[list[Record]]()
+RECORDS = pytest.StashKey[list[SearchRecord]]()
 """On a test, until its next report takes them."""
 SHARD = pytest.StashKey[Shard]()

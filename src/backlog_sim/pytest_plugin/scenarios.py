@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
-from backlog_sim.pytest_plugin.records import RECORDS, SHARD, Record, Shard, name_with, shards_of
+from backlog_sim.pytest_plugin.records import RECORDS, SHARD, SearchRecord, Shard, name_with, shards_of
+from backlog_sim.pytest_plugin.searches import Searches
 from backlog_sim.report.command import replay_token
 from backlog_sim.report.terminal import failure_text, title_of
 from backlog_sim.run.runner import Result, unreached
@@ -18,12 +19,9 @@ from backlog_sim.scenario.errors import ScenarioError
 from backlog_sim.scenario.load import find_files, load_file, load_text
 from backlog_sim.scenario.types import Scenario
 
-if TYPE_CHECKING:
-    from backlog_sim.pytest_plugin.searches import Searches
-
 
 class ScenarioFile(pytest.File):
-    def __init__(self, *, searches: "Searches", **arguments: Any) -> None:
+    def __init__(self, *, searches: Searches, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._searches = searches
 
@@ -49,7 +47,7 @@ class ScenarioFile(pytest.File):
 
 class ScenarioItem(pytest.Item):
     def __init__(
-        self, *, search: str, scenario: Scenario, shard: Shard | None, searches: "Searches", **arguments: Any
+        self, *, search: str, scenario: Scenario, shard: Shard | None, searches: Searches, **arguments: Any
     ) -> None:
         super().__init__(**arguments)
         self.scenario = scenario
@@ -70,7 +68,7 @@ class ScenarioItem(pytest.Item):
             reason = f"{result.excuse}: {result.reason}" if result.excuse else result.reason
             raise pytest.skip.Exception(reason, _use_item_location=True)
         token = replay_token(result, options)
-        record = Record(
+        record = SearchRecord(
             search=self._search,
             executions=result.executions,
             exhaustive=result.exhaustive,

@@ -1,29 +1,32 @@
-"""The plugin proper: the run's options, and the hooks that every kind of search needs."""
+"""What the searches of one pytest run share: the options, the seed and the schedules that failed before."""
 
 import os
 import tempfile
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from types import TracebackType
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from backlog_sim.engine.replay import Deviations, from_token
-from backlog_sim.pytest_plugin.ledger import Ledger
-from backlog_sim.pytest_plugin.options import flags_of, options_of
-from backlog_sim.pytest_plugin.records import RECORDS, SHARD, Record, failed_schedules
+from backlog_sim.pytest_plugin.records import RECORDS, SHARD, SearchRecord, failed_schedules
 from backlog_sim.report.command import shell_line
+from backlog_sim.run.shards import MOST_SHARDS
 from backlog_sim.scenario.types import Scenario
-from backlog_sim.session import Session
+from backlog_sim.session import Options, Session
 
 if TYPE_CHECKING:
     from backlog_sim.usercode.report import Examination
+    from backlog_sim.usercode.settings import Settings
+
+_CALLS = pytest.StashKey[int]()
 
 
 class Searches:
-    def __init__(self, config: pytest.Config, seed: int, handed: dict[str, Any]) -> None:
+    def __init__(self, config: pytest.Config, seed: int, from_controller: dict[str, Any]) -> None:
         self.config = config
         self.options = options_of(config, seed)
         try:
@@ -33,11 +36,10 @@ class Searches:
         config.add_cleanup(self.session.close)
         self.cases: list[Scenario] = []
         """All that were collected, whether or not they are selected."""
-        self._handed = handed
-        self._schedules: dict[str, str] = handed["schedules"] if handed else failed_schedules(config)
-        self.ledger = Ledger(config, self.options)
-        if not handed:
-            config.pluginmanager.register(self.ledger, "backlog_sim.ledger")
+        self.from_controller = from_controller
+        self._schedules: dict[str, str] = (
+            from_controller["schedules"] if from_controller else failed_schedules(config)
+        )
 
     def shard_count(self, wanted: int = 1) -> int:
         return 1 if self.options.replay is not None else self.config.option.backlog_shards or wanted
@@ -56,82 +58,102 @@ class Searches:
         flags = flags_of(self.config, self.options.seed, token, for_scenario)
         return shell_line(["pytest", f"{'./' * path.startswith('-')}{path}::{name}", *flags])
 
-    def attach(self, record: Record, save: Callable[[Path], Path]) -> None:
+    def attach(self, record: SearchRecord, save: Callable[[Path], Path]) -> None:
         """A trace travels with the report, since this worker may be on another machine."""
         with tempfile.TemporaryDirectory() as folder:
             path = save(Path(folder))
             record["artifact"] = [path.name, path.read_bytes().decode()]
 
-    # Collecting
+    def examine_call(self, item: pytest.Item | None, function: Any, settings: "Settings") -> "Examination":
+        """For a call of `explore`. One that is made outside any test only gets the seed."""
+        from backlog_sim.usercode.explore import examine
 
-    def collect_file(self, path: Path, parent: pytest.Collector) -> pytest.Collector:
-        from backlog_sim.pytest_plugin.scenarios import ScenarioFile
+        if settings.seed is None:
+            settings = replace(settings, seed=self.options.seed)
+        if item is None:
+            return examine(function, settings)
+        number = item.stash[_CALLS] = item.stash.get(_CALLS, 0) + 1
+        return self.examine_for(item, f"{item.nodeid}#{number}", function, settings, replays=False)
 
-        return ScenarioFile.from_parent(parent, path=path, searches=self)
+    def examine_for(
+        self,
+        item: pytest.Item,
+        name: str,
+        function: Any,
+        settings: "Settings",
+        replays: bool,
+    ) -> "Examination":
+        """`replays` says that the command line can pick this search's schedule."""
+        from backlog_sim.usercode.explore import examine
 
-    def collect_tests(self, made: Iterable[Any]) -> list[Any]:
-        from backlog_sim.pytest_plugin import worlds
+        __tracebackhide__ = True
+        plan = replace(settings.plan(), try_first=self.failed_before(name))
+        report = examine(function, settings, plan)
+        record = SearchRecord(
+            search=name,
+            executions=report.executions,
+            exhaustive=report.exhaustive,
+            failed=report.failure is not None,
+            schedule=report.replay,
+            notes=list(report.notes),
+        )
+        if plan.shard is not None:
+            record["shard"] = list(plan.shard)
+        if settings.replay is not None:
+            record["replayed"] = True
+        item.stash.setdefault(RECORDS, []).append(record)
+        if report.counterexample is not None and self.options.trace_dir is not None:
+            from backlog_sim.report.trace import save_test
 
-        if not self.config.pluginmanager.is_registered(worlds):
-            self.config.pluginmanager.register(worlds)
-        return [test for node in made for test in worlds.tests_of(node, self)]
-
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(
-        self, session: pytest.Session, items: list[pytest.Item]
-    ) -> Generator[None, None, None]:
-        yield
-        if self.options.known_failures is not None and not self.config.getoption("lf", False):
-            from backlog_sim.pytest_plugin.scenarios import stale_entries
-
-            items += stale_entries(session, self.options.known_failures, self.cases)
-        # xdist deals tests out in runs of neighbours, which would give one worker all of a search.
-        if self._handed.get("spread"):
-            parts = [
-                [item for item in items if (SHARD in item.stash) is sharded] for sharded in (True, False)
-            ]
-            places = {item: index / len(part) for part in parts for index, item in enumerate(part)}
-            items.sort(key=places.__getitem__)
-
-    # Running
-
-    def examine_call(self, item: pytest.Item | None, function: Any, settings: Any) -> "Examination":
-        from backlog_sim.pytest_plugin.calls import examine_call
-
-        return examine_call(self, item, function, settings)
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        if call.excinfo is not None:
-            _drop_lineless(call.excinfo.tb)
-        report = yield
-        if records := item.stash.get(RECORDS, None):
-            del item.stash[RECORDS]
-            vars(report)["backlog"] = records
-            properties = [
-                ("backlog_executions", sum([record["executions"] for record in records])),
-                ("backlog_exhaustive", _coverage(records)),
-                ("backlog_seed", self.options.seed),
-                *[("backlog_replay", record["schedule"]) for record in records if record["schedule"]],
-            ]
-            item.user_properties += properties
-            report.user_properties += properties
+            command = self.command(item, name, report.replay) if replays else ""
+            self.attach(record, partial(save_test, report.counterexample, name, replay_command=command))
         return report
 
 
-def _coverage(records: list[Record]) -> str:
-    """A shard cannot know whether the others were run."""
-    if not all(record["exhaustive"] for record in records):
-        return "false"
-    return "shard" if any(record.get("shard", (1, 1))[1] > 1 for record in records) else "true"
+def options_of(config: pytest.Config, seed: int) -> Options:
+    given, here = config.option, config.invocation_params.dir
+    if given.backlog_max_executions is not None and given.backlog_max_executions < 1:
+        raise pytest.UsageError("--backlog-max-executions must be 1 or more")
+    if given.backlog_shards is not None and not 1 <= given.backlog_shards <= MOST_SHARDS:
+        raise pytest.UsageError(f"--backlog-shards must be from 1 to {MOST_SHARDS}")
+    if given.backlog_adapter_timeout is not None and not 0 < given.backlog_adapter_timeout < float("inf"):
+        raise pytest.UsageError("--backlog-adapter-timeout must be a number of seconds above 0")
+    try:
+        options = Options(
+            seed=seed,
+            backend=given.backlog_backend or "sim",
+            adapter=given.backlog_adapter,
+            adapter_timeout=given.backlog_adapter_timeout,
+            known_failures=None
+            if given.backlog_known_failures is None
+            else here / given.backlog_known_failures,
+            defect=given.backlog_defect,
+            strategy=given.backlog_strategy,
+            max_executions=given.backlog_max_executions,
+            replay=None if given.backlog_replay is None else from_token(given.backlog_replay),
+            trace_dir=None if given.backlog_trace_dir is None else here / given.backlog_trace_dir,
+        )
+    except ValueError as error:
+        raise pytest.UsageError(str(error)) from None
+    sharded = (
+        replace(options, shard=(1, 2))
+        if (given.backlog_shards or 1) > 1 and options.replay is None
+        else options
+    )
+    if (conflict := sharded.conflict()) is not None:
+        raise pytest.UsageError(conflict.replace("--shard", "--shards").replace("--", "--backlog-"))
+    if options.defect is not None:
+        from backlog_sim.defects import DEFECTS
+
+        if options.defect not in DEFECTS:
+            raise pytest.UsageError(f"--backlog-defect must be one of: {', '.join(DEFECTS)}")
+    return options
 
 
-def _drop_lineless(entry: TracebackType) -> None:
-    """A timeout can hit one of the search's loops at an instruction with no line, and that crashes pytest."""
-    while (following := entry.tb_next) is not None:
-        if cast(int | None, following.tb_lineno) is None:
-            entry.tb_next = following.tb_next
-        else:
-            entry = following
+def flags_of(config: pytest.Config, seed: int, token: str | None, for_scenario: bool) -> list[str]:
+    """Those that bring a failure about again: by its schedule, or else by the same search."""
+    names = ["backend", "adapter", "adapter-timeout", "defect"] if for_scenario else []
+    names += ["strategy", "max-executions", "shards", "replay"] if token is None else []
+    flags = {name: config.getoption(f"--backlog-{name}") for name in names}
+    flags |= {"seed": seed} if token is None else {"replay": token}
+    return [f"--backlog-{name}={value}" for name, value in flags.items() if value is not None]

@@ -1,11 +1,14 @@
-"""Tests that take `backlog_world`. The module is a plugin, registered when the first of them is collected."""
+"""Tests that take `backlog_world`, and their marker, `@pytest.mark.backlog`.
+
+The module is a plugin, registered when the first such test is collected.
+"""
 
 import inspect
 import unittest
 import warnings
 from collections.abc import Generator
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NoReturn
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, NoReturn
 
 import pytest
 
@@ -13,24 +16,56 @@ from backlog_sim import World
 from backlog_sim.engine.replay import to_token
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.engine.tasks import Abort
-from backlog_sim.pytest_plugin.calls import examine_for
-from backlog_sim.pytest_plugin.marker import Marker, marker_of
+from backlog_sim.pytest_plugin.fixtures import PerExecutionFixtures, forget_output, shard_of
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, shards_of
-from backlog_sim.pytest_plugin.remake import Remaker, forget_output, shard_of
+from backlog_sim.pytest_plugin.searches import Searches
 from backlog_sim.report.terminal import counterexample_text
+from backlog_sim.run.shards import MOST_SHARDS
 from backlog_sim.usercode.explore import examine, unreached
 from backlog_sim.usercode.report import error_of
 from backlog_sim.usercode.settings import Settings
 
-if TYPE_CHECKING:
-    from backlog_sim.pytest_plugin.searches import Searches
+ARGUMENTS = (*[field.name for field in fields(Settings) if field.name != "shard"], "shards", "once")
 
-_ORIGIN = pytest.StashKey[tuple["Searches", str]]()
+
+class Marker(NamedTuple):
+    settings: dict[str, Any]
+    """The arguments that `explore` has too."""
+    shards: int
+    once: tuple[str, ...]
+
+
+def marker_of(item: pytest.Function) -> Marker:
+    """Those of the test, its class and its module together. Raises `TypeError` or `ValueError`."""
+    given: dict[str, Any] = {}
+    for node in item.listchain():
+        for mark in node.own_markers:  # a parameter's come after the function's
+            if mark.name == "backlog":
+                if mark.args:
+                    raise TypeError("it takes only keyword arguments")
+                given |= mark.kwargs
+    shards, once = given.pop("shards", 1), given.pop("once", ())
+    if type(shards) is not int or not 1 <= shards <= MOST_SHARDS:
+        raise ValueError(f"`shards` must be a number from 1 to {MOST_SHARDS}, not {shards!r}")
+    if not isinstance(once, list | tuple) or not all(isinstance(name, str) for name in once):
+        raise TypeError(f"`once` must be a list of the names of fixtures, not {once!r}")
+    own = any(mark.name == "backlog" and "once" in mark.kwargs for mark in item.own_markers)
+    if own and (unused := [name for name in once if name not in item.fixturenames]):
+        raise ValueError(f"`once` names what the test does not use: {', '.join(unused)}")
+    if "shard" in given:
+        raise TypeError("`shard` would search only a part; `shards` splits the search into tests")
+    if unknown := sorted(set(given) - set(ARGUMENTS)):
+        raise TypeError(f"it has no argument {unknown[0]!r}; it has {', '.join(ARGUMENTS)}")
+    Settings(**given)
+    return Marker(given, shards, tuple(once))
+
+
+_ORIGIN = pytest.StashKey[tuple[Searches, str]]()
 """With the test's id, less its shard."""
 _TEST = pytest.StashKey["WorldTest"]()
 
 
-def tests_of(node: Any, searches: "Searches") -> list[Any]:
+def tests_of(node: Any, searches: Searches) -> list[Any]:
     """The test, or one for each of its shards."""
     if not isinstance(node, pytest.Function):
         return [node]
@@ -51,10 +86,10 @@ def tests_of(node: Any, searches: "Searches") -> list[Any]:
 class WorldTest:
     item: pytest.Function
     marker: Marker
-    fixtures: Remaker
+    fixtures: PerExecutionFixtures
     world: World | None = None
     searched: bool = False
-    story: str = ""
+    schedule_report: str = ""
 
     def __call__(self, world: World) -> object:
         """One execution."""
@@ -74,7 +109,7 @@ class WorldTest:
         settings = self._settings(searches)
         self.fixtures.begin()
         self.searched = True
-        report = examine_for(searches, item, name, self, settings, replays=True)
+        report = searches.examine_for(item, name, self, settings, replays=True)
         if SHARD in item.stash:
             faults = [dict(fault) for fault in settings.faults]
             record = item.stash[RECORDS][-1]
@@ -92,16 +127,18 @@ class WorldTest:
             # Once more, so that the captured output and `tmp_path` are those of the schedule that is shown.
             examine(self, replace(settings, replay=report.replay, shard=None))
         token = None if report.failure.kind == "diverged" else report.replay
-        story = counterexample_text(_brief(report.counterexample), searches.command(item, name, token))
-        story = "\n\n".join([story, *report.notes])
+        command = searches.command(item, name, token)
+        schedule_report = "\n\n".join(
+            [counterexample_text(_brief(report.counterexample), command), *report.notes]
+        )
         if (exception := report.failure.exception) is None:
-            _refuse(story)
-        self.story = story
+            _refuse(schedule_report)
+        self.schedule_report = schedule_report
         if isinstance(exception, Exception | pytest.fail.Exception):
             raise exception
         raise AssertionError(report.failure.message) from exception  # an injected Ctrl-C would end the run
 
-    def _settings(self, searches: "Searches") -> Settings:
+    def _settings(self, searches: Searches) -> Settings:
         options, shard = searches.options, self.item.stash.get(SHARD, None)
         forced: dict[str, Any] = {
             "strategy": options.strategy,
@@ -171,7 +208,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
         marker = marker_of(item)
     except (TypeError, ValueError) as error:
         _refuse(f"@pytest.mark.backlog: {error}")
-    item.stash[_TEST] = WorldTest(item, marker, Remaker(item, marker.once))
+    item.stash[_TEST] = WorldTest(item, marker, PerExecutionFixtures(item, marker.once))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -212,9 +249,9 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
     if (test := item.stash.get(_TEST, None)) is not None:
         if report.when == "teardown":
             del item.stash[_TEST]
-        elif test.story and report.failed:
+        elif test.schedule_report and report.failed:
             if hasattr(report.longrepr, "addsection"):
-                report.longrepr.addsection("the schedule", test.story)  # type: ignore[union-attr]
+                report.longrepr.addsection("the schedule", test.schedule_report)  # type: ignore[union-attr]
             else:
-                report.sections.append(("the schedule", test.story))
+                report.sections.append(("the schedule", test.schedule_report))
     return report

@@ -17,10 +17,10 @@ from backlog_sim.engine.tasks import Abort
 from backlog_sim.pytest_plugin.records import Shard, name_with
 
 _CallSpec: Any = vars(python).get("CallSpec") or vars(python)["CallSpec2"]  # it was renamed
-_PUT_OFF = object()
+_DEFERRED = object()
 
 
-class Remaker:
+class PerExecutionFixtures:
     """Made before the test's setup, which then passes over the fixtures that each execution makes."""
 
     def __init__(self, item: pytest.Function, once: Collection[str]) -> None:
@@ -35,7 +35,7 @@ class Remaker:
         self._empties = "tmp_path" not in once
         for name, definitions in item._fixtureinfo.name2fixturedefs.items():
             if definitions and definitions[-1].scope == "function" and name not in (*once, "tmp_path"):
-                item.funcargs[name] = _PUT_OFF
+                item.funcargs[name] = _DEFERRED
 
     def begin(self) -> None:
         """After the test's setup, and before its first execution."""

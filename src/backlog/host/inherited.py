@@ -12,12 +12,12 @@ _LIMITS = sorted({getattr(resource, name) for name in dir(resource) if name.star
 _STATUS = re.compile(rb"\n(?:Umask|Cap...|NoNewPrivs|Seccomp|Seccomp_filters|Cpus_allowed):\t(.*)")
 
 
-class Heritage(NamedTuple):
+class InheritedState(NamedTuple):
     umask: int
     """Sent with each command."""
     user: object
     """Each identity that the host takes on has a watcher of its own."""
-    confines: object
+    restrictions: object
     """Some of these cannot be undone, so the watcher is replaced when they change."""
 
 
@@ -25,14 +25,14 @@ def user() -> object:
     return os.getuid(), os.geteuid(), os.getgid(), os.getegid(), *os.getgroups()
 
 
-def current() -> Heritage:
+def current() -> InheritedState:
     limits = (os.getpriority(os.PRIO_PROCESS, os.getpid()), *map(resource.getrlimit, _LIMITS))
     status = _STATUS.findall(procfs.read("/proc/self/status")) if LINUX else []
     if status and len(status[0]) == len("0022"):
-        return Heritage(int(status[0], 8), user(), (limits, status[1:]))
+        return InheritedState(int(status[0], 8), user(), (limits, status[1:]))
     umask = os.umask(0o077)  # the only other way to ask; for that moment, other threads' files are private
     os.umask(umask)
-    return Heritage(umask, user(), (limits, status))
+    return InheritedState(umask, user(), (limits, status))
 
 
 def environment() -> dict[bytes, bytes]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from backlog_sim.pytest_plugin.records import CACHE_KEY, Record, failed_schedules
+from backlog_sim.pytest_plugin.records import CACHE_KEY, SearchRecord, failed_schedules
 from backlog_sim.report.look import count
 from backlog_sim.scenario.errors import printable
 from backlog_sim.session import Options
@@ -14,10 +14,10 @@ from backlog_sim.session import Options
 MOST_LISTED = 10
 
 
-class Ledger:
+class ResultCollector:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._config, self._options = config, options
-        self._searches: dict[str, dict[int, Record]] = defaultdict(dict)
+        self._searches: dict[str, dict[int, SearchRecord]] = defaultdict(dict)
         """Each one's records, by shard."""
         self._shard_reports: dict[str, list[pytest.TestReport]] = defaultdict(list)
         self._schedules: dict[str, str] = {}
@@ -26,7 +26,7 @@ class Ledger:
 
     def enter(self, report: pytest.TestReport) -> None:
         """Comes before any other plugin sees the report, which it may turn into a failure."""
-        record: Record
+        record: SearchRecord
         for record in vars(report)["backlog"]:
             search = record["search"]
             number, total = record.get("shard", (1, 1))
@@ -40,7 +40,7 @@ class Ledger:
             if report.failed and "artifact" in record:
                 self._save(*record.pop("artifact"))
 
-    def _judge(self, search: str, last: Record, report: pytest.TestReport) -> None:
+    def _judge(self, search: str, last: SearchRecord, report: pytest.TestReport) -> None:
         """What holds only of a whole search is charged to the shard that ends last."""
         records = self._searches[search].values()
         if "whole" not in last or any(record["failed"] for record in records):
@@ -119,7 +119,7 @@ class Ledger:
             terminalreporter.line(printable(line))
 
 
-def _state(shards: dict[int, Record]) -> str:
+def _state(shards: dict[int, SearchRecord]) -> str:
     records = list(shards.values())
     total = records[0].get("shard", (1, 1))[1]
     if any(record["failed"] for record in records):
