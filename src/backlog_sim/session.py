@@ -1,9 +1,10 @@
 """What the command line and the pytest plugin share: their options, and running one case under them."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal
 
 from backlog_sim.engine.replay import Deviations
 from backlog_sim.engine.search import Plan, Strategy
@@ -65,7 +66,7 @@ _CONFLICTS = (
 )
 
 
-class Session:
+class Session(AbstractContextManager["Session"]):
     """Holds whatever outlives one case, such as an adapter's process."""
 
     def __init__(self, options: Options) -> None:
@@ -76,9 +77,6 @@ class Session:
 
             self.adapter = adapter.Adapter(options.adapter, options.adapter_timeout, options.known_failures)
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.close()
 
@@ -87,7 +85,7 @@ class Session:
             self.adapter.close()
 
     def run(self, scenario: Scenario, progress: Callable[[int], object] | None = None) -> Result:
-        backend = self._backend()
+        backend = self.backend()
         plan = self._plan(scenario, backend)
         if self.adapter is not None:
             return self.adapter.run(scenario, plan, progress)
@@ -98,7 +96,7 @@ class Session:
             return run_real(scenario, backend, plan, progress, self.options.max_executions)
         return run_scenario(scenario, backend, plan, progress)
 
-    def _backend(self) -> Backend:
+    def backend(self) -> Backend:
         if self.options.defect is None:
             return Backend()
         from backlog_sim.defects import DEFECTS

@@ -21,7 +21,7 @@ from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.harness.lock import TableLock
 from backlog_sim.harness.machine import Machine
 from backlog_sim.harness.seams import FakeSeams
-from backlog_sim.harness.stepped import Puppets, eventually
+from backlog_sim.harness.stepped import SteppedLauncher, eventually
 from backlog_sim.simos.programs import Op
 from backlog_sim.spec.events import Request
 
@@ -77,7 +77,7 @@ class RealRig(Rig):
         self.scratch, self.lock = TempScratch(root), ThreadLock()
         self.eventually = eventually
         self._root = root
-        self._puppets = Puppets()
+        self._puppets = SteppedLauncher()
         self._threads = ThreadPoolExecutor()
 
     def spawn(self, directory, disk_limit=NO_LIMIT, exists=True):

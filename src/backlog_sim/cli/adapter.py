@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from backlog_sim.cli import options as flag
-from backlog_sim.conformance.own.served import Implementation
+from backlog_sim.conformance.own.served import TableVariant
 
 
 @click.command()
@@ -17,7 +17,7 @@ def adapter(seams: bool, defect: str | None) -> None:
 
     Give this command to --adapter to see what a passing run looks like or, with a defect, a failing one.
     """
-    kind = Implementation()
+    kind = TableVariant()
     if defect is not None:
         from backlog_sim.defects import DEFECTS
 
@@ -26,7 +26,7 @@ def adapter(seams: bool, defect: str | None) -> None:
             raise click.UsageError(
                 f"{defect} is a defect of the turn driver, which is no part of the protocol"
             )
-        kind = Implementation(f"backlog with {found.name}", found.table, found.tool)
+        kind = TableVariant(f"backlog with {found.name}", found.table, found.tool)
     requests: Any = sys.stdin.buffer
     if seams:
         from backlog_sim.conformance.own.seams import serve as serve_seams

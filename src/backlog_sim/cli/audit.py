@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
-from backlog_sim.cli.output import terminal_look
+from backlog_sim.cli.output import terminal_style
 from backlog_sim.cli.run import load
 from backlog_sim.cli.status import FAILED, PASSED
 from backlog_sim.defects import DEFECTS, Defect
 from backlog_sim.defects import audit as auditing
-from backlog_sim.report.look import Look, count
+from backlog_sim.report.look import TextStyle, count
 from backlog_sim.report.terminal import headline
 from backlog_sim.run.runner import Result
 from backlog_sim.scenario.errors import printable
@@ -46,7 +46,7 @@ def audit(paths: Sequence[str], seed: int, quiet: bool, as_json: bool) -> None:
 
     Exits 0 if every defect is caught, 1 if one is missed or a scenario fails anyway, and 2 for bad input.
     """
-    look = terminal_look()
+    look = terminal_style()
 
     def show(defect: Defect, catch: Result | None) -> None:
         if catch is None and not as_json:
@@ -67,7 +67,7 @@ def _where(scenario: Scenario) -> str:
     return printable(scenario.file) + ("" if scenario.case is None else f" (case {scenario.case})")
 
 
-def _summary(found: auditing.Audit, look: Look) -> Iterator[str]:
+def _summary(found: auditing.Audit, look: TextStyle) -> Iterator[str]:
     if found.failing:
         yield "\nThese fail with no defect, so they are no evidence and were left out:"
     for result in found.failing:

@@ -10,12 +10,11 @@ import click
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from backlog_sim.cli import options as flag
-from backlog_sim.cli.output import Output, refuse, writing
+from backlog_sim.cli.output import Reporter, refuse, writing
 from backlog_sim.cli.run import checked, load, run_all
 from backlog_sim.cli.status import FAILED, INTERRUPTED
 from backlog_sim.conformance.adapter import Adapter
 from backlog_sim.conformance.protocol.reader import AdapterError
-from backlog_sim.defects import DEFECTS
 from backlog_sim.fuzz.hunt import EXAMPLES, EXECUTIONS, Hunt, hunt
 from backlog_sim.fuzz.saving import save
 from backlog_sim.fuzz.themes import THEMES
@@ -87,7 +86,7 @@ def fuzz(
         sys.exit(INTERRUPTED if interrupted else 0)
     with writing(save_dir):
         path = save(latest.document, latest.failure, save_dir, seed)
-    output = Output(quiet=True)
+    output = Reporter(quiet=True)
     output.tell(run_all(load([path]), options, output))
     click.echo(printable(f"Found after {tried}, and saved as {path}"))
     sys.exit(FAILED)
@@ -95,7 +94,7 @@ def fuzz(
 
 def _subject(session: Session) -> Backend | Adapter:
     if session.adapter is None:
-        return Backend() if session.options.defect is None else DEFECTS[session.options.defect].backend()
+        return session.backend()
     try:
         mode = session.adapter.start().hello.mode
     except AdapterError as error:

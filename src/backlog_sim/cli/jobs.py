@@ -12,7 +12,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from backlog_sim.cli.progress import Draw
+from backlog_sim.cli.output import Draw
 from backlog_sim.engine.failure import Failure
 from backlog_sim.report.terminal import Detached, traceback_text
 from backlog_sim.run.runner import Result

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from backlog_sim.cli import options as flag
-from backlog_sim.cli.output import Output, refuse
+from backlog_sim.cli.output import Reporter, refuse
 from backlog_sim.report.shards import MergeError, merge_reports
 
 
@@ -21,7 +21,7 @@ def merge(paths: tuple[Path, ...], **flags: Any) -> None:
 
     Only here can an outcome be found never reached, or a fault never fired.
     """
-    output = Output.taken_from(flags)
+    output = Reporter.taken_from(flags)
     try:
         entries = merge_reports(paths)
     except MergeError as error:

@@ -126,4 +126,4 @@ output_options = together(
     click.option("--quiet", "-q", is_flag=True, help="Print only the failures and the summary."),
     full_timeline_option,
 )
-"""Each is a field of `output.Output`."""
+"""Each is a field of `output.Reporter`."""

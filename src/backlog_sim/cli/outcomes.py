@@ -9,7 +9,7 @@ import click
 
 from backlog_sim.cli.authoring.patterns import brief, distinct
 from backlog_sim.cli.authoring.spelling import shortened
-from backlog_sim.cli.authoring.survey import Survey, label, load_without, steps_of, survey, with_names
+from backlog_sim.cli.authoring.survey import Survey, label, load_without, survey, with_names
 from backlog_sim.report.command import shell_line
 from backlog_sim.report.look import count
 from backlog_sim.report.terminal import failure_text, title_of
@@ -48,7 +48,7 @@ def outcomes(file: Path, case: int | None, seed: int, max_executions: int | None
     for index in range(len(scenarios)) if case is None else [case - 1]:
         found = survey(scenario := scenarios[index], seed, max_executions)
         varying = _varying(scenario, found)
-        if varying and not any(step.name for step in steps_of(scenario)):
+        if varying and not any(step.name for step in scenario.steps):
             found, varying = survey(with_names(scenario, varying), seed, max_executions), []
         click.echo("\n" * (index > 0 and case is None) + "\n\n".join(_report(found, listed[index], varying)))
         failed |= found.result.failure is not None
@@ -56,7 +56,7 @@ def outcomes(file: Path, case: int | None, seed: int, max_executions: int | None
 
 
 def _varying(scenario: Scenario, found: Survey) -> list[Step]:
-    pairs = zip(steps_of(scenario), found.seen, strict=True)
+    pairs = zip(scenario.steps, found.seen, strict=True)
     return [step for step, results in pairs if step.name is None and len(distinct(map(brief, results))) > 1]
 
 

@@ -1,4 +1,4 @@
-"""`backlog-sim run`. Other commands that run scenarios build on `load`, `run_all` and `finish`."""
+"""`backlog-sim run` and `conform`. Other commands build on `load`, `run_all` and `finish`."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -10,19 +10,23 @@ import click
 
 from backlog_sim.cli import options as flag
 from backlog_sim.cli.jobs import run_cases
-from backlog_sim.cli.output import Output, refuse, writing
-from backlog_sim.cli.progress import progress
+from backlog_sim.cli.output import Progress, Reporter, refuse, writing
 from backlog_sim.cli.status import BAD_INPUT, INTERRUPTED
+from backlog_sim.conformance.known import KnownFailures, KnownFailuresError
 from backlog_sim.report import trace
 from backlog_sim.report.command import replay_command
-from backlog_sim.report.json import Entry
+from backlog_sim.report.json import ReportEntry
 from backlog_sim.report.look import count
 from backlog_sim.report.shards import shard_fields
 from backlog_sim.run.runner import Result, unreached
+from backlog_sim.scenario.bundled import bundled_folder
+from backlog_sim.scenario.document import read_source
 from backlog_sim.scenario.errors import Mistake, ScenarioError
 from backlog_sim.scenario.load import find_files, load_file
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.session import Options
+
+_DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 @click.command()
@@ -44,7 +48,7 @@ def run(
 
     Exits 0 if all passed, 1 if one failed, and 2 for bad input or nothing to run.
     """
-    output = Output.taken_from(flags)
+    output = Reporter.taken_from(flags)
     rewrite = flags.pop("write_known_failures")
     options = checked(Options(**flags))
     if rewrite is not None and (
@@ -59,34 +63,61 @@ def run(
     if update:
         _update(paths, case, options, output)
     scenarios = load(paths, case)
-    if options.adapter is None:
-        entries = run_all(scenarios, options, output, jobs, fail_fast=fail_fast)
-        finish(entries, options, output, *_not_run(scenarios, entries))
-
-    from backlog_sim.cli import adapted
-
-    known = options.known_failures and adapted.read(options.known_failures)
+    known = options.known_failures and _read_known(options.known_failures)
     stale = known.stale(scenarios if case is None else load(paths)) if known else []
-    rewritten = rewrite and adapted.to_rewrite(rewrite)
-    entries = run_all(scenarios, options, output, jobs, adapted.started, fail_fast)
-    notes = [adapted.rewrite(rewritten, [entry.result for entry in entries])] if rewritten else []
-    finish([*entries, *map(Entry, stale)], options, output, *notes, *_not_run(scenarios, entries))
+    rewritten = rewrite and _known_to_rewrite(rewrite)
+    entries = run_all(scenarios, options, output, jobs, fail_fast)
+    notes = [_rewrite_known(rewritten, [entry.result for entry in entries])] if rewritten else []
+    finish([*entries, *map(ReportEntry, stale)], options, output, *notes, *_not_run(scenarios, entries))
 
 
-def _not_run(scenarios: Sequence[Scenario], entries: Sequence[Entry]) -> list[str]:
+def _not_run(scenarios: Sequence[Scenario], entries: Sequence[ReportEntry]) -> list[str]:
     left = len(scenarios) - len(entries)
     return [f"It stopped at the first failure, with {count(left, 'case')} not run."] if left else []
 
 
-def _update(paths: Sequence[str], case: int | None, options: Options, output: Output) -> NoReturn:
-    from backlog_sim.cli.update import check_options, updated
+def _update(paths: Sequence[str], case: int | None, options: Options, output: Reporter) -> NoReturn:
+    """`run --update`. A mistake in any file stops it before the first is touched."""
+    from backlog_sim.cli.authoring import update
 
-    check_options(options, case)
-    entries = []
-    for result in updated(scenario_files(paths), options, to_stderr=output.json):
-        entries.append(entry_of(result, options))
-        output.show(entries[-1])
+    other_table = "expectations are written only from backlog itself, in the simulator"
+    part = "it has to see every schedule of every case"
+    for name, given, why in (
+        ("--defect", options.defect is not None, other_table),
+        ("--adapter", options.adapter is not None, other_table),
+        ("--backend real", options.backend == "real", other_table),
+        ("--shard", options.shard is not None, part),
+        ("--replay", options.replay is not None, part),
+        ("--strategy", options.strategy is not None, part),
+        ("--case", case is not None, part),
+    ):
+        if given:
+            raise click.UsageError(f"--update cannot go with {name}: {why}")
+    files, entries = scenario_files(paths), []
+    _for_each_file(files, lambda file: update.load(read_source(file), str(file)))
+
+    def rewrite(file: Path) -> None:
+        done = update.update(file, options.seed, options.max_executions)
+        for line in str(done).splitlines():
+            click.secho(line, fg=_DIFF_COLORS.get(line[:1]), err=output.json)
+        for result in done.results:
+            entries.append(entry_of(result, options))
+            output.show(entries[-1])
+
+    _for_each_file(files, rewrite)
     finish(entries, options, output)
+
+
+def _for_each_file(files: Sequence[Path], action: Callable[[Path], object]) -> None:
+    """Goes on past a file with mistakes, and then exits with all that it met."""
+    mistakes: list[Mistake] = []
+    for file in files:
+        try:
+            action(file)
+        except ScenarioError as error:
+            mistakes += error.mistakes
+    if mistakes:
+        refuse(ScenarioError(mistakes))
 
 
 def checked(options: Options) -> Options:
@@ -98,15 +129,8 @@ def checked(options: Options) -> Options:
 def load(paths: Sequence[str | Path], case: int | None = None) -> list[Scenario]:
     """Exits with every mistake in every file, before anything is run."""
     scenarios: list[Scenario] = []
-    mistakes: list[Mistake] = []
     files = scenario_files(paths)
-    for file in files:
-        try:
-            scenarios += load_file(file)
-        except ScenarioError as error:
-            mistakes += error.mistakes
-    if mistakes:
-        refuse(ScenarioError(mistakes))
+    _for_each_file(files, lambda file: scenarios.extend(load_file(file)))
     if case is None:
         return scenarios
     if len(files) > 1:
@@ -126,25 +150,28 @@ def scenario_files(paths: Sequence[str | Path]) -> list[Path]:
 def run_all(
     scenarios: Sequence[Scenario],
     options: Options,
-    output: Output,
+    output: Reporter,
     jobs: int = 1,
-    judge: Callable[[Result], Result] = lambda result: result,
     fail_fast: bool = False,
-) -> list[Entry]:
-    """Shows each result as it comes, after `judge` has had its say. Ctrl-C shows what there is, and exits."""
+) -> list[ReportEntry]:
+    """Shows each result as it comes. Ctrl-C shows what there is, and exits."""
     if options.replay is not None and len(scenarios) > 1:
         raise click.UsageError(f"--replay needs one file and --case, as there are {len(scenarios)} cases")
     if options.trace_dir is not None:
         with writing(options.trace_dir):
             options.trace_dir.mkdir(parents=True, exist_ok=True)
-    entries: list[Entry] = []
+    entries: list[ReportEntry] = []
     try:
         with (
-            progress(len(scenarios), output.look.width) as shown,
+            Progress(len(scenarios), output.look.width) as shown,
             closing(run_cases(scenarios, options, jobs, shown.draw)) as ran,
         ):
             for result, used in ran:
-                entries.append(entry_of(judge(result), used))
+                failure = result.failure
+                if failure is not None and failure.kind == "adapter" and result.implementation is None:
+                    # An adapter that has never said hello is bad input, and would fail every case alike.
+                    refuse("\n  ".join((failure.message, *failure.details)))
+                entries.append(entry_of(result, used))
                 shown.done += 1
                 shown.clear()
                 output.show(entries[-1])
@@ -160,17 +187,17 @@ def run_all(
     return entries
 
 
-def entry_of(result: Result, options: Options) -> Entry:
+def entry_of(result: Result, options: Options) -> ReportEntry:
     if result.failure is None:
-        return Entry(result)
+        return ReportEntry(result)
     kept = None
     if options.trace_dir is not None:
         with writing(options.trace_dir):
             kept = trace.save(result, options, options.trace_dir)
-    return Entry(result, replay_command(result, options), kept)
+    return ReportEntry(result, replay_command(result, options), kept)
 
 
-def finish(entries: Sequence[Entry], options: Options, output: Output, *notes: str) -> NoReturn:
+def finish(entries: Sequence[ReportEntry], options: Options, output: Reporter, *notes: str) -> NoReturn:
     results = [entry.result for entry in entries]
     more = {} if options.shard is None else {"shard": shard_fields(results, options)}
     status = output.conclude(entries, [*_notes(results, options), *notes], **more)
@@ -202,3 +229,47 @@ def _notes(results: Sequence[Result], options: Options) -> list[str]:
     if _none_judged(results):
         notes.append("Every case was skipped, so nothing was checked.")
     return notes
+
+
+# The known-failures file
+
+
+def _read_known(path: Path) -> KnownFailures:
+    try:
+        return KnownFailures.read(path)
+    except KnownFailuresError as error:
+        refuse(error)
+
+
+def _known_to_rewrite(path: Path) -> KnownFailures:
+    """A file that is there must be one of ours: anything else would be lost."""
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return _read_known(path) if path.exists() and path.stat().st_size else KnownFailures(path)
+
+
+def _rewrite_known(known: KnownFailures, results: Sequence[Result]) -> str:
+    """Returns a note for the report."""
+    with writing(known.path):
+        known.path.write_text(known.rewritten(results), encoding="utf-8")
+    return f"{known.path} now lists {count(len(_read_known(known.path).entries), 'known failure')}."
+
+
+_NOT_FOR_CONFORM = ("paths", "backend", "defect", "case", "replay", "update")
+
+
+@click.command(params=[option for option in run.params if option.name not in _NOT_FOR_CONFORM])
+@click.pass_context
+def conform(context: click.Context, /, **flags: Any) -> None:
+    """Check another implementation against every bundled scenario, and give a verdict on each rule.
+
+    Exits 0 if none failed, 1 if one did, and 2 for bad input or if none could be judged.
+    """
+    if flags["adapter"] is None:
+        raise click.UsageError(
+            "Missing option '--adapter'. To see a run, try --adapter \"backlog-sim adapter\"."
+        )
+    folder = bundled_folder()
+    if folder.is_relative_to(Path.cwd()):
+        folder = folder.relative_to(Path.cwd())
+    context.invoke(run, paths=[str(folder)], **flags)

@@ -10,17 +10,16 @@ from typing import Any, NoReturn
 import click
 
 from backlog_sim.cli import options as flag
-from backlog_sim.cli.output import refuse, terminal_look, writing
-from backlog_sim.cli.progress import progress
+from backlog_sim.cli.output import Progress, refuse, terminal_style, writing
 from backlog_sim.cli.run import checked
 from backlog_sim.cli.status import FAILED, PASSED
 from backlog_sim.report import trace as traces
 from backlog_sim.report.command import shell_line
-from backlog_sim.report.look import Look, count
+from backlog_sim.report.look import TextStyle, count
 from backlog_sim.report.summary import result_line
 from backlog_sim.report.terminal import failure_text, outcome_lines
-from backlog_sim.report.trace import Trace, TraceError, again
-from backlog_sim.scenario.errors import printable
+from backlog_sim.report.trace import Trace, TraceError, rerun
+from backlog_sim.scenario.errors import printable, printable_lines
 from backlog_sim.session import Options
 
 _trace_argument = click.argument("path", metavar="TRACE", type=click.Path(readable=False, path_type=Path))
@@ -55,11 +54,11 @@ def replay(path: Path, full_timeline: bool, **flags: Any) -> None:
 
     Exits 1 when the failure comes again, 0 when it does not, and 2 for a bad trace or a replay that diverges.
     """
-    look, options = terminal_look(full_timeline), checked(Options(**flags))
+    look, options = terminal_style(full_timeline), checked(Options(**flags))
     with _opened(path, look) as (trace, draw):
         if trace.header.subject == "test":
-            click.echo("\n".join(map(printable, trace.closing.report.split("\n"))))
-        ran = again.replay(trace, options, draw)
+            click.echo(printable_lines(trace.closing.report))
+        ran = rerun.replay(trace, options, draw)
     if ran.result.failure is None:
         click.echo(f"{result_line(ran.result, look)}\nThe failure did not come again.")
         sys.exit(PASSED)
@@ -82,9 +81,9 @@ def fork(path: Path, at: int, full_timeline: bool, **flags: Any) -> None:
 
     A failure exits 1, and its trace goes beside TRACE or into --trace-dir.
     """
-    look, options = terminal_look(full_timeline), checked(Options(**flags))
+    look, options = terminal_style(full_timeline), checked(Options(**flags))
     with _opened(path, look) as (trace, draw):
-        ran = again.fork(trace, at, options, draw)
+        ran = rerun.fork(trace, at, options, draw)
     fixed = f"With the first {count(len(ran.options.prefix), 'choice')} kept"
     if ran.result.failure is None:
         lines = [result_line(ran.result, look), *outcome_lines(ran.result, look)]
@@ -96,15 +95,15 @@ def fork(path: Path, at: int, full_timeline: bool, **flags: Any) -> None:
 
 
 @contextmanager
-def _opened(path: Path, look: Look) -> Iterator[tuple[Trace, Callable[[int], object]]]:
+def _opened(path: Path, look: TextStyle) -> Iterator[tuple[Trace, Callable[[int], object]]]:
     try:
-        with progress(1, look.width) as shown:
+        with Progress(1, look.width) as shown:
             yield traces.verify(path), partial(shown.draw, str(path))
     except TraceError as error:
         refuse(error)
 
 
-def _report(ran: again.Again, directory: Path | None, look: Look, said: str) -> NoReturn:
+def _report(ran: rerun.Rerun, directory: Path | None, look: TextStyle, said: str) -> NoReturn:
     command = ""
     if directory is not None:
         with writing(directory):

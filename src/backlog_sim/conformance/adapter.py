@@ -1,13 +1,13 @@
 """Judges scenarios against one adapter command, whose process it starts, and starts again after a mishap."""
 
 import time
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
 from backlog_sim.conformance.blackbox.runner import BlackBox
-from backlog_sim.conformance.calls import unsupported
 from backlog_sim.conformance.known import KnownFailures
+from backlog_sim.conformance.portability import unsupported
 from backlog_sim.conformance.process import AdapterProcess, Limits
 from backlog_sim.conformance.protocol.messages import Hello
 from backlog_sim.conformance.protocol.reader import AdapterError
@@ -20,7 +20,7 @@ from backlog_sim.scenario.types import Scenario
 _MOST_FAILED_STARTS = 2
 
 
-class Adapter:
+class Adapter(AbstractContextManager["Adapter"]):
     def __init__(self, command: str, timeout_s: float | None = None, known: Path | None = None) -> None:
         """Raises `KnownFailuresError` if that file cannot be read."""
         self.command = command
@@ -31,9 +31,6 @@ class Adapter:
         self._link: AdapterProcess | None = None
         self._failed_starts: list[str] = []
         self._black_box = BlackBox()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -5,10 +5,9 @@ from typing import Any, NoReturn
 
 from backlog import Chunk, Ended, MemberId
 from backlog.values import STREAMS
-from backlog_sim.conformance.calls import call_fields, open_fields
 from backlog_sim.conformance.dialogue import Dialogue, Point
 from backlog_sim.conformance.protocol import messages as said
-from backlog_sim.conformance.protocol.calls import broken_tool_rule, rows_of
+from backlog_sim.conformance.protocol.calls import broken_tool_rule, call_fields, open_fields, rows_of
 from backlog_sim.conformance.protocol.reader import AdapterError, excerpt
 from backlog_sim.conformance.protocol.wire import encode
 from backlog_sim.engine.failure import Failed, Failure, Kind

@@ -31,7 +31,7 @@ class KnownFailuresError(ValueError):
     """Its text reads `FILE:LINE:COLUMN: cause`."""
 
 
-class Entry(NamedTuple):
+class KnownFailure(NamedTuple):
     line: int
     parts: tuple[str, ...]
     """The end of a scenario's path, so that it holds wherever the suite is installed."""
@@ -45,7 +45,7 @@ class Entry(NamedTuple):
 class KnownFailures:
     path: Path
     lines: tuple[str, ...] = _HEAD
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[KnownFailure, ...] = ()
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -73,7 +73,7 @@ class KnownFailures:
             if (found := _ENTRY.fullmatch(text)) is None:
                 raise wrong(number, f"expected `FILE.yaml` or `FILE.yaml case N`, not {quote(text)}")
             parts = tuple(map(unquote, PurePosixPath(found[1].replace("\\", "/")).parts))
-            entries.append(Entry(number, parts, None if found[2] is None else int(found[2])))
+            entries.append(KnownFailure(number, parts, None if found[2] is None else int(found[2])))
         return cls(path, lines, tuple(entries))
 
     def judge(self, result: Result) -> Result:

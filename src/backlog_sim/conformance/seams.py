@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from backlog_sim.conformance.dialogue import Dialogue, Inconsistent
 from backlog_sim.conformance.foreign import Foreign, Lost
-from backlog_sim.conformance.latitude import counted_fault, counted_turn, loosened
+from backlog_sim.conformance.portability import counted_fault, counted_turn, loosened
 from backlog_sim.conformance.process import AdapterProcess
 from backlog_sim.engine.search import Plan
 from backlog_sim.run.runner import Result, run_scenario

@@ -6,7 +6,7 @@ from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from backlog_sim.engine.failure import Failure
-from backlog_sim.report.look import Look, clip
+from backlog_sim.report.look import TextStyle, clip
 from backlog_sim.scenario.errors import printable
 from backlog_sim.scenario.match import mismatch
 
@@ -62,7 +62,7 @@ def comparison(failure: Failure, room: int) -> tuple[list[Pair], int]:
     return shown, len(rows) - len(shown)
 
 
-def compared_lines(failure: Failure, look: Look) -> list[str]:
+def compared_lines(failure: Failure, look: TextStyle) -> list[str]:
     rows, more = comparison(failure, (look.width - 26) // 2)
     if not rows:
         return []

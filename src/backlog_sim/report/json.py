@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from backlog_sim.engine.failure import Failure
-from backlog_sim.report.rules import rule_fields
+from backlog_sim.report.summary import rule_fields
 from backlog_sim.report.terminal import failure_text
 from backlog_sim.run.runner import Result
 
@@ -14,7 +14,7 @@ VERSION = 1
 
 
 @dataclass(frozen=True)
-class Entry:
+class ReportEntry:
     """A result, with what a report says of it besides."""
 
     result: Result
@@ -29,7 +29,7 @@ class Entry:
         return self.told or failure_text(self.result, self.command)
 
 
-def document(entries: Sequence[Entry]) -> dict[str, Any]:
+def document(entries: Sequence[ReportEntry]) -> dict[str, Any]:
     rules = rule_fields([entry.result for entry in entries])
     return {"version": VERSION, "scenarios": [_fields(entry) for entry in entries], **rules}
 
@@ -41,7 +41,7 @@ def failure_fields(failure: Failure) -> dict[str, Any]:
     return fields | dict(zip(("expected", "actual"), failure.compared or (), strict=False))
 
 
-def _fields(entry: Entry) -> dict[str, Any]:
+def _fields(entry: ReportEntry) -> dict[str, Any]:
     result, scenario = entry.result, entry.result.scenario
     fields: dict[str, Any] = {
         "file": scenario.file,

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from backlog_sim.report.json import Entry
-from backlog_sim.report.rules import by_rule, implementation_of
+from backlog_sim.report.json import ReportEntry
+from backlog_sim.report.summary import by_rule, implementation_of
 from backlog_sim.report.terminal import headline, skip_text, title_of
-from backlog_sim.scenario.errors import printable
+from backlog_sim.scenario.errors import printable, printable_lines
 
 
-def junit(entries: Sequence[Entry], notes: Sequence[str] = ()) -> bytes:
+def junit(entries: Sequence[ReportEntry], notes: Sequence[str] = ()) -> bytes:
     """XML cannot hold control characters even as references, so every text goes through `printable`."""
     cases = [_case(entry) for entry in entries]
     totals = {"tests": str(len(cases)), "time": f"{sum([e.result.seconds for e in entries]):.3f}"}
@@ -35,7 +35,7 @@ def junit(entries: Sequence[Entry], notes: Sequence[str] = ()) -> bytes:
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
 
 
-def _case(entry: Entry) -> Element:
+def _case(entry: ReportEntry) -> Element:
     result, file = entry.result, printable(entry.result.scenario.file)
     case = Element(
         "testcase", classname=file, name=title_of(result.scenario), file=file, time=f"{result.seconds:.3f}"
@@ -51,5 +51,5 @@ def _case(entry: Entry) -> Element:
         tag = "error" if failure.kind in ("harness", "adapter") else "failure"
         message = printable(f"{headline(failure)}: {failure.message}")
         told = SubElement(case, tag, type=printable(failure.rule or failure.kind), message=message)
-        told.text = "\n".join(map(printable, entry.report.split("\n")))
+        told.text = printable_lines(entry.report)
     return case

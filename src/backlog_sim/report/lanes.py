@@ -10,8 +10,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from backlog_sim.report.look import PLAIN, Look, clip, count
-from backlog_sim.report.timeline import Row, Timeline
+from backlog_sim.report.look import PLAIN, TextStyle, clip, count
+from backlog_sim.report.timeline import Timeline, TimelineRow
 
 MOST_ROWS = 90
 _HEAD, _TAIL, _AROUND = 15, 45, 4
@@ -25,7 +25,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 
 def timeline_lines(
-    timeline: Timeline, look: Look = PLAIN, seq: Callable[[int], int] | None = None
+    timeline: Timeline, look: TextStyle = PLAIN, seq: Callable[[int], int] | None = None
 ) -> list[str]:
     """With `seq`, which numbers an event by its index, the rows carry those numbers."""
     rows = list(timeline.rows) if look.whole else _abridged([row for row in timeline.rows if not row.routine])
@@ -60,7 +60,7 @@ def timeline_lines(
     return lines
 
 
-def _pieces(row: Row, room: int) -> list[str]:
+def _pieces(row: TimelineRow, room: int) -> list[str]:
     indent = "  " * min(row.depth, 4)
     text = {"preempted": f"~ {row.text} ~", "fold": f"… {row.text}"}.get(row.kind, row.text)
     mark = " ◀ fails here" if row.failing and row.kind != "failure" else ""
@@ -69,7 +69,7 @@ def _pieces(row: Row, room: int) -> list[str]:
     return [*first, last + mark] if len(last + mark) <= room else [*first, last, indent + " " + mark]
 
 
-def _abridged(rows: Sequence[Row]) -> list[Row | int]:
+def _abridged(rows: Sequence[TimelineRow]) -> list[TimelineRow | int]:
     """The start, the end, and what surrounds each mark. A number stands for so many rows left out."""
     if len(rows) <= MOST_ROWS:
         return list(rows)
@@ -77,7 +77,7 @@ def _abridged(rows: Sequence[Row]) -> list[Row | int]:
     marked = [at for at, row in enumerate(rows) if row.failing or row.kind == "preempted"]
     for at in marked[-10:]:
         kept.update(range(max(at - _AROUND, 0), min(at + _AROUND + 1, len(rows))))
-    shown: list[Row | int] = []
+    shown: list[TimelineRow | int] = []
     after = 0
     for at in sorted(kept):
         shown += [*rows[after : at + 1]] if at - after < 3 else [at - after, rows[at]]
@@ -85,7 +85,7 @@ def _abridged(rows: Sequence[Row]) -> list[Row | int]:
     return shown
 
 
-def _margins(rows: Sequence[Row | int], seq: Callable[[int], int] | None) -> list[str]:
+def _margins(rows: Sequence[TimelineRow | int], seq: Callable[[int], int] | None) -> list[str]:
     """For the heading and then each row: the mark, the numbers, and the time where it changes."""
     table = [("", "seq", "ms", "line"), *_cells(rows, seq)]
     used = [column for column in (1, 2, 3) if any(cells[column] for cells in table[1:])]
@@ -97,7 +97,7 @@ def _margins(rows: Sequence[Row | int], seq: Callable[[int], int] | None) -> lis
 
 
 def _cells(
-    rows: Sequence[Row | int], seq: Callable[[int], int] | None
+    rows: Sequence[TimelineRow | int], seq: Callable[[int], int] | None
 ) -> Iterator[tuple[str, str, str, str]]:
     before = None
     for row in rows:
@@ -117,7 +117,7 @@ def _cells(
         before = row.time_ms
 
 
-def _starts(names: Sequence[str], rows: Sequence[Row], room: int) -> list[int]:
+def _starts(names: Sequence[str], rows: Sequence[TimelineRow], room: int) -> list[int]:
     """The column at which each lane begins, or none if they do not fit."""
     needs = [0] * len(names)
     for row in rows:

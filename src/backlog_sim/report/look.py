@@ -8,7 +8,7 @@ import click
 from backlog_sim.scenario.errors import printable
 
 
-class Look(NamedTuple):
+class TextStyle(NamedTuple):
     width: int = 100
     color: bool = False
     whole: bool = False
@@ -29,7 +29,7 @@ class Look(NamedTuple):
         )
 
 
-PLAIN = Look()
+PLAIN = TextStyle()
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
 from backlog_sim.engine.failure import Failure, Kind
-from backlog_sim.report.json import VERSION, Entry
+from backlog_sim.report.json import VERSION, ReportEntry
 from backlog_sim.run.runner import Excuse, Implementation, Result, Verdict
 from backlog_sim.run.shards import MOST_SHARDS, combine
-from backlog_sim.scenario.errors import ScenarioError, listed, printable
+from backlog_sim.scenario.errors import ScenarioError, listed, printable, printable_lines
 from backlog_sim.scenario.load import load_text
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.session import Options
@@ -63,14 +63,8 @@ class _Case(BaseModel):
     report: str = ""
 
 
-class _Report(NamedTuple):
+class _Report(BaseModel):
     file: Path
-    shard: _Shard
-    cases: list[_Case]
-    implementation: Implementation | None
-
-
-class _Document(BaseModel):
     shard: _Shard
     scenarios: Annotated[list[_Case], Field(min_length=1)]
     implementation: Implementation | None = None
@@ -88,7 +82,7 @@ def shard_fields(results: Sequence[Result], options: Options) -> dict[str, Any]:
     }
 
 
-def merge_reports(paths: Sequence[Path]) -> list[Entry]:
+def merge_reports(paths: Sequence[Path]) -> list[ReportEntry]:
     """Raises `MergeError` unless the files are exactly the shards of one run."""
     reports = sorted(map(_read, paths), key=lambda report: report.shard.index)
     _check_whole(reports)
@@ -101,10 +95,10 @@ def merge_reports(paths: Sequence[Path]) -> list[Entry]:
     adapter = first.shard.options.get("adapter")
     reaches_all = not (adapter or first.shard.options.get("defect"))
     entries = []
-    for number, case in enumerate(first.cases):
+    for number, case in enumerate(first.scenarios):
         if (scenario := scenarios.get((case.file, case.case))) is None:
             raise MergeError(f"{first.file}:1:1: it lacks the scenario {case.file}")
-        parts = [_entry(scenario, report.cases[number], report.shard.marks[number]) for report in reports]
+        parts = [_entry(scenario, report.scenarios[number], report.shard.marks[number]) for report in reports]
         telling = next((part for part in parts if part.result.verdict == "failed"), parts[0])
         whole = combine([part.result for part in parts], reaches_all)
         whole = replace(whole, implementation=first.implementation)
@@ -142,15 +136,15 @@ def _read(path: Path) -> _Report:
     if found.get("version") != VERSION:
         raise refused(f"it is not of version {VERSION}, which this backlog-sim reads")
     try:
-        document = _Document.model_validate(found)
+        report = _Report.model_validate({**found, "file": path})
     except ValidationError as error:
         first = error.errors()[0]
         raise refused(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-    shard, cases = document.shard, document.scenarios
+    shard, cases = report.shard, report.scenarios
     torn = any((case.verdict == "failed") != (case.failure is not None) for case in cases)
     if torn or len(shard.marks) != len(cases) or shard.index > shard.count:
         raise refused("its parts do not agree with each other")
-    return _Report(path, shard, cases, document.implementation)
+    return report
 
 
 def _check_whole(reports: Sequence[_Report]) -> None:
@@ -159,7 +153,7 @@ def _check_whole(reports: Sequence[_Report]) -> None:
             "number of shards": report.shard.count,
             "options": report.shard.options,
             "implementation": report.implementation,
-            "list of cases": [(case.file, case.case) for case in report.cases],
+            "list of cases": [(case.file, case.case) for case in report.scenarios],
             "scenario text": {file: text.splitlines() for file, text in report.shard.sources.items()},
         }
 
@@ -177,7 +171,7 @@ def _check_whole(reports: Sequence[_Report]) -> None:
         )
 
 
-def _entry(scenario: Scenario, case: _Case, marks: Sequence[tuple[str, int | None]]) -> Entry:
+def _entry(scenario: Scenario, case: _Case, marks: Sequence[tuple[str, int | None]]) -> ReportEntry:
     failure = None
     if (told := case.failure) is not None:
         place = (told.line, told.column) if told.line and told.column else None
@@ -195,5 +189,5 @@ def _entry(scenario: Scenario, case: _Case, marks: Sequence[tuple[str, int | Non
         reason=case.reason,
         excuse=case.excuse,
     )
-    report = "\n".join(map(printable, (case.report or (told.message if told else "")).split("\n")))
-    return Entry(result, case.replay or "", Path(case.trace) if case.trace else None, report)
+    report = printable_lines(case.report or (told.message if told else ""))
+    return ReportEntry(result, case.replay or "", Path(case.trace) if case.trace else None, report)

@@ -8,7 +8,7 @@ from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.report.compared import compared_lines, pairs
 from backlog_sim.report.lanes import timeline_lines
-from backlog_sim.report.look import PLAIN, Look, clip, count
+from backlog_sim.report.look import PLAIN, TextStyle, clip, count
 from backlog_sim.report.timeline import timeline, timeline_of
 from backlog_sim.run.runner import Result
 from backlog_sim.scenario.errors import LINE_BREAK, printable
@@ -50,7 +50,9 @@ def skip_text(result: Result) -> str:
     return printable(": ".join(filter(None, (result.excuse, result.reason))))
 
 
-def failure_text(result: Result, replay_command: str = "", look: Look = PLAIN, seq: Seq | None = None) -> str:
+def failure_text(
+    result: Result, replay_command: str = "", look: TextStyle = PLAIN, seq: Seq | None = None
+) -> str:
     """`seq` gives each event's number in a trace."""
     scenario, failure = result.scenario, result.failure
     if failure is None:
@@ -60,13 +62,15 @@ def failure_text(result: Result, replay_command: str = "", look: Look = PLAIN, s
         [look.paint(f"{headline(failure)}.", bold=True), *_cause(scenario, failure, look)],
         *_evidence(failure, look),
         _shown_rules(scenario, failure),
-        _story(result.counterexample, look, seq),
+        _timeline(result.counterexample, look, seq),
         _schedule(result),
-        _again(replay_command, result.counterexample),
+        _replay_hint(replay_command, result.counterexample),
     )
 
 
-def counterexample_text(counterexample: Counterexample, replay_command: str = "", look: Look = PLAIN) -> str:
+def counterexample_text(
+    counterexample: Counterexample, replay_command: str = "", look: TextStyle = PLAIN
+) -> str:
     """For a Python test, which has no scenario. The exception's traceback is left to the caller."""
     failure = counterexample.execution.failure
     assert failure is not None
@@ -74,17 +78,17 @@ def counterexample_text(counterexample: Counterexample, replay_command: str = ""
     return _joined(
         [look.paint(f"{headline(failure)}.", bold=True), *message],
         *_evidence(failure, look, with_traceback=False),
-        _story(counterexample, look, None),
-        _again(replay_command, counterexample),
+        _timeline(counterexample, look, None),
+        _replay_hint(replay_command, counterexample),
     )
 
 
-def passing_lines(execution: Execution, look: Look = PLAIN) -> list[str]:
+def passing_lines(execution: Execution, look: TextStyle = PLAIN) -> list[str]:
     """The timeline of a replay that did not fail."""
     return [look.paint("What happened:", bold=True), *timeline_lines(timeline(execution.log), look)]
 
 
-def outcome_lines(result: Result, look: Look = PLAIN) -> list[str]:
+def outcome_lines(result: Result, look: TextStyle = PLAIN) -> list[str]:
     """The named results that a search reached."""
     named = sorted([str(outcome) for outcome in result.outcomes if outcome != "{}"])
     lines = [f"  {clip(printable(outcome), look.width - 2)}" for outcome in named[:20]]
@@ -105,17 +109,17 @@ def _joined(*paragraphs: Iterable[str]) -> str:
     return "\n\n".join(filter(None, ["\n".join(lines) for lines in paragraphs]))
 
 
-def _painted(title: str, look: Look) -> str:
+def _painted(title: str, look: TextStyle) -> str:
     return look.paint(title, fg="red", bold=True)
 
 
-def _parameters(scenario: Scenario, look: Look) -> list[str]:
+def _parameters(scenario: Scenario, look: TextStyle) -> list[str]:
     plain = {name: value for name, value in scenario.parameters.items() if not isinstance(value, dict | list)}
     given = ", ".join([f"{pair.path}: {pair.actual}" for pair in pairs({}, plain, 30)]) if plain else ""
     return look.wrap(f"with {given}", " " * 8) if given else []
 
 
-def _cause(scenario: Scenario, failure: Failure, look: Look) -> list[str]:
+def _cause(scenario: Scenario, failure: Failure, look: TextStyle) -> list[str]:
     """Its first line is not wrapped, so that editors and `grep` can take it."""
     message = failure.message
     if failure.kind == "expect" and failure.compared is not None:
@@ -136,7 +140,7 @@ def _cause(scenario: Scenario, failure: Failure, look: Look) -> list[str]:
     ]
 
 
-def _evidence(failure: Failure, look: Look, with_traceback: bool = True) -> Iterable[list[str]]:
+def _evidence(failure: Failure, look: TextStyle, with_traceback: bool = True) -> Iterable[list[str]]:
     yield compared_lines(failure, look)
     yield [line for detail in failure.details for line in _detail_lines(detail, look)]
     if failure.exception is not None and with_traceback:
@@ -146,7 +150,7 @@ def _evidence(failure: Failure, look: Look, with_traceback: bool = True) -> Iter
         yield [look.paint(f"{rule.id}: {rule.title} ({rule.profile})", bold=True), *text]
 
 
-def _detail_lines(detail: str, look: Look) -> list[str]:
+def _detail_lines(detail: str, look: TextStyle) -> list[str]:
     if detail.startswith('  File "'):
         return _unwrapped(detail)
     return [line for part in detail.splitlines() for line in look.wrap(part, "  ", "  ")]
@@ -164,7 +168,7 @@ def _shown_rules(scenario: Scenario, failure: Failure) -> list[str]:
     return ["Either the file or the table is wrong. The file's rules (`backlog-sim explain RULE`):", *titles]
 
 
-def _story(counterexample: Counterexample | None, look: Look, seq: Seq | None) -> list[str]:
+def _timeline(counterexample: Counterexample | None, look: TextStyle, seq: Seq | None) -> list[str]:
     if counterexample is None or not counterexample.execution.log:
         return []
     title = "What happened"
@@ -182,5 +186,5 @@ def _schedule(result: Result) -> list[str]:
     return [f"To keep this order, paste this {where}:", "", result.schedule]
 
 
-def _again(command: str, counterexample: Counterexample | None) -> list[str]:
+def _replay_hint(command: str, counterexample: Counterexample | None) -> list[str]:
     return [f"To {'replay it' if counterexample else 'run it again'}:", f"  {command}"] if command else []

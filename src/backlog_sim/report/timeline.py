@@ -9,6 +9,7 @@ from backlog_sim.engine.events import Event
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.harness.prefix import turn_of
+from backlog_sim.report.look import count
 from backlog_sim.scenario.errors import printable
 from backlog_sim.spec.describe import describe_event
 
@@ -18,7 +19,7 @@ class Lane(NamedTuple):
     kind: Literal["actor", "process"]
 
 
-class Row(NamedTuple):
+class TimelineRow(NamedTuple):
     index: int  # type: ignore[assignment]  # hides `tuple.index`, which no one needs here
     """In the log, of the last event that the row covers."""
     time_ms: int
@@ -39,7 +40,7 @@ class Row(NamedTuple):
 
 class Timeline(NamedTuple):
     lanes: tuple[Lane, ...]
-    rows: tuple[Row, ...]
+    rows: tuple[TimelineRow, ...]
 
 
 def timeline_of(counterexample: Counterexample) -> Timeline:
@@ -58,7 +59,9 @@ def timeline(
     numbers = {lane: number for number, lane in enumerate(lanes)}
     rows = list(_rows(log, numbers, preempted))
     if failure is not None:
-        end = Row(len(log) - 1, _end_ms(log), None, "failure", printable(failure.message), failing=True)
+        end = TimelineRow(
+            len(log) - 1, _end_ms(log), None, "failure", printable(failure.message), failing=True
+        )
         if (at := _at_fault(log, rows, failure)) is not None:
             rows[at] = rows[at]._replace(failing=True)
         else:
@@ -77,7 +80,7 @@ def _lane(who: str) -> Lane:
     return Lane(who.rstrip("+") or who, "actor") if turn.kind == "actor" else Lane(turn.name, "process")
 
 
-def _rows(log: Sequence[Event], lanes: dict[Lane, int], preempted: Collection[int]) -> Iterator[Row]:
+def _rows(log: Sequence[Event], lanes: dict[Lane, int], preempted: Collection[int]) -> Iterator[TimelineRow]:
     several_tables = sum([event.kind == "open" for event in log]) > 1
     depths: dict[int | None, int] = {}
     sources: dict[int | None, int | str] = {}
@@ -93,7 +96,7 @@ def _rows(log: Sequence[Event], lanes: dict[Lane, int], preempted: Collection[in
         elif event.kind == "turn":
             if event.data and choice in preempted and (stopped := lanes.get(_lane(last))) is not None:
                 text = f"is preempted by {printable(_lane(event.who).name)}"
-                yield Row(index, now_ms, stopped, "preempted", text, depths.get(stopped, 0))
+                yield TimelineRow(index, now_ms, stopped, "preempted", text, depths.get(stopped, 0))
             choice, last = choice + bool(event.data), event.who
         elif event.kind != "open":
             text = describe_event(event)
@@ -101,7 +104,9 @@ def _rows(log: Sequence[Event], lanes: dict[Lane, int], preempted: Collection[in
                 text += f" (on {event.data.table})"
             text += ", holding the table" * event.locked
             depth = depths.get(lane, 0)
-            yield Row(index, now_ms, lane, event.kind, printable(text), depth, sources.pop(lane, None))
+            yield TimelineRow(
+                index, now_ms, lane, event.kind, printable(text), depth, sources.pop(lane, None)
+            )
             depths[lane] = max(0, depth + (event.kind == "call") - (event.kind == "return"))
 
 
@@ -116,7 +121,7 @@ def _waiting(log: Sequence[Event], failure: Failure | None) -> dict[Lane, str]:
     return {_lane(who): printable(f"still waits for {what}") for who, found, what in parts if found}
 
 
-def _at_fault(log: Sequence[Event], rows: Sequence[Row], failure: Failure) -> int | None:
+def _at_fault(log: Sequence[Event], rows: Sequence[TimelineRow], failure: Failure) -> int | None:
     if not rows or failure.kind not in ("invariant", "model", "expect"):
         return None
     if failure.kind == "expect" and failure.compared is None and failure.place is not None:
@@ -129,7 +134,7 @@ def _at_fault(log: Sequence[Event], rows: Sequence[Row], failure: Failure) -> in
     return len(rows) - 1
 
 
-def _with_routine(log: Sequence[Event], rows: Sequence[Row]) -> list[Row]:
+def _with_routine(log: Sequence[Event], rows: Sequence[TimelineRow]) -> list[TimelineRow]:
     """When the table was taken matters in the call that fails, and beside another actor's steps."""
     actors: dict[int, set[int | None]] = {}
     for row in rows:
@@ -159,11 +164,11 @@ def _is_idle(event: Event) -> bool:
     return event.kind in ("wait", "lock")
 
 
-def _fold(log: Sequence[Event], rows: Sequence[Row]) -> Iterator[Row]:
+def _fold(log: Sequence[Event], rows: Sequence[TimelineRow]) -> Iterator[TimelineRow]:
     """Instants at which nothing happens but polls that find nothing become one row for each lane."""
     instants = [list(group) for _, group in groupby(rows, key=lambda row: row.time_ms)]
 
-    def is_idle(instant: list[Row]) -> bool:
+    def is_idle(instant: list[TimelineRow]) -> bool:
         return all(not row.failing and row.source is None and _is_idle(log[row.index]) for row in instant)
 
     for idle, group in groupby(instants, key=is_idle):
@@ -176,6 +181,6 @@ def _fold(log: Sequence[Event], rows: Sequence[Row]) -> Iterator[Row]:
             own = [row for row in flat if row.lane == lane]
             polls = sum([row.kind == "wait" for row in own])
             jobs = ", ".join(dict.fromkeys(log[row.index].job for row in own if row.kind == "poll"))
-            text = f"{polls:,} idle poll{'s' * (polls != 1)}{f' of {jobs}' * bool(jobs)}"
+            text = count(polls, "idle poll") + f" of {jobs}" * bool(jobs)
             text = printable(f"{text}, to {own[-1].time_ms} ms")
-            yield Row(flat[-1].index, flat[0].time_ms, lane, "fold", text, own[0].depth)
+            yield TimelineRow(flat[-1].index, flat[0].time_ms, lane, "fold", text, own[0].depth)

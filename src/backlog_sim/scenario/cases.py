@@ -17,7 +17,7 @@ def expand(root: Node, mistakes: Mistakes) -> Iterator[tuple[int | None, Paramet
     assert isinstance(root.value, dict)
     body = replace(root, value={key: node for key, node in root.value.items() if key != "cases"})
     uses: dict[str, list[Node]] = {}
-    for node in _walk(body):
+    for node in body.walk():
         if name := _placeholder(node):
             uses.setdefault(name, []).append(node)
     if "cases" not in root.value:
@@ -53,7 +53,7 @@ def _read_cases(node: Node, mistakes: Mistakes) -> dict[int, tuple[Node, Paramet
     for number, case in enumerate(node.value, 1):
         if not isinstance(case.value, dict) or not case.value:
             mistakes.add(case.place, "a case must be a mapping that gives at least one parameter")
-        elif nested := next(filter(_placeholder, _walk(case)), None):
+        elif nested := next(filter(_placeholder, case.walk()), None):
             mistakes.add(nested.place, "a case cannot use a `$name`; write `$$name` for the text itself")
         else:
             cases[number] = case, case.value
@@ -88,15 +88,8 @@ def _placeholder(node: Node) -> str | None:
     return node.text[1:] if PLACEHOLDER.fullmatch(node.text) else None
 
 
-def _walk(node: Node) -> Iterator[Node]:
-    yield node
-    if isinstance(node.value, dict | list):
-        for child in node.value.values() if isinstance(node.value, dict) else node.value:
-            yield from _walk(child)
-
-
 def _weight(node: Node) -> int:
-    return sum(each.weight for each in _walk(node))
+    return sum(each.weight for each in node.walk())
 
 
 def _fill(node: Node, parameters: Parameters) -> Node:

@@ -51,6 +51,22 @@ class Node:
         return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
 
     @property
+    def children(self) -> "list[Node]":
+        if isinstance(self.value, dict):
+            return list(self.value.values())
+        return self.value if isinstance(self.value, list) else []
+
+    def walk(self) -> "Iterator[Node]":
+        """This node and all below it, parents first."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def get(self, key: str) -> "Node | None":
+        """The value of that key, if this is a mapping that has it."""
+        return self.value.get(key) if isinstance(self.value, dict) else None
+
+    @property
     def is_scalar(self) -> bool:
         return not (self.value is None or isinstance(self.value, dict | list))
 

@@ -10,7 +10,7 @@ from backlog.output import MIN_RESULT_LIMIT
 from backlog.values import Stream
 from backlog_sim.harness.script import Seam
 from backlog_sim.scenario import limits
-from backlog_sim.scenario.types import Scenario, Search
+from backlog_sim.scenario.types import Scenario, SearchOptions
 
 VERSION = 1
 FINALLY = "finally"
@@ -51,7 +51,9 @@ class BudgetForm(Form):
 class SearchForm(Form):
     """How the schedules are explored."""
 
-    max_executions: Positive = Field(Search.max_executions, description="The most executions to start.")
+    max_executions: Positive = Field(
+        SearchOptions.max_executions, description="The most executions to start."
+    )
     sample: bool = Field(False, description="Accept a random sample if the search cannot be finished.")
     ties: Annotated[Literal["all", "processes_first"], ANY_CASE] = Field(
         "all", description="`processes_first` fixes the order of a process and a poll that are due together."

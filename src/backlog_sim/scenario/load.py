@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from backlog_sim.scenario import cases, document, limits, shapes, staging
+from backlog_sim.scenario import cases, document, limits, sections, shapes
 from backlog_sim.scenario.document import Node
 from backlog_sim.scenario.errors import START, Mistake, Mistakes, ScenarioError, quote
 from backlog_sim.scenario.forms import FINALLY, VERSION, BudgetForm, FileForm
@@ -98,7 +98,7 @@ def _read(reader: Reader, body: Node, case: int | None, parameters: cases.Parame
         cause = f"format version {form.version} is newer than version {VERSION}, which this backlog-sim reads"
         raise Mistakes(file, source).fatal(entries["version"].place, cause + "; upgrade backlog-sim")
     programs = read_programs(reader, _named(reader, entries.get("programs"), "program"))
-    backlogs = staging.read_backlogs(reader, entries.get("backlogs"))
+    backlogs = sections.read_backlogs(reader, entries.get("backlogs"))
     step_nodes = {
         name: reader.items(node, f"the steps of {quote(name)}", may_be_empty=False)
         for name, node in _named(reader, entries.get("actors"), "actor").items()
@@ -116,7 +116,7 @@ def _read(reader: Reader, body: Node, case: int | None, parameters: cases.Parame
         parameters={name: node.plain() for name, node in parameters.items()},
         rules=_read_rules(reader, entries.get("rules")),
         profile=form.profile,
-        search=staging.read_search(reader, form.search, entries.get("search")),
+        search=sections.read_search(reader, form.search, entries.get("search")),
         window=(form.window or BudgetForm.model_construct()).budget(),
         sink=form.sink,
         asyncio=form.asyncio,
@@ -127,12 +127,12 @@ def _read(reader: Reader, body: Node, case: int | None, parameters: cases.Parame
         faults=tuple(
             (fault, node.place)
             for node in reader.items(entries.get("faults"), "`faults`")
-            if (fault := staging.read_fault(reader, node, programs, step_nodes, form))
+            if (fault := sections.read_fault(reader, node, programs, step_nodes, form))
         ),
         schedule=tuple(
             (turn, node.place)
             for node in reader.items(entries.get("schedule"), "`schedule`")
-            if (turn := staging.read_turn(reader, node, programs, step_nodes))
+            if (turn := sections.read_turn(reader, node, programs, step_nodes))
         ),
         final=final,
         outcomes=tuple(map(steps.outcome, reader.items(entries.get("outcomes"), "`outcomes`", False))),

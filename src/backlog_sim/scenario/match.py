@@ -67,3 +67,8 @@ def _clipped(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_clipped(item) for item in value]
     return value[: 2 * _CONTEXT] + "..." if isinstance(value, str) and len(value) > 2 * _CONTEXT else value
+
+
+def is_error(value: Any) -> bool:
+    """Whether a result, or a pattern, is `{error: CODE}`."""
+    return isinstance(value, dict) and isinstance(value.get("error"), str)

@@ -68,7 +68,7 @@ class Flag(Shape):
         return {"type": "boolean"}
 
 
-class Text(Shape):
+class TextShape(Shape):
     def read(self, node: Node, context: Context) -> Any:
         if isinstance(node.value, str | dict):
             return context.reader.text(node).decode(errors="replace")
@@ -120,7 +120,7 @@ class Rows(Shape):
 
 
 @dataclass(frozen=True)
-class Record(Shape):
+class RecordShape(Shape):
     """A mapping, known by samples of every combination of keys that it can have."""
 
     name: str
@@ -168,7 +168,7 @@ class Record(Shape):
         return {"type": "object", "properties": properties, "additionalProperties": False}
 
 
-class Census(Shape):
+class ProcessCounts(Shape):
     """Owners, and how many processes each has."""
 
     _COUNT = Number(1, hint=" (an owner with none is absent, so write null)")
@@ -198,25 +198,22 @@ class Nothing(Shape):
 
 @dataclass(frozen=True)
 class OrError(Shape):
-    """The result of a call on the table."""
-
     shape: Shape
 
     def read(self, node: Node, context: Context) -> Any:
-        if isinstance(self.shape, Record):
-            return self._record().read(node, context)
         if isinstance(node.value, dict) and any(key.lower() in ("error", "errors") for key in node.value):
             return _FAILURE.read(node, context)
         return self.shape.read(node, context)
 
     def schema(self) -> Schema:
-        if isinstance(self.shape, Record):
-            return self._record().schema()
         return {"anyOf": [self.shape.schema(), _FAILURE.schema()]}
 
-    def _record(self) -> Record:
-        assert isinstance(self.shape, Record)
-        return replace(self.shape, samples=[*self.shape.samples, *_FAILURE.samples])
+
+def or_error(shape: Shape) -> Shape:
+    """The result of a call on the table: the shape, or `{error: CODE}`."""
+    if isinstance(shape, RecordShape):
+        return replace(shape, samples=[*shape.samples, *_FAILURE.samples])
+    return OrError(shape)
 
 
 def _fits(sample: results.Fields, key: str, value: object) -> bool:
@@ -240,22 +237,31 @@ _VERDICTS: list[Settled | Backgrounded] = [
     Settled(Unknown("left_the_table"), "", ""),
     Backgrounded(_ID, ""),
 ]
-_FAILURE = Record("an error", [{"error": code} for code in (*get_args(Code), "interrupted")])
-_ROW = Record("a row", [results.finished_fields(row) for row in _ROWS])
+_FAILURE = RecordShape("an error", [{"error": code} for code in (*get_args(Code), "interrupted")])
+_ROW = RecordShape("a row", [results.finished_fields(row) for row in _ROWS])
 
-COUNT, FLAG, TEXT, ID, CENSUS, NOTHING = Number(), Flag(), Text(), Handle(), Census(), Nothing()
-VERDICT = Record("a verdict", [results.verdict_fields(verdict) for verdict in _VERDICTS])
-TOOL_RESULT = Record(
+COUNT, FLAG, TEXT, ID, PROCESS_COUNTS, NOTHING = (
+    Number(),
+    Flag(),
+    TextShape(),
+    Handle(),
+    ProcessCounts(),
+    Nothing(),
+)
+VERDICT = RecordShape("a verdict", [results.verdict_fields(verdict) for verdict in _VERDICTS])
+TOOL_RESULT = RecordShape(
     "a tool result", [results.verdict_fields(v, rows) for v in _VERDICTS for rows in ((), _ROWS[:1])]
 )
 HARVEST = Rows(_ROW)
 MEMBERS = Rows(
-    Record("a member", [results.standing_fields(Standing(_ID, "", "", k)) for k in get_args(Kind)])
+    RecordShape("a member", [results.standing_fields(Standing(_ID, "", "", k)) for k in get_args(Kind)])
 )
-OUTPUT = Record("the output", [results.output_fields(Output("", "", lost)) for lost in (None, "rewritten")])
-STREAMED = Record("the streamed text", [dict.fromkeys(STREAMS, "")])
+OUTPUT = RecordShape(
+    "the output", [results.output_fields(Output("", "", lost)) for lost in (None, "rewritten")]
+)
+STREAMED = RecordShape("the streamed text", [dict.fromkeys(STREAMS, "")])
 _RECORDED: results.Fields = {"model_calls": 0, "journal": [], "prompts": [], "results": []}
-FROZEN = Record(
+FROZEN = RecordShape(
     "a frozen run",
     [
         *({"how": how, **_RECORDED} for how in get_args(How) if how != "cancelled"),
@@ -282,7 +288,7 @@ _FIELDS: dict[str, Shape] = {
     "model_calls": COUNT,
     "journal": Rows(Choice(_ENTRIES)),
     "prompts": Rows(Rows(TEXT)),
-    "results": Rows(OrError(replace(TOOL_RESULT, samples=[*TOOL_RESULT.samples, _RAISED]))),
+    "results": Rows(or_error(replace(TOOL_RESULT, samples=[*TOOL_RESULT.samples, _RAISED]))),
 }
 _DESCRIPTIONS = {
     "exit_code": "The code, if the command exited by itself.",

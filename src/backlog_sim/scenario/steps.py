@@ -1,13 +1,14 @@
 """Reads the actors' steps and `outcomes`, and checks every name that they use."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from backlog_sim.scenario import runs, shapes
+from backlog_sim.harness.script import Interruption, RunScript
+from backlog_sim.scenario import shapes
 from backlog_sim.scenario.document import Node
 from backlog_sim.scenario.errors import closest, listed, quote
-from backlog_sim.scenario.forms import FINALLY
+from backlog_sim.scenario.forms import FINALLY, FailingCallForm, InterruptionForm
 from backlog_sim.scenario.programs import Programs, as_mapping, started_by
 from backlog_sim.scenario.reader import Entries, Reader
 from backlog_sim.scenario.types import Pattern, Step
@@ -63,9 +64,9 @@ class StepReader:
         entries = dict(self.reader.entries(as_mapping(node), "a step"))
         if not (node.is_scalar or isinstance(node.value, dict)):
             return None
-        strangers = [key for key in entries if key not in OPTIONS]
-        if strangers and not any(key in VERBS for key in strangers):
-            word, meant = strangers[0], closest(strangers[0], VERBS)
+        unknown = [key for key in entries if key not in OPTIONS]
+        if unknown and not any(key in VERBS for key in unknown):
+            word, meant = unknown[0], closest(unknown[0], VERBS)
             cause = f"unknown step {quote(word)}" + ("" if meant else f"; the steps are {listed(VERBS, 40)}")
             self.reader.add(entries[word].key_place, cause, word, VERBS)
             if meant is None:
@@ -91,7 +92,7 @@ class StepReader:
             self.started.add(entries[verb].text)
         if verb == "drive" and verb in entries:
             self.owners[entries.get("owner", entries[verb]).text] = None
-            self.started |= {call.text for call in runs.programs_in(entries.get("waves"))}
+            self.started |= {call.text for call in programs_in(entries.get("waves"))}
         if name := entries.get("as"):
             first = self.named.setdefault(name.text, draft)
             if first is not draft:
@@ -125,7 +126,7 @@ class StepReader:
             name=values.get("as"),
             expect=Pattern(self._pattern(name, expect), expect.place) if expect else None,
             budget=budget and budget.budget(),
-            script=runs.read_script(self.reader, entries, values, self._program) if name == "drive" else None,
+            script=read_script(self.reader, entries, values, self._program) if name == "drive" else None,
         )
 
     def _argument(self, draft: _Draft) -> tuple[str, Any]:
@@ -183,3 +184,54 @@ class StepReader:
             )
             return {}
         return VERBS[verb].shape.read(node, shapes.Context(self.reader, self.owners))
+
+
+# The script of a `drive` step.
+
+
+def programs_in(waves: Node | None) -> Iterator[Node]:
+    """Whatever is malformed is left for `read_script` to report."""
+    for wave in waves.value if waves and isinstance(waves.value, list) else ():
+        if isinstance(wave.value, list):
+            yield from (call for call in wave.value if call.is_scalar)
+
+
+def read_script(
+    reader: Reader, entries: Entries, values: Mapping[str, Any], check_program: Callable[[Node], None]
+) -> RunScript:
+    waves = tuple(
+        tuple(_read_call(reader, call, check_program) for call in reader.items(wave, "a wave"))
+        for wave in reader.items(entries.get("waves"), "`waves`")
+    )
+    interruptions = [
+        _read_interruption(reader, node, waves)
+        for node in reader.items(entries.get("interruptions"), "`interruptions`")
+    ]
+    given = {key: values[key] for key in RunScript._fields[2:] if key in entries and key in values}
+    return RunScript(waves, tuple(filter(None, interruptions)), **given)
+
+
+def _read_call(reader: Reader, node: Node, check_program: Callable[[Node], None]) -> str | None:
+    if node.is_scalar:
+        check_program(node)
+        return node.text
+    form, entries = reader.form(FailingCallForm, node, "a call that is not a program's name")
+    if form is not None and not form.fails:
+        reader.add(entries["fails"].place, "`fails` can only be true; a call that works is a program's name")
+    return None
+
+
+def _read_interruption(
+    reader: Reader, node: Node, waves: tuple[tuple[str | None, ...], ...]
+) -> Interruption | None:
+    form, entries = reader.form(InterruptionForm, node, "an interruption")
+    if form is None or not reader.one_of(node, entries, ("steer", "cancel"), "an interruption"):
+        return None
+    calls = len(waves[form.turn - 1]) if form.turn <= len(waves) else 0
+    if "cancel" in entries and not form.cancel:
+        reader.add(entries["cancel"].place, "`cancel` can only be true")
+    if form.at != "before_call" and "call" in entries:
+        reader.add(entries["call"].key_place, "`call` goes only with `at: before_call`")
+    elif form.at == "before_call" and form.call > calls:
+        reader.add(node.place, f"turn {form.turn} has {calls} calls, so this would never be delivered")
+    return Interruption(form.at, form.turn, form.call if form.at == "before_call" else None, form.steer)

@@ -44,13 +44,13 @@ class Step:
     """Of a `drive`."""
 
 
-class Host(NamedTuple):
+class TableHost(NamedTuple):
     name: str
     pid: int
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchOptions:
     max_executions: int = 100_000
     sample: bool = False
     ties: Literal["all", "processes_first"] = "all"
@@ -71,16 +71,21 @@ class Scenario:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     rules: tuple[str, ...] = ()
     profile: Literal["core", "strict"] = "strict"
-    search: Search = Search()
+    search: SearchOptions = SearchOptions()
     window: PollBudget = PollBudget.DEFAULT
     sink: bool = False
     asyncio: bool = False
     result_limit: int = 1 << 20
     disk_limit: int = 1 << 30
-    backlogs: Mapping[str, Host] = field(default_factory=lambda: {"main": Host("host", 100)})
+    backlogs: Mapping[str, TableHost] = field(default_factory=lambda: {"main": TableHost("host", 100)})
     programs: Mapping[str, tuple[Op, ...]] = field(default_factory=dict)
     faults: tuple[tuple[Fault, Place], ...] = ()
     schedule: tuple[tuple[Turn, Place], ...] = ()
     final: tuple[Step, ...] = ()
     """The file's `finally`."""
     outcomes: tuple[Pattern, ...] = ()
+
+    @property
+    def steps(self) -> list[Step]:
+        """Every step, in the order of the actors, with `finally` last."""
+        return [step for steps in (*self.actors.values(), self.final) for step in steps]

@@ -36,7 +36,7 @@ class Verb:
 
     @property
     def shape(self) -> shapes.Shape:
-        return shapes.OrError(self.result) if self.table else self.result
+        return shapes.or_error(self.result) if self.table else self.result
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -60,7 +60,9 @@ VERBS = {
     "peek": Verb("handle", "Reads a backgrounded command's output so far.", shapes.OUTPUT, ("owner",)),
     "standing": Verb("scope", "Lists the members under this scope.", shapes.MEMBERS),
     "status": Verb("scope", "Gives the status line of this scope.", shapes.TEXT),
-    "processes": Verb("none", "Asks the table how many live processes each owner has.", shapes.CENSUS),
+    "processes": Verb(
+        "none", "Asks the table how many live processes each owner has.", shapes.PROCESS_COUNTS
+    ),
     "enrol": Verb("name", "Enters a delegated run under this name.", shapes.ID, ("scope", "what")),
     "stopping": Verb("run", "Asks whether a halt has reached this delegated run.", shapes.FLAG),
     "leave": Verb("run", "Takes this delegated run out of the table."),

@@ -10,7 +10,7 @@ from backlog_sim.scenario.errors import START, Mistakes, ScenarioError
 from backlog_sim.scenario.forms import FileForm
 from backlog_sim.scenario.programs import read_programs
 from backlog_sim.scenario.reader import Reader
-from backlog_sim.scenario.staging import read_fault
+from backlog_sim.scenario.sections import read_fault
 from backlog_sim.simos.programs import Op
 
 

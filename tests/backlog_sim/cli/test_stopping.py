@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from backlog_sim.cli.progress import Progress
+from backlog_sim.cli.output import Progress
 from backlog_sim.engine.executor import Executor
 from tests.backlog_sim.commanding import OUTCOMES, RACE, cli, report, write
 

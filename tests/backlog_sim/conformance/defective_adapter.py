@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from backlog_sim.conformance.own import seams
-from backlog_sim.conformance.own.served import Implementation
+from backlog_sim.conformance.own.served import TableVariant
 from backlog_sim.defects import DEFECTS
 
 
@@ -12,8 +12,8 @@ class Switching(seams.Server):
     def reset(self):
         super().reset()
         defect = DEFECTS[Path(sys.argv[1]).read_text()]
-        self._kind = Implementation(defect.name, defect.table, defect.tool)
+        self._kind = TableVariant(defect.name, defect.table, defect.tool)
 
 
 seams.Server = Switching
-seams.serve(Implementation(), sys.stdin.buffer, sys.stdout.buffer)
+seams.serve(TableVariant(), sys.stdin.buffer, sys.stdout.buffer)

@@ -10,7 +10,7 @@ import pytest
 from backlog_sim.conformance import seams
 from backlog_sim.conformance.adapter import Adapter
 from backlog_sim.defects import DEFECTS
-from backlog_sim.report.rules import by_rule
+from backlog_sim.report.summary import by_rule
 from backlog_sim.run.runner import run_scenario
 from tests.backlog_sim.commanding import DEFECT, RACE, report, typed, write
 from tests.backlog_sim.conformance.adapters import HERE, bundled, core, label, own, unshrunk

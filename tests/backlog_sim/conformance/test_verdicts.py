@@ -5,7 +5,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from backlog_sim.cli import conform
 from backlog_sim.conformance.known import KnownFailures
 from backlog_sim.scenario.bundled import bundled_folder
 from tests.backlog_sim.commanding import SCENARIOS, cli, typed, write
@@ -170,7 +169,7 @@ def test_options_that_make_no_sense_are_refused(words):
 
 def test_conform_runs_the_bundled_folder(tmp_path, monkeypatch):
     assert bundled_folder().samefile(SCENARIOS)
-    monkeypatch.setattr(conform, "bundled_folder", lambda: tmp_path / "suite")
+    monkeypatch.setattr("backlog_sim.cli.run.bundled_folder", lambda: tmp_path / "suite")
     assert rules_of(cli("conform", "--adapter", core(), "--json")) == RULES
 
 

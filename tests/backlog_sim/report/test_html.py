@@ -9,8 +9,8 @@ from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.replay import follow
 from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.report import html
-from backlog_sim.report.html.state import State
-from backlog_sim.report.json import Entry
+from backlog_sim.report.html.state import TableView
+from backlog_sim.report.json import ReportEntry
 from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.runner import Implementation, Result
 from backlog_sim.run.subject import Backend
@@ -55,7 +55,7 @@ def section(page, name):
 def test_it_opens_on_the_failing_step_and_asks_for_no_other_file(page, show, missed_halt):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
-    show(Entry(missed_halt, "backlog-sim run it"))
+    show(ReportEntry(missed_halt, "backlog-sim run it"))
     assert "Rule H3 is broken" in current(page)
     assert "must stop" in section(page, "members")
     assert section(page, "processes").split()[:2] == ["server", "running"]
@@ -103,7 +103,7 @@ def test_markup_in_a_scenario_stays_text(page, show):
             - {{run: "{name}", expect: {{stdout: "<b>"}}}}
     """)
     foreign = replace(result, implementation=Implementation(MARKUP, "core", "seams"))
-    show(Entry(foreign, MARKUP), notes=[MARKUP])
+    show(ReportEntry(foreign, MARKUP), notes=[MARKUP])
     assert MARKUP in section(page, "members")
     assert f"{MARKUP}\\u202e" in page.locator(".failure > summary").inner_text()
     assert f"{MARKUP}: core profile" in page.locator("header").inner_text()
@@ -114,7 +114,7 @@ def test_markup_in_a_scenario_stays_text(page, show):
 @pytest.mark.parametrize(("width", "stacked"), [(360, True), (1300, False)])
 def test_it_fits_the_window(page, show, missed_halt, width, stacked):
     page.set_viewport_size({"width": width, "height": 800})
-    show(Entry(missed_halt, "backlog-sim run " + "x" * 200))
+    show(ReportEntry(missed_halt, "backlog-sim run " + "x" * 200))
     page.locator(".lanes thead").wait_for(state="hidden" if stacked else "visible")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
@@ -147,7 +147,7 @@ def test_the_members_shown_are_as_many_as_the_table_lists():
     compared = 0
     for scenario in [s for path in BUNDLED if "standing: /" in path.read_text() for s in load_file(path)]:
         log = follow(CheckedExecutor(CompiledScenario(scenario, Backend())), {})[0].log
-        state, calls = State(), {}
+        state, calls = TableView(), {}
         for event in log if len(scenario.backlogs) == 1 else ():
             state.see(event)
             if event.kind == "call":

@@ -12,10 +12,10 @@ from backlog_sim.engine.events import Event
 from backlog_sim.engine.failure import Failure
 from backlog_sim.report.command import shell_line
 from backlog_sim.report.compared import compared_lines, pairs
-from backlog_sim.report.json import Entry
+from backlog_sim.report.json import ReportEntry
 from backlog_sim.report.junit import junit
 from backlog_sim.report.lanes import MOST_ROWS, timeline_lines
-from backlog_sim.report.look import PLAIN, Look
+from backlog_sim.report.look import PLAIN, TextStyle
 from backlog_sim.report.terminal import counterexample_text, failure_text
 from backlog_sim.report.timeline import Lane, timeline, timeline_of
 from backlog_sim.run.runner import Result
@@ -151,7 +151,7 @@ def test_idle_polls_fold_into_a_row_for_each_lane_and_never_hide_an_event():
 @pytest.mark.parametrize("actors", [1, 3, 30])
 @pytest.mark.parametrize("width", [60, 100, 160])
 def test_a_timeline_fits_however_wide_or_long_and_keeps_the_failure(actors, width):
-    shown = timeline_lines(timeline_of(play(crowd(actors)).counterexample), Look(width))
+    shown = timeline_lines(timeline_of(play(crowd(actors)).counterexample), TextStyle(width))
     assert max(map(len, shown)) <= width
     assert len(shown) <= MOST_ROWS
     assert "fails here" in shown[-1]
@@ -160,7 +160,7 @@ def test_a_timeline_fits_however_wide_or_long_and_keeps_the_failure(actors, widt
 
 def test_lanes_that_do_not_fit_are_named_on_each_row_and_a_full_timeline_has_every_row():
     story = timeline_of(play(crowd(30)).counterexample)
-    shown = timeline_lines(story, Look(whole=True))
+    shown = timeline_lines(story, TextStyle(whole=True))
     assert len(shown) == len(story.rows) + 1
     assert any(re.search(r"\[job#7\] +exits 0", line) for line in shown)
 
@@ -190,7 +190,7 @@ def test_long_values_are_cut_around_their_difference():
 
 def test_colour_adds_nothing_but_colour():
     result = faulty(RACE, "spawn-before-entry")
-    painted = failure_text(result, look=Look(color=True))
+    painted = failure_text(result, look=TextStyle(color=True))
     assert painted != re.sub(r"\x1b\[[0-9;]*m", "", painted) == failure_text(result)
 
 
@@ -229,7 +229,7 @@ def test_junit_counts_each_verdict_and_shows_the_excuse():
     skipped = Result(scenario_of(RACE), "skipped", reason="it has no `close`", excuse="unsupported")
     results = [play(RACE), faulty(RACE, "spawn-before-entry"), skipped]
     results.append(replace(skipped, scenario=replace(skipped.scenario, case=2), excuse="known failure"))
-    (suite,) = ElementTree.fromstring(junit([Entry(result, "the command") for result in results]))
+    (suite,) = ElementTree.fromstring(junit([ReportEntry(result, "the command") for result in results]))
     assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == ["4", "1", "0", "2"]
     assert suite.find(".//failure").get("type") == "H3"
     assert suite.find(".//failure").text == failure_text(results[1], "the command")

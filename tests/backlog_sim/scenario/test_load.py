@@ -7,7 +7,7 @@ from backlog_sim.harness.script import Fault, Turn
 from backlog_sim.scenario.document import parse
 from backlog_sim.scenario.errors import Mistakes, ScenarioError
 from backlog_sim.scenario.load import find_files, load_file, load_text
-from backlog_sim.scenario.types import Host, Search
+from backlog_sim.scenario.types import SearchOptions, TableHost
 from backlog_sim.simos.programs import Op
 from tests.backlog_sim.scenario.helpers import load, with_program, with_steps, with_top
 
@@ -16,7 +16,7 @@ def test_what_a_file_leaves_out_gets_its_default():
     scenario = load(with_steps())
     (step,) = scenario.actors["alice"]
     assert (scenario.name, scenario.profile, scenario.case, scenario.sink) == ("x", "strict", None, False)
-    assert (scenario.window, scenario.search) == (PollBudget(500, 20), Search(100_000, False, "all"))
+    assert (scenario.window, scenario.search) == (PollBudget(500, 20), SearchOptions(100_000, False, "all"))
     assert (step.owner, step.scope, step.what, step.backlog) == ("alice", "main", "server", "main")
     assert (step.place, step.owner_given, step.expect) == ((4, 7), False, None)
 
@@ -103,12 +103,12 @@ def test_faults_and_schedules_are_read():
 
 def test_tables_of_one_host_share_its_pid():
     scenario = load("backlogs: {a: {host: h}, b: {host: h, pid: 7}, c: {}}\nactors: {alice: [now]}")
-    assert scenario.backlogs["a"] == scenario.backlogs["b"] == Host("h", 7)
+    assert scenario.backlogs["a"] == scenario.backlogs["b"] == TableHost("h", 7)
     assert scenario.backlogs["c"].pid != 7
 
 
 def test_a_sampling_strategy_implies_sample():
-    assert load(with_top("search: {strategy: pct}")).search == Search(sample=True, strategy="pct")
+    assert load(with_top("search: {strategy: pct}")).search == SearchOptions(sample=True, strategy="pct")
 
 
 def test_each_case_is_a_scenario_whose_patterns_point_at_the_case():

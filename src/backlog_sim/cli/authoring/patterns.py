@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from backlog_sim.scenario.match import mismatch
+from backlog_sim.scenario.match import is_error, mismatch
 
 T = TypeVar("T")
 
@@ -19,10 +19,6 @@ def distinct(values: Iterable[T]) -> list[T]:
         if value not in found:
             found.append(value)
     return found
-
-
-def is_error(value: Any) -> bool:
-    return isinstance(value, dict) and isinstance(value.get("error"), str)
 
 
 def accepts(pattern: Any, result: Any) -> bool:

@@ -1,13 +1,13 @@
 """Finds where each change of a pattern has to be made, through `cases`, `$name` and aliases."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import count
 from typing import Any, NamedTuple
 
 from backlog_sim.cli.authoring.patterns import distinct
-from backlog_sim.cli.authoring.source import Source, children
+from backlog_sim.cli.authoring.source import Source
 from backlog_sim.cli.authoring.spelling import Parameter, shortened
 from backlog_sim.scenario.cases import PLACEHOLDER
 from backlog_sim.scenario.document import Node
@@ -56,9 +56,8 @@ class _Editor:
         self.inputs = inputs
         self.remarks: list[Remark] = []
         self.aliases: list[tuple[Node, list[Want]]] = []
-        assert isinstance(source.root.value, dict)
-        cases = source.root.value.get("cases")
-        self.cases = children(cases) if cases else []
+        cases = source.root.get("cases")
+        self.cases = cases.children if cases else []
         self.parameters = {name for case in self.cases if isinstance(case.value, dict) for name in case.value}
 
     def follow(self, wants: Sequence[Want]) -> None:
@@ -109,7 +108,7 @@ class _Editor:
         adding = group[0].key is not None
         if [case for case, _ in values] != list(range(1, len(self.cases) + 1)):
             self._give_up(node, group, "steps with different results share this place")
-        elif not adding and any(PLACEHOLDER.fullmatch(each.text) for each in walk(node)):
+        elif not adding and any(PLACEHOLDER.fullmatch(each.text) for each in node.walk()):
             self._give_up(node, group, "the cases need different keys here; make the whole of it a parameter")
         else:
             base = group[0].name if PLACEHOLDER.fullmatch(f"${group[0].name}") else "result"
@@ -149,7 +148,7 @@ def _plan(want: Want) -> tuple[list[tuple[int, int]], list[_Splice]] | None:
 
 
 def _inner(want: Want, old_at: int, new_at: int) -> Want:
-    node = children(want.node)[old_at]
+    node = want.node.children[old_at]
     if isinstance(want.old, list):
         return want._replace(node=node, old=want.old[old_at], new=want.new[new_at])
     key = list(want.old)[old_at]
@@ -166,9 +165,3 @@ def _as_repetition(want: Want) -> Want:
             if text * times == want.new:
                 return want._replace(old=form, new={**form, "times": times})
     return want
-
-
-def walk(node: Node) -> Iterator[Node]:
-    yield node
-    for child in children(node):
-        yield from walk(child)

@@ -63,7 +63,7 @@ class Source:
             text = f"{anchor[0]} {text}"
         elif id(node) in self._keyed and id(node) not in self._in_flow and isinstance(value, list):
             column = node.key_place.column - 1
-            if lines := self._as_block(value, column, node is self._outcomes()):
+            if lines := self._as_block(value, column, node is self.root.get("outcomes")):
                 self._edits.append(_Edit(self._after_key(node), end, ""))
                 self._edits.append(_Edit(at := self._line_end(end), at, lines, column + 1))
                 return
@@ -156,16 +156,13 @@ class Source:
             return ""
         return "".join(self._line(None, item, column + 2) for item in items)
 
-    def _outcomes(self) -> Node | None:
-        return self.root.value.get("outcomes") if isinstance(self.root.value, dict) else None
-
     def _index(self, node: Node, in_flow: bool) -> Iterator[Node]:
         self._nodes[node.place, node.span] = node
         if in_flow:
             self._in_flow.add(id(node))
         yield node
         if isinstance(node.value, dict | list) and not self.is_alias(node):
-            for child in children(node):
+            for child in node.children:
                 if isinstance(node.value, dict):
                     self._keyed.add(id(child))
                 yield from self._index(child, not self._is_block(node))
@@ -185,9 +182,9 @@ class Source:
     def _spans(self, node: Node) -> list[tuple[int, int]]:
         """Of each entry with its key, or each item with its dash."""
         if isinstance(node.value, dict):
-            return [(self._key(child), self._end(child)) for child in children(node)]
+            return [(self._key(child), self._end(child)) for child in node.children]
         spans: list[tuple[int, int]] = []
-        for child in children(node):
+        for child in node.children:
             start = child.span[0]
             if self._is_block(node):
                 start = self.text.rindex("-", 0, start)
@@ -199,8 +196,8 @@ class Source:
     def _end(self, node: Node) -> int:
         if is_blank(node) and id(node) in self._keyed:  # the parser puts it at the next token
             return self._after_key(node)
-        if children(node) and not self.is_alias(node) and self.text[self._past_anchor(node)] not in "[{":
-            return self._end(children(node)[-1])
+        if node.children and not self.is_alias(node) and self.text[self._past_anchor(node)] not in "[{":
+            return self._end(node.children[-1])
         return node.span[0] + len(self.text[slice(*node.span)].rstrip())
 
     def _key(self, node: Node) -> int:
@@ -217,12 +214,6 @@ class Source:
 
     def _column(self, index: int) -> int:
         return index - max(self.text.rfind("\n", 0, index), self.text.rfind("\r", 0, index)) - 1
-
-
-def children(node: Node) -> list[Node]:
-    if isinstance(node.value, dict):
-        return list(node.value.values())
-    return node.value if isinstance(node.value, list) else []
 
 
 def is_blank(node: Node) -> bool:

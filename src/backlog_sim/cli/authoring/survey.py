@@ -25,7 +25,7 @@ class Survey:
     result: Result
     """Its scenario has no `outcomes`."""
     seen: list[list[Any]]
-    """For each of `steps_of` the scenario, its distinct results."""
+    """For each of the scenario's steps, its distinct results."""
 
     @property
     def outcomes(self) -> list[dict[str, Any]]:
@@ -42,7 +42,7 @@ class Survey:
 
 
 def survey(scenario: Scenario, seed: int = 0, max_executions: int | None = None) -> Survey:
-    seen: dict[int, dict[str, Any]] = {id(step): {} for step in steps_of(scenario)}
+    seen: dict[int, dict[str, Any]] = {id(step): {} for step in scenario.steps}
 
     def observe(step: Step, result: Any) -> None:
         seen[id(step)].setdefault(json.dumps(result, sort_keys=True), result)
@@ -51,12 +51,7 @@ def survey(scenario: Scenario, seed: int = 0, max_executions: int | None = None)
     plan = plan_for(scenario, backend, seed)
     plan = replace(plan, max_executions=max_executions or plan.max_executions)
     result = run_scenario(replace(scenario, outcomes=()), backend, plan)
-    return Survey(result, [list(seen[id(step)].values()) for step in steps_of(scenario)])
-
-
-def steps_of(scenario: Scenario) -> list[Step]:
-    """In the order of the actors, with `finally` last."""
-    return [step for steps in (*scenario.actors.values(), scenario.final) for step in steps]
+    return Survey(result, [list(seen[id(step)].values()) for step in scenario.steps])
 
 
 def has_result(step: Step) -> bool:
@@ -109,10 +104,9 @@ def load_without(text: str, file: str, unwanted: Callable[[Node, str], bool]) ->
 
 
 def step_nodes(body: Node) -> Iterator[Node]:
-    """In the order of `steps_of`."""
-    assert isinstance(body.value, dict)
-    actors = body.value.get("actors")
+    """In the order of `Scenario.steps`."""
+    actors = body.get("actors")
     lists = list(actors.value.values()) if actors and isinstance(actors.value, dict) else []
-    for steps in (*lists, body.value.get(FINALLY)):
+    for steps in (*lists, body.get(FINALLY)):
         if steps and isinstance(steps.value, list):
             yield from steps.value

@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from backlog_sim.cli.authoring import patterns
-from backlog_sim.cli.authoring.rewrite import MISSING, Remark, Want, rewrite, walk
-from backlog_sim.cli.authoring.source import children
+from backlog_sim.cli.authoring.rewrite import MISSING, Remark, Want, rewrite
 from backlog_sim.cli.authoring.spelling import shortened
-from backlog_sim.cli.authoring.survey import Survey, has_result, load_without, step_nodes, steps_of, survey
+from backlog_sim.cli.authoring.survey import Survey, has_result, load_without, step_nodes, survey
 from backlog_sim.run.runner import Result, plan_for, run_scenario
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.document import Node, read_source
 from backlog_sim.scenario.errors import LINE_BREAK, START, Mistakes, ScenarioError, printable
 from backlog_sim.scenario.load import load_text
+from backlog_sim.scenario.match import is_error
 from backlog_sim.scenario.types import Place, Scenario, Step
 
 _ROUNDS = 5
@@ -117,16 +117,16 @@ def _rewritten(
             cases = load(text, file)
         except ScenarioError:
             break
-        if [len(steps_of(scenario)) for scenario, _ in cases] != [len(found.seen) for found in surveys]:
+        if [len(scenario.steps) for scenario, _ in cases] != [len(found.seen) for found in surveys]:
             break
     return text, remarks
 
 
 def _wants(scenario: Scenario, body: Node, found: Survey, remarks: list[Remark]) -> Iterator[Want]:
-    steps = steps_of(scenario)
+    steps = scenario.steps
     for step, node, results in zip(steps, step_nodes(body), found.seen, strict=True):
-        written = _entry(node, "expect")
-        fails = any(map(patterns.is_error, results))
+        written = node.get("expect")
+        fails = any(map(is_error, results))
         wanted = written is not None or (step.name is None and (has_result(step) or fails))
         new = _expectation(step, results, written is not None or fails, remarks) if wanted else MISSING
         new = _no_processes(new, steps)
@@ -136,7 +136,7 @@ def _wants(scenario: Scenario, body: Node, found: Survey, remarks: list[Remark])
             old = MISSING if step.expect is None else step.expect.value
             yield Want(scenario.case, written, old, new, f"{step.verb}_result")
 
-    written, entries = _entry(body, "outcomes"), [outcome.value for outcome in scenario.outcomes]
+    written, entries = body.get("outcomes"), [outcome.value for outcome in scenario.outcomes]
     named = {step.name: step for step in steps if step.name is not None}
     expected = [name for name, step in named.items() if step.expect is not None]
     if written is not None and not named:
@@ -176,19 +176,15 @@ def _no_processes(pattern: Any, steps: list[Step]) -> Any:
     )
 
 
-def _entry(node: Node, key: str) -> Node | None:
-    return node.value.get(key) if isinstance(node.value, dict) else None
-
-
 def _is_empty(node: Node, key: str) -> bool:
     return node.value in (None, {}) or (key == "outcomes" and node.value == [])
 
 
 def _inputs(body: Node) -> Iterator[Node]:
     """All of a case's document but its expectations."""
-    expectations = [_entry(body, "outcomes"), *(_entry(step, "expect") for step in step_nodes(body))]
-    skipped = {id(each) for node in expectations if node for each in walk(node)}
-    return (node for node in walk(body) if id(node) not in skipped)
+    expectations = [body.get("outcomes"), *(step.get("expect") for step in step_nodes(body))]
+    skipped = {id(each) for node in expectations if node for each in node.walk()}
+    return (node for node in body.walk() if id(node) not in skipped)
 
 
 def _script(text: str, file: str) -> list[Any]:
@@ -196,9 +192,7 @@ def _script(text: str, file: str) -> list[Any]:
         if isinstance(node.value, dict):
             entries = {key: plain(child, kept) for key, child in node.value.items() if id(child) in kept}
             return next(iter(entries)) if list(entries.values()) == [None] else entries  # `now:` is `now`
-        return (
-            [plain(child, kept) for child in children(node)] if isinstance(node.value, list) else node.value
-        )
+        return [plain(child, kept) for child in node.children] if isinstance(node.value, list) else node.value
 
     return [plain(body, set(map(id, _inputs(body)))) for _, body in load(text, file)]
 

@@ -30,7 +30,7 @@ class Faults:
         self._counts: Counter[int] = Counter()
         self._root_is_away = False
 
-    def strike(self, actor: str, program: str) -> Iterator[str]:
+    def inject(self, actor: str, program: str) -> Iterator[str]:
         """As a command is about to start: the seams that will fail for it."""
         for seam in ("scratch", "spawn", "read"):
             due = False
@@ -46,14 +46,14 @@ class Faults:
                 self._root_is_away = True
                 return
 
-    def mend(self) -> None:
+    def restore(self) -> None:
         """Once that call has returned."""
         if self._root_is_away:
             os.unlink(self._root)
             os.rename(f"{self._root}.away", self._root)
             self._root_is_away = False
 
-    def spoil(self, program: str, directory: str) -> None:
+    def delete_output(self, program: str, directory: str) -> None:
         """Once its process has started, and before it has written."""
         for fault in self._faults:
             if (

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from backlog_sim.conformance.history import forms
-from backlog_sim.conformance.history.read import Entry, History, read_objects
+from backlog_sim.conformance.history.read import History, HistoryEntry, read_objects
 from backlog_sim.conformance.protocol.messages import Hello
 from backlog_sim.scenario.errors import printable
 from backlog_sim.scenario.types import Place
@@ -45,13 +45,13 @@ def timeline(history: History, last_line: int | None = None) -> list[str]:
     return ["What was seen, by line of the history:", *skipped, *rows[-_SHOWN:]]
 
 
-def _rows(entries: list[Entry]) -> Iterator[str]:
+def _rows(entries: list[HistoryEntry]) -> Iterator[str]:
     for entry in entries:
         if entry.kind != "alive" or entry is entries[-1]:
-            yield printable(f"  {entry.line:>3} {entry.ms or 0:>7.1f} ms  {_deed(entry)}")
+            yield printable(f"  {entry.line:>3} {entry.ms or 0:>7.1f} ms  {_describe(entry)}")
 
 
-def _deed(entry: Entry) -> str:
+def _describe(entry: HistoryEntry) -> str:
     request, data = entry.origin.request, entry.data
     call, command = describe_request(request, request.what), request.what
     match entry.kind:

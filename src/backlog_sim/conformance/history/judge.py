@@ -5,9 +5,15 @@ from contextlib import suppress
 from itertools import islice
 
 from backlog_sim.conformance.history.lines import Mismatch, commands_by_id, killing_rule, rows_of, title
-from backlog_sim.conformance.history.output import Output
-from backlog_sim.conformance.history.read import Entry, History, HistoryError
-from backlog_sim.conformance.history.search import KINDS, OutOfWork, Search, Work, shortest_window_ms
+from backlog_sim.conformance.history.output import OutputCheck
+from backlog_sim.conformance.history.read import History, HistoryEntry, HistoryError
+from backlog_sim.conformance.history.search import (
+    KINDS,
+    LinearizationSearch,
+    OutOfBudget,
+    WorkBudget,
+    shortest_window_ms,
+)
 from backlog_sim.conformance.history.trees import survivors
 from backlog_sim.spec.describe import describe_answer
 from backlog_sim.spec.events import Error, Row
@@ -27,18 +33,18 @@ _RULE_OF_CALL = {"run": "W2", "exec": "T2", "wait": "C3", "harvest": "O4", "halt
 
 def judge(history: History, work: int | None = None) -> Mismatch | None:
     """Raises `HistoryError` if it cannot decide within its limit of work."""
-    left = Work(BASE_WORK + WORK_PER_LINE * len(history.entries) if work is None else work)
-    by_table: dict[str, list[Entry]] = {}
+    left = WorkBudget(BASE_WORK + WORK_PER_LINE * len(history.entries) if work is None else work)
+    by_table: dict[str, list[HistoryEntry]] = {}
     for entry in history.entries:
         by_table.setdefault(entry.origin.request.table, []).append(entry)
     found: list[Mismatch] = []
     undecided = None
     for table, entries in by_table.items():
         try:
-            found += filter(None, [_Table(history, entries, left).mismatch()])
+            found += filter(None, [_TableJudge(history, entries, left).mismatch()])
         except HistoryError as error:
             undecided = undecided or error
-        output = Output(history, table, entries)
+        output = OutputCheck(history, table, entries)
         found += [*islice(output.wrong_results(), 1), *islice(output.wrong_chunks(), 1)]
         found += islice(survivors(entries), history.profile == "strict")
     if undecided is not None and not found:
@@ -46,8 +52,8 @@ def judge(history: History, work: int | None = None) -> Mismatch | None:
     return min(found, key=lambda mismatch: mismatch.line, default=None)
 
 
-class _Table:
-    def __init__(self, history: History, entries: Sequence[Entry], work: Work) -> None:
+class _TableJudge:
+    def __init__(self, history: History, entries: Sequence[HistoryEntry], work: WorkBudget) -> None:
         self.history, self.work = history, work
         self.entries = [
             e for e in entries if e.kind in KINDS and (e.kind != "alive" or e.data.descendant is None)
@@ -57,8 +63,10 @@ class _Table:
             unstarted = [e for e in entries if e.kind == "return" and e.data == machine.UNAVAILABLE]
             self.refusals |= {(entry.origin.name, "spawn") for entry in unstarted}
 
-    def search(self, entries: Sequence[Entry]) -> Search:
-        return Search(entries, self.history.profile, self.history.watched, self.refusals, self.work)
+    def search(self, entries: Sequence[HistoryEntry]) -> LinearizationSearch:
+        return LinearizationSearch(
+            entries, self.history.profile, self.history.watched, self.refusals, self.work
+        )
 
     def mismatch(self) -> Mismatch | None:
         allowance = self.work.left
@@ -68,15 +76,15 @@ class _Table:
             good, bad = self.search(self.entries[:end]).explained(), end
             if good == bad:
                 return plain and self._wrong_return(self.entries[:end], self.entries[end], plain)
-        except OutOfWork as stopped:
+        except OutOfBudget as stopped:
             raise HistoryError(
                 self.entries[stopped.index].line,
                 "undecided: too many orders fit the history up to here to try them all. Record `ended` "
                 "events, or fewer calls at once, or fewer members",
             ) from None
         # The search knew what later lines say, so it may have stopped early. Find the shortest bad start.
-        stride, self.work = 1, Work(_NARROWING * allowance)
-        with suppress(OutOfWork):
+        stride, self.work = 1, WorkBudget(_NARROWING * allowance)
+        with suppress(OutOfBudget):
             while bad - good > 1:
                 count = min(good + stride, (good + bad) // 2)
                 if self.search(self.entries[:count]).explained() == count:
@@ -92,12 +100,14 @@ class _Table:
             return self._wrong_return(before, entry)
         return self._wrong_process(before, entry)
 
-    def _wrong_return(self, before: list[Entry], entry: Entry, blame: Blame | None = None) -> Mismatch:
+    def _wrong_return(
+        self, before: list[HistoryEntry], entry: HistoryEntry, blame: Blame | None = None
+    ) -> Mismatch:
         search = self.search([*before, entry._replace(data=object())])
         del search.answers[entry.origin.name]
         answers: dict[str, tuple[str, object]] = {}
-        search.work = Work(_WORK_FOR_ALLOWED + WORK_PER_LINE * len(before))
-        with suppress(OutOfWork):
+        search.work = WorkBudget(_WORK_FOR_ALLOWED + WORK_PER_LINE * len(before))
+        with suppress(OutOfBudget):
             for index, state in search.nodes():
                 if index == len(before) and machine.can_return(state, call := state.call(entry.origin.name)):
                     shown = describe_answer(call.answer)
@@ -109,7 +119,7 @@ class _Table:
         more = [f"and {len(allowed) - _MOST_SHOWN:,} more"] * (len(allowed) > _MOST_SHOWN)
         return Mismatch(entry.line, rule, message, (*allowed[:_MOST_SHOWN], *more) or ("no answer yet",))
 
-    def _blame(self, entry: Entry, allowed: list[tuple[str, object]]) -> Blame:
+    def _blame(self, entry: HistoryEntry, allowed: list[tuple[str, object]]) -> Blame:
         """The model gives the rule of the right answer. Some wrong ones break a plainer rule."""
         origin, request, rows = entry.origin, entry.origin.request, rows_of(entry)
         if rows and rows[0].ending == "running" and rows[0].id is not None:
@@ -129,7 +139,7 @@ class _Table:
             return "W5", ""
         return allowed[0][0] if allowed else _RULE_OF_CALL.get(request.verb, "W1"), ""
 
-    def _wrong_process(self, before: list[Entry], entry: Entry) -> Mismatch:
+    def _wrong_process(self, before: list[HistoryEntry], entry: HistoryEntry) -> Mismatch:
         origin = entry.origin
         command = f"the command of {title(origin)}"
         if entry.kind == "ended":
@@ -147,7 +157,7 @@ class _Table:
         )
 
 
-def _misdeliveries(entries: Sequence[Entry]) -> Iterator[tuple[int, Blame]]:
+def _misdeliveries(entries: Sequence[HistoryEntry]) -> Iterator[tuple[int, Blame]]:
     """The returns, by index, that are wrong in whatever order things happened."""
     owners: dict[int, str | None] = {}
     delivered: dict[int, int] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from backlog_sim.conformance.history.read import Entry, Origin
+from backlog_sim.conformance.history.read import HistoryEntry, Origin
 from backlog_sim.spec.describe import describe_request, quote
 from backlog_sim.spec.events import Request, Row
 from backlog_sim.spec.model import machine
@@ -20,7 +20,7 @@ def title(origin: Origin) -> str:
     return f"`{describe_request(origin.request, quote(origin.request.what))}` (line {origin.line})"
 
 
-def rows_of(entry: Entry) -> Sequence[Row]:
+def rows_of(entry: HistoryEntry) -> Sequence[Row]:
     """Of a `return`: its verdict and the results that it delivers."""
     if isinstance(entry.data, Row):
         return [entry.data]
@@ -29,7 +29,7 @@ def rows_of(entry: Entry) -> Sequence[Row]:
     )
 
 
-def commands_by_id(entries: Sequence[Entry]) -> dict[int | None, Origin]:
+def commands_by_id(entries: Sequence[HistoryEntry]) -> dict[int | None, Origin]:
     return {
         row.id: entry.origin
         for entry in entries
@@ -39,7 +39,7 @@ def commands_by_id(entries: Sequence[Entry]) -> dict[int | None, Origin]:
     }
 
 
-def deliveries(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Row, Origin | None]]:
+def deliveries(entries: Sequence[HistoryEntry]) -> Iterator[tuple[HistoryEntry, Row, Origin | None]]:
     """Each verdict and result, with its `return` and the call that started its command, if that is known."""
     commands = commands_by_id(entries)
     for entry in entries:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from backlog_sim.conformance.history.lines import Mismatch, deliveries, title
-from backlog_sim.conformance.history.read import Entry, History, Origin
+from backlog_sim.conformance.history.read import History, HistoryEntry, Origin
 from backlog_sim.spec.check.results import is_cut_from
 from backlog_sim.spec.describe import quote
 from backlog_sim.spec.events import WINDOWED, Row
@@ -15,10 +15,10 @@ _OTHER = {"out": "err", "err": "out"}
 _REPLACEMENT = "\ufffd"
 
 
-class Output:
+class OutputCheck:
     """Of one table's commands."""
 
-    def __init__(self, history: History, table: str, entries: Sequence[Entry]) -> None:
+    def __init__(self, history: History, table: str, entries: Sequence[HistoryEntry]) -> None:
         self.entries, self.watched, self.strict = entries, history.watched, history.profile == "strict"
         self.limit = history.tables[table].result_limit
         intervals = [e.origin.request.interval_ms for e in entries if e.origin.request.verb in WINDOWED]
@@ -28,7 +28,7 @@ class Output:
         self.last_alive = {
             e.origin.name: e.line for e in entries if e.kind == "alive" and not e.data.descendant
         }
-        self.writes: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+        self.writes: dict[tuple[str, str], list[HistoryEntry]] = defaultdict(list)
         for entry in entries:
             if entry.kind == "write":
                 self.writes[entry.origin.name, entry.data.stream].append(entry)
@@ -53,7 +53,7 @@ class Output:
                 if alone:
                     yield from self._starved(entry, fed)
 
-    def _chunk(self, entry: Entry) -> Iterator[Mismatch]:
+    def _chunk(self, entry: HistoryEntry) -> Iterator[Mismatch]:
         command, stream, data = entry.origin, entry.data.stream, entry.data.data
         offset, whole = self.streamed[command.name, stream], self.whole.get((command.name, stream), b"")
         self.streamed[command.name, stream] += len(data)
@@ -67,7 +67,7 @@ class Output:
             if not fits:
                 yield Mismatch(entry.line, "L5", f"{chunk} is not what comes next", (quote(whole[offset:]),))
 
-    def _starved(self, entry: Entry, fed: set[tuple[Origin, str]]) -> Iterator[Mismatch]:
+    def _starved(self, entry: HistoryEntry, fed: set[tuple[Origin, str]]) -> Iterator[Mismatch]:
         """A call that had the table to itself read one stream of a running command, and not the other."""
         for command, stream in sorted(fed, key=lambda pair: (pair[0].line, pair[1])):
             key = command.name, _OTHER[stream]
@@ -80,7 +80,7 @@ class Output:
                 message = f"{title(entry.origin)} reads on in the std{stream} of {title(command)} alone"
                 yield Mismatch(entry.line, "L2", message, (f"a chunk of its std{key[1]} too",))
 
-    def _row(self, entry: Entry, row: Row, command: Origin | None) -> Iterator[Mismatch]:
+    def _row(self, entry: HistoryEntry, row: Row, command: Origin | None) -> Iterator[Mismatch]:
         call = title(entry.origin)
         if row.ending == "left_the_table" and (row.stdout or row.stderr):
             yield Mismatch(entry.line, "R2", f"{call} returns output of a command that has left the table")

@@ -38,7 +38,7 @@ class Origin(NamedTuple):
     ms: float | None
 
 
-class Entry(NamedTuple):
+class HistoryEntry(NamedTuple):
     line: int
     kind: str
     ms: float | None
@@ -52,7 +52,7 @@ class History(NamedTuple):
     profile: Profile
     watched: bool
     tables: dict[str, forms.Open]
-    entries: list[Entry]
+    entries: list[HistoryEntry]
 
 
 def read_file(path: Path) -> History:
@@ -158,7 +158,7 @@ class _Reader:
             case _:
                 self._end()
                 return
-        self.history.entries.append(Entry(number, kind, line.ms, origin, data))
+        self.history.entries.append(HistoryEntry(number, kind, line.ms, origin, data))
 
     def _call(self, number: int, line: forms.Call) -> Origin:
         if line.op not in KEYS:

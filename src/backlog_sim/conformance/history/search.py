@@ -8,9 +8,9 @@ once, and what later lines say (a call's answer, that a process lived) rules mov
 from collections.abc import Iterator, Sequence
 
 from backlog_sim.conformance.history import forms
-from backlog_sim.conformance.history.concern import concerned
+from backlog_sim.conformance.history.dependence import dependent_calls
 from backlog_sim.conformance.history.lines import deliveries
-from backlog_sim.conformance.history.read import Entry
+from backlog_sim.conformance.history.read import HistoryEntry
 from backlog_sim.simos.events import Ending
 from backlog_sim.spec.events import Error, Profile, Request, Row
 from backlog_sim.spec.model import machine
@@ -48,12 +48,12 @@ class _AnyCode(int):
 ANY_CODE = _AnyCode()
 
 
-class OutOfWork(Exception):
+class OutOfBudget(Exception):
     def __init__(self, index: int) -> None:
         self.index = index
 
 
-class Work:
+class WorkBudget:
     """What all the searches for one verdict may spend. A state costs more as the table grows."""
 
     def __init__(self, left: int) -> None:
@@ -62,7 +62,7 @@ class Work:
     def spend(self, state: State, index: int, times: int = 1) -> None:
         self.left -= 16 + times * (len(state.members) + len(state.processes) + len(state.calls))
         if self.left < 0:
-            raise OutOfWork(index)
+            raise OutOfBudget(index)
 
 
 def shortest_window_ms(request: Request, profile: Profile) -> int:
@@ -75,9 +75,14 @@ def ending_of(line: forms.Ending) -> Ending | None:
     return "signalled" if line.signalled else line.exit_code
 
 
-class Search:
+class LinearizationSearch:
     def __init__(
-        self, entries: Sequence[Entry], profile: Profile, watched: bool, refusals: Refusals, work: Work
+        self,
+        entries: Sequence[HistoryEntry],
+        profile: Profile,
+        watched: bool,
+        refusals: Refusals,
+        work: WorkBudget,
     ) -> None:
         self.entries, self.profile, self.watched = entries, profile, watched
         self.refusals, self.work = refusals, work
@@ -133,7 +138,7 @@ class Search:
             index, state = node
             self.work.spend(state, min(index, len(self.entries) - 1))
             if index < len(self.entries):
-                node = index, self._hurried(index, state)
+                node = index, self._after_forced_moves(index, state)
             if node not in seen:
                 seen.add(node)
                 yield node
@@ -149,19 +154,19 @@ class Search:
             return
         self.work.spend(state, index, len(state.calls) // 2)
         name, never = entry.origin.name, len(self.entries)
-        calls = list(state.calls) if self.disturbed else concerned(state, name)
+        calls = list(state.calls) if self.disturbed else dependent_calls(state, name)
         # Members come before any goes, so that the first attempt passes through every count of them.
         calls.sort(
             key=lambda c: (c.caller != name, c.phase == "waiting", self.returns_at.get(c.caller, never))
         )
         for call in calls:
             for new in self._moves(index, state, call):
-                if self._on_course(new.call(call.caller)):
+                if self._can_still_answer(new.call(call.caller)):
                     yield index, new
                 else:
                     self.work.spend(state, index)
 
-    def _pass(self, index: int, entry: Entry, state: State) -> list[State]:
+    def _pass(self, index: int, entry: HistoryEntry, state: State) -> list[State]:
         """The states just after this line."""
         name, process = entry.origin.name, state.process(entry.origin.name)
         if entry.kind == "call":
@@ -217,7 +222,7 @@ class Search:
                 ):
                     yield move.state
 
-    def _hurried(self, index: int, state: State) -> State:
+    def _after_forced_moves(self, index: int, state: State) -> State:
         """Makes each spawn, expiry and kill that nothing in the history speaks against."""
         for call in state.calls:
             name = call.caller
@@ -246,7 +251,7 @@ class Search:
             or now_ms - origin.ms >= shortest_window_ms(origin.request, self.profile)
         )
 
-    def _on_course(self, call: Call) -> bool:
+    def _can_still_answer(self, call: Call) -> bool:
         """Whether it can still give the answer that it gave."""
         name = call.caller
         if name not in self.answers or name in self.interrupted_at:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from backlog_sim.conformance.history.lines import Mismatch, commands_by_id, killing_rule, title
-from backlog_sim.conformance.history.read import Entry
+from backlog_sim.conformance.history.read import HistoryEntry
 from backlog_sim.spec.describe import quote
 from backlog_sim.spec.events import Error
 
 
-def survivors(entries: Sequence[Entry]) -> Iterator[Mismatch]:
+def survivors(entries: Sequence[HistoryEntry]) -> Iterator[Mismatch]:
     """Descendants that were there before a kill, and after it."""
     ids = {origin.name: id for id, origin in commands_by_id(entries).items()}
     spared = {e.origin.name for e in entries if e.kind == "refused" and e.data.seam == "kill"}
@@ -16,7 +16,7 @@ def survivors(entries: Sequence[Entry]) -> Iterator[Mismatch]:
     checked: dict[tuple[str, str], int] = {}
     returned: dict[str, int] = {}
     ended: set[str] = set()
-    killers: list[Entry] = []
+    killers: list[HistoryEntry] = []
     for entry in entries:
         command, name = entry.origin, entry.origin.name
         if entry.kind == "ended":

@@ -6,12 +6,12 @@ from typing import BinaryIO
 
 from backlog import Chunk
 from backlog.host import TempScratch
-from backlog_sim.conformance.own.served import Fields, Implementation, Served, chunk_fields
+from backlog_sim.conformance.own.served import Fields, ServedTable, TableVariant, chunk_fields
 from backlog_sim.conformance.protocol.wire import line_of
 
 
-def serve(kind: Implementation, requests: BinaryIO, replies: BinaryIO) -> None:
-    tables: dict[str, Served] = {}
+def serve(kind: TableVariant, requests: BinaryIO, replies: BinaryIO) -> None:
+    tables: dict[str, ServedTable] = {}
     writing = threading.Lock()
 
     def send(message: Fields) -> None:
@@ -24,9 +24,9 @@ def serve(kind: Implementation, requests: BinaryIO, replies: BinaryIO) -> None:
             send({"chunk": {"table": request["table"], **chunk_fields(chunk)}})
 
         scratch = TempScratch(request.get("scratch_root"))
-        tables[request["table"]] = Served(kind, request, sink, scratch=scratch)
+        tables[request["table"]] = ServedTable(kind, request, sink, scratch=scratch)
 
-    def call(served: Served, request: Fields) -> None:
+    def call(served: ServedTable, request: Fields) -> None:
         send({"id": request["id"], **served.answer(request)})
 
     def reset() -> None:

@@ -12,7 +12,7 @@ from greenlet import GreenletExit, getcurrent, greenlet
 from backlog import Backlog, Chunk, Command, Ended, Signalled
 from backlog.seams import Exit, Identity, Piece, Process
 from backlog.values import Stream
-from backlog_sim.conformance.own.served import Fields, Implementation, Served, chunk_fields
+from backlog_sim.conformance.own.served import Fields, ServedTable, TableVariant, chunk_fields
 from backlog_sim.conformance.protocol.wire import decode, line_of
 from backlog_sim.harness.tables import state_of
 
@@ -107,10 +107,10 @@ class _Seams:
         self.ask("remove", directory=directory)
 
 
-class Server:
-    def __init__(self, kind: Implementation) -> None:
+class SeamsServer:
+    def __init__(self, kind: TableVariant) -> None:
         self._kind = kind
-        self._tables: dict[str, tuple[Served, _Seams]] = {}
+        self._tables: dict[str, tuple[ServedTable, _Seams]] = {}
         self._calls: dict[int, greenlet] = {}
 
     def handle(self, request: Fields) -> Fields:
@@ -127,7 +127,7 @@ class Server:
             case "open":
                 seams = _Seams(request["identity"])
                 roles = dict.fromkeys(("spawner", "poller", "reader", "scratch", "lock"), seams)
-                served = Served(self._kind, request, seams.sink, **roles)
+                served = ServedTable(self._kind, request, seams.sink, **roles)
                 seams.table = served.table
                 self._tables[request["table"]] = served, seams
                 return {"result": None}
@@ -153,9 +153,9 @@ class Server:
             return {"error": "interrupted"}
 
 
-def serve(kind: Implementation, requests: BufferedIOBase, replies: BinaryIO) -> None:
+def serve(kind: TableVariant, requests: BufferedIOBase, replies: BinaryIO) -> None:
     logging.getLogger("backlog").disabled = True  # it would log each refusal of each execution
-    server, rest = Server(kind), b""
+    server, rest = SeamsServer(kind), b""
     while block := requests.read1():
         *lines, rest = (rest + block).split(b"\n")
         for request in map(json.loads, lines):

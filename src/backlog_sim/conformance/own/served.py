@@ -15,7 +15,7 @@ Fields = dict[str, Any]
 _FEATURES = ("close", "exec", "stop", "wait", "peek", "processes", "poison", "grace", "sink", "limits")
 
 
-class Implementation(NamedTuple):
+class TableVariant(NamedTuple):
     name: str = "backlog"
     table: Callable[..., Backlog] = Backlog
     tool: Callable[[Backlog, str, str], ExecTool] = ExecTool
@@ -25,9 +25,9 @@ class Implementation(NamedTuple):
         return known | {"features": [*_FEATURES, *features]}
 
 
-class Served:
+class ServedTable:
     def __init__(
-        self, kind: Implementation, opening: Fields, sink: Callable[[Chunk], object], **seams: object
+        self, kind: TableVariant, opening: Fields, sink: Callable[[Chunk], object], **seams: object
     ) -> None:
         self.table = kind.table(
             PollBudget(**opening["window"]),

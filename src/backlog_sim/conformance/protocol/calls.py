@@ -1,10 +1,12 @@
 """The keys of each call, and the rules that a result can break by its form alone."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from backlog_sim.engine.failure import Failure
+from backlog_sim.harness.tables import TableSpec
 from backlog_sim.scenario.errors import quote
-from backlog_sim.spec.events import WINDOWED, Profile
+from backlog_sim.spec.events import WINDOWED, Profile, Request
 
 KEYS = {
     "run": ("owner", "scope", "what", "argv"),
@@ -58,3 +60,21 @@ def code_beside_outcome(op: str, result: Any) -> Failure | None:
             message = f"a result that is {row['outcome']} has the exit code {row['exit_code']} too"
             return Failure("invariant", message, "T1" if op == "exec" else "W5")
     return None
+
+
+def open_fields(spec: TableSpec) -> dict[str, Any]:
+    return {
+        "table": spec.name,
+        "window": {"polls": spec.window.polls, "interval_ms": spec.window.interval_ms},
+        "sink": spec.sink,
+        "result_limit": spec.result_limit,
+        "disk_limit": spec.disk_limit,
+    }
+
+
+def call_fields(request: Request, argv: Sequence[str] = ()) -> dict[str, Any]:
+    """The `op` is the request's verb."""
+    budget = {"polls": request.polls, "interval_ms": request.interval_ms}
+    known = request._asdict() | {"argv": list(argv), "handle": f"bg-{request.id}"}
+    known |= {} if request.polls is None else {"window": budget, "grace": budget}
+    return {"table": request.table} | {key: known[key] for key in KEYS[request.verb] if key in known}

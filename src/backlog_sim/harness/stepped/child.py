@@ -1,4 +1,4 @@
-"""The puppet itself: `python -I -S child.py SOCKET NAME`. It ends when the socket closes.
+"""The process itself: `python -I -S child.py SOCKET NAME`. It ends when the socket closes.
 
 Every message is a length and a marshalled value. It says `(name, pid)` first, and then answers each
 `(step, value)` with `(errno, answer)`. It imports only what is built in, since `os` alone would double the
@@ -15,15 +15,15 @@ STREAMS = {"out": 1, "err": 2}
 ABANDONED = 125
 
 
-def say(line: _socket.socket, message: tuple[int | str, int]) -> None:
+def send(connection: _socket.socket, message: tuple[int | str, int]) -> None:
     body = marshal.dumps(message)
-    line.sendall(len(body).to_bytes(4) + body)
+    connection.sendall(len(body).to_bytes(4) + body)
 
 
-def hear(line: _socket.socket, count: int) -> bytes:
+def receive(connection: _socket.socket, count: int) -> bytes:
     data = b""
     while len(data) < count:
-        if not (more := line.recv(count - len(data))):
+        if not (more := connection.recv(count - len(data))):
             raise ConnectionResetError
         data += more
     return data
@@ -65,20 +65,20 @@ def perform(step: str, value: bytes | str | int | None) -> int:
 
 def serve(address: str, name: str) -> str:
     """Returns only in a new child, with its name."""
-    line = _socket.socket(_socket.AF_UNIX)
-    line.connect(address)
-    say(line, (name, posix.getpid()))
+    connection = _socket.socket(_socket.AF_UNIX)
+    connection.connect(address)
+    send(connection, (name, posix.getpid()))
     while True:
-        step, value = marshal.loads(hear(line, int.from_bytes(hear(line, 4))))
+        step, value = marshal.loads(receive(connection, int.from_bytes(receive(connection, 4))))
         try:
             if step == "child" and not posix.fork():
-                line.close()  # or the parent's death would not close it
+                connection.close()  # or the parent's death would not close it
                 on_term(None)
                 return str(value)
             answer = 0, perform(step, value)
         except OSError as error:
             answer = error.errno or 0, 0
-        say(line, answer)
+        send(connection, answer)
 
 
 def main(address: str, name: str) -> None:

@@ -11,23 +11,23 @@ from markupsafe import Markup
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.report.compared import comparison
-from backlog_sim.report.html.state import Item, State
-from backlog_sim.report.json import Entry
+from backlog_sim.report.html.state import Item, TableView
+from backlog_sim.report.json import ReportEntry
 from backlog_sim.report.look import clip, count
-from backlog_sim.report.rules import coverage, implementation_of
+from backlog_sim.report.summary import coverage, implementation_of
 from backlog_sim.report.terminal import headline, skip_text, title_of, traceback_text
 from backlog_sim.report.timeline import timeline_of
 from backlog_sim.run.runner import Result
-from backlog_sim.scenario.errors import LINE_BREAK, printable
+from backlog_sim.scenario.errors import LINE_BREAK, printable_lines
 from backlog_sim.spec.rules import RULES
 
 MOST_STEPS = 1_000
 """Of one timeline. The last ones are kept, as they lead to the failure."""
 
 
-def page(results: Sequence[Result | Entry], notes: Sequence[str] = ()) -> str:
+def page(results: Sequence[Result | ReportEntry], notes: Sequence[str] = ()) -> str:
     """An `Entry` adds the command that replays its failure. `notes` qualify the summary."""
-    entries = [each if isinstance(each, Entry) else Entry(each) for each in results]
+    entries = [each if isinstance(each, ReportEntry) else ReportEntry(each) for each in results]
     plain = [entry.result for entry in entries]
     assets = {
         name: files(__name__).joinpath(f"page.{name}").read_text("utf-8") for name in ("html", "css", "js")
@@ -51,10 +51,10 @@ def page(results: Sequence[Result | Entry], notes: Sequence[str] = ()) -> str:
 
 def _visible(value: object) -> object:
     """Control characters, and those that reorder text, are shown as escapes."""
-    return "\n".join(map(printable, value.split("\n"))) if type(value) is str else value
+    return printable_lines(value) if type(value) is str else value
 
 
-def _failure(entry: Entry, failure: Failure) -> dict[str, Any]:
+def _failure(entry: ReportEntry, failure: Failure) -> dict[str, Any]:
     result = entry.result
     lines = list(enumerate(LINE_BREAK.split(result.scenario.source.rstrip()), 1))
     line = failure.place[0] if failure.place else None
@@ -75,7 +75,7 @@ def _story(found: Counterexample) -> dict[str, Any]:
     lanes, all_rows = timeline_of(found)
     rows = all_rows[-MOST_STEPS:]
     wanted = {row.index for row in rows}
-    state, after = State(), {}
+    state, after = TableView(), {}
     pool: dict[Item, int] = {}
     for index, event in enumerate(found.execution.log):
         state.see(event)

@@ -12,6 +12,7 @@ from backlog_sim.harness.prefix import turn_of
 from backlog_sim.scenario.errors import printable
 from backlog_sim.spec.describe import describe_ending, describe_request
 from backlog_sim.spec.events import Error, Request, Row
+from backlog_sim.spec.model.machine import covers
 
 Tone = Literal["busy", "good", "bad", "quiet"]
 
@@ -50,7 +51,7 @@ class _Call:
     applied: bool = False
 
 
-class State:
+class TableView:
     def __init__(self) -> None:
         self._members: dict[object, _Member] = {}
         """A command by its job, and a delegated run by its table and id."""
@@ -99,7 +100,7 @@ class State:
         for member in self._members.values():
             if member.request.table != request.table:
                 continue
-            if request.verb == "halt" and _covers(request.scope, member.request.scope or ""):
+            if request.verb == "halt" and covers(request.scope, member.request.scope or ""):
                 member.stopped_by = f"{who}'s halt"
             elif request.verb == "stop" and (member.id, member.request.owner) == (request.id, request.owner):
                 member.stopped_by = f"{who}'s stop"
@@ -172,7 +173,3 @@ class State:
         status = "released" if member.released else member.status + ", must stop" * bool(member.stopped_by)
         tone: Tone = "bad" if member.released or member.stopped_by else "busy"
         return Item("members", name, status, tone, ", ".join(facts))
-
-
-def _covers(outer: str | None, inner: str) -> bool:
-    return outer is None or f"{inner}/".startswith(f"{outer}/")

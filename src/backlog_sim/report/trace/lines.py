@@ -61,30 +61,30 @@ def unlink(data: bytes, file: str, kinds: Collection[str]) -> Iterator[Line]:
 
 def _checked(text: bytes, previous: Line | None, file: str, kinds: Collection[str]) -> Line:
     seq = 1 if previous is None else previous.seq + 1
-
-    def corrupt(cause: str) -> TraceError:
-        return TraceError("E_CAS_CORRUPT", file, seq, f"line {seq} {cause}")
-
     if text.endswith(b"\r\n") or text.startswith(b"\xef\xbb\xbf"):
-        raise corrupt("has a CRLF ending or a byte order mark: an editor or git has converted the file")
+        raise corrupt(
+            file, seq, "has a CRLF ending or a byte order mark: an editor or git has converted the file"
+        )
     if not text.endswith(b"\n"):
-        raise corrupt("is cut short")
+        raise corrupt(file, seq, "is cut short")
     try:
         fields = json.loads(text.decode("ascii"))
         is_canonical = canonical(fields) + b"\n" == text
     except (ValueError, RecursionError):
-        raise corrupt("is not JSON" if previous else "is not JSON: is this file a trace?") from None
+        raise corrupt(
+            file, seq, "is not JSON" if previous else "is not JSON: is this file a trace?"
+        ) from None
     if not (is_canonical and isinstance(fields, dict)):
-        raise corrupt("is not a JSON object in canonical form")
+        raise corrupt(file, seq, "is not a JSON object in canonical form")
     if type(found := fields.get("seq")) is not int or found != seq:
         number = f"the sequence number {found}" if type(found) is int else "no sequence number"
-        raise corrupt(f"has {number}: a line is missing, moved or changed")
+        raise corrupt(file, seq, f"has {number}: a line is missing, moved or changed")
     if (digest := fields.pop("hash", None)) != _digest(previous, fields):
-        raise corrupt("does not match its hash: it was changed")
+        raise corrupt(file, seq, "does not match its hash: it was changed")
     del fields["seq"]
     version, kind = fields.pop("v", None), fields.pop("kind", None)
     if type(version) is not int or version < 1 or not isinstance(kind, str):
-        raise corrupt("has no version or no kind")
+        raise corrupt(file, seq, "has no version or no kind")
     known = version <= VERSION and kind in kinds
     if fields.pop("ignorable", False) is not True and not known:
         what = f"has the unknown kind {quote(kind)}" if version <= VERSION else f"is of version {version}"
@@ -97,3 +97,7 @@ def _digest(previous: Line | None, fields: Mapping[str, Any]) -> str:
     return hashlib.sha256(
         ("" if previous is None else previous.hash).encode() + canonical(fields)
     ).hexdigest()
+
+
+def corrupt(file: str, seq: int, cause: str) -> TraceError:
+    return TraceError("E_CAS_CORRUPT", file, seq, f"line {seq} {cause}")

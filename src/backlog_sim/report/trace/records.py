@@ -1,12 +1,16 @@
-"""What the lines of a trace say: a `header`, the events, and a closing `failure`."""
+"""What the lines of a trace say (a `header`, the events, a closing `failure`), and reading them back."""
 
 import hashlib
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.search import Strategy
+from backlog_sim.report.trace import lines
+from backlog_sim.report.trace.lines import Line, TraceError, corrupt, unlink
 from backlog_sim.run.shards import MOST_SHARDS
 
 EVENT_KINDS = (
@@ -18,11 +22,11 @@ LONGEST_TEXT = 1024
 Positive = Annotated[int, Field(ge=1)]
 
 
-class Record(BaseModel):
+class TraceRecord(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True)
 
 
-class Header(Record):
+class Header(TraceRecord):
     """Says nothing of the schedule or the failure, so that a fork can keep it."""
 
     subject: Literal["sim", "real", "adapter", "test"]
@@ -33,7 +37,7 @@ class Header(Record):
     defect: str | None = None
 
 
-class Happening(Record):
+class EventRecord(TraceRecord):
     who: str
     job: str = ""
     data: Any = None
@@ -41,7 +45,7 @@ class Happening(Record):
     locked: bool = False
 
 
-class Search(Record):
+class SearchSettings(TraceRecord):
     seed: int
     strategy: Strategy | None
     max_executions: Positive | None
@@ -54,11 +58,11 @@ class Search(Record):
         return self
 
 
-class Closing(Record):
+class Closing(TraceRecord):
     failure: dict[str, Any]
     replay: str | None = None
     """The schedule, as `--replay` takes it."""
-    search: Search | None = None
+    search: SearchSettings | None = None
     """Where no schedule decides the failure: how to search for it again."""
     omitted: int = 0
     """How many events were left off the end, to keep within the size limit."""
@@ -66,9 +70,9 @@ class Closing(Record):
     """For a Python test, which only pytest can run again."""
 
 
-RECORDS: dict[str, type[Record]] = {
+RECORDS: dict[str, type[TraceRecord]] = {
     "header": Header,
-    **dict.fromkeys(EVENT_KINDS, Happening),
+    **dict.fromkeys(EVENT_KINDS, EventRecord),
     "failure": Closing,
 }
 
@@ -95,3 +99,56 @@ def plain(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [plain(item) for item in value]
     return value if value is None or isinstance(value, int) else repr(value)
+
+
+class Trace(NamedTuple):
+    file: str
+    lines: Sequence[Line]
+    header: Header
+    events: Sequence[Line]
+    closing: Closing
+
+
+def verify(path: Path) -> Trace:
+    """Raises `TraceError`. It needs nothing of the simulator, so an old trace stays valid."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(lines.MOST_BYTES + 1)
+    except OSError as error:
+        raise TraceError("E_INVALID_ARGS", str(path), None, f"cannot read it: {error.strerror}") from None
+    return parse(data, str(path))
+
+
+def parse(data: bytes, file: str) -> Trace:
+    if len(data) > lines.MOST_BYTES:
+        raise TraceError(
+            "E_INVALID_ARGS", file, None, f"it is past the limit of {lines.MOST_BYTES >> 20} MiB"
+        )
+    chain: list[Line] = []
+    header, events, closing = None, [], None
+    for line in unlink(data, file, RECORDS):
+        chain.append(line)
+        if closing is not None:
+            raise corrupt(file, line.seq, "comes after the closing `failure` line")
+        if (line.seq == 1) != (line.known and line.kind == "header"):
+            raise corrupt(file, line.seq, "is a second header" if header else "is not a header")
+        if not line.known:
+            continue
+        try:
+            record = RECORDS[line.kind].model_validate(line.body)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"]))
+            raise corrupt(file, line.seq, f"is not a proper `{line.kind}`: {where}: {first['msg']}") from None
+        if isinstance(record, Header):
+            header = record
+        elif isinstance(record, Closing):
+            closing = record
+        else:
+            events.append(line)
+    if header is None or closing is None:
+        cause = "is missing: " + (
+            "the trace ends before its `failure` line" if chain else "the file is empty"
+        )
+        raise corrupt(file, len(chain) + 1, cause)
+    return Trace(file, chain, header, events, closing)

@@ -15,7 +15,7 @@ from backlog_sim.report.json import failure_fields
 from backlog_sim.report.terminal import counterexample_text
 from backlog_sim.report.trace import lines
 from backlog_sim.report.trace.lines import Line, link
-from backlog_sim.report.trace.records import Closing, Header, Search, event_body, plain
+from backlog_sim.report.trace.records import Closing, Header, SearchSettings, event_body, plain
 from backlog_sim.run.runner import Result
 from backlog_sim.session import Options
 
@@ -34,7 +34,7 @@ def save(result: Result, options: Options, directory: Path, kept: Sequence[Line]
         defect=options.defect,
     )
     token = replay_token(result, options)
-    search = Search(
+    search = SearchSettings(
         seed=options.seed,
         strategy=options.strategy,
         max_executions=options.max_executions,

@@ -7,7 +7,7 @@ cannot be held, so the call on the real spawner is, until the tree's first landi
 from collections.abc import Callable
 
 from backlog.seams import Exit, Process
-from backlog_sim.harness.stepped import PATIENCE_S, Gone, Puppet, eventually
+from backlog_sim.harness.stepped import PATIENCE_S, Gone, SteppedProcess, eventually
 from backlog_sim.run.real.site import Site
 from backlog_sim.run.real.witness import Witness
 from backlog_sim.simos.events import Ending
@@ -26,7 +26,7 @@ class RealTree:
         self.witness = witness
         self.job = job
         self.handle = handle
-        self.puppets: dict[str, Puppet] = {}
+        self.puppets: dict[str, SteppedProcess] = {}
         self.struck = ""
         """Once SIGKILL has really landed: why the tree cannot be seen until the fake catches up."""
         self._held: list[Callable[[], None]] = []

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from backlog import Command
 from backlog.host import ExitPoller, FileReader, FileSpawner, TempScratch
 from backlog.seams import Process
-from backlog_sim.harness.stepped import Puppets
+from backlog_sim.harness.stepped import SteppedLauncher
 
 
 class Site:
-    def __init__(self, home: str, puppets: Puppets) -> None:
+    def __init__(self, home: str, puppets: SteppedLauncher) -> None:
         self.root = f"{home}/scratch"
         os.mkdir(self.root)
         self.nowhere = f"{home}/nothing"
@@ -46,7 +46,7 @@ def open_site() -> Iterator[Site]:
     scratch = TempScratch()
     home = scratch.create("sim")
     try:
-        with Puppets(home) as puppets:
+        with SteppedLauncher(home) as puppets:
             yield Site(home, puppets)
     finally:
         scratch.remove(home)

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from backlog_sim.conformance.adapter import Adapter
-from backlog_sim.conformance.blackbox import runner, stage
-from backlog_sim.conformance.blackbox.pace import Pace
+from backlog_sim.conformance.blackbox import runner, synchronizer
+from backlog_sim.conformance.blackbox.timing import Timing
 from backlog_sim.defects import DEFECTS
 from backlog_sim.scenario.load import find_files, load_file
 from tests.backlog_sim.playing import scenario_of
@@ -49,7 +49,7 @@ def test_a_sound_table_fails_no_bundled_case_and_no_process_is_left(command, lea
     assert failures(results) == []
     assert sum([result.verdict == "passed" for result in results]) >= least
     assert not any(result.exhaustive for result in results)
-    assert [argv for argv in commands if any(word.startswith(f"{private}/puppets-") for word in argv)] == []
+    assert [argv for argv in commands if any(word.startswith(f"{private}/stepped-") for word in argv)] == []
 
 
 def test_a_table_that_is_held_up_at_random_does_not_fail():
@@ -70,14 +70,14 @@ def test_a_core_table_may_send_its_kills_just_after_the_halt():
 
 @pytest.mark.parametrize("patient", [False, True])
 def test_a_window_that_closes_before_the_command_could_end_is_inconclusive(monkeypatch, patient):
-    monkeypatch.setattr(runner, "paces", lambda start_ms: [Pace(0, 100, patient=patient)])
+    monkeypatch.setattr(runner, "timings", lambda start_ms: [Timing(0, 100, patient=patient)])
     with Adapter(f"{BARE} --blind") as adapter:
         result = adapter.run(cases("window/last-words")[0])
     assert (result.verdict, result.excuse) == ("skipped", "inconclusive")
     assert "timing" in result.reason
 
 
-def test_an_expectation_that_a_patient_take_in_the_right_order_misses_fails(own):
+def test_an_expectation_that_a_patient_attempt_in_the_right_order_misses_fails(own):
     result = own.run(
         scenario_of("""
         window: {polls: 0}
@@ -142,8 +142,8 @@ def test_a_failure_names_the_rule_the_step_and_what_was_seen():
 
 
 def test_a_process_counts_as_alive_only_after_a_stray_kill_has_had_time_to_come(monkeypatch):
-    monkeypatch.setattr(stage, "_STRAY_KILL_MS", 3000)
-    monkeypatch.setattr(runner, "paces", lambda _: [Pace(60, 10, brisk=True)])
+    monkeypatch.setattr(synchronizer, "_STRAY_KILL_MS", 3000)
+    monkeypatch.setattr(runner, "timings", lambda _: [Timing(60, 10, shortened=True)])
     with Adapter(f"{BARE} --spiteful") as adapter:
         result = adapter.run(
             scenario_of("""\
@@ -169,16 +169,16 @@ def test_a_process_counts_as_alive_only_after_a_stray_kill_has_had_time_to_come(
     ids=["expected", "named", "after another count"],
 )
 def test_the_wait_for_a_stray_kill_does_not_hide_one_that_is_overdue(monkeypatch, ending, words):
-    waiting = stage.Stage.await_stray_kills
+    waiting = synchronizer.Synchronizer.await_stray_kills
 
     def kill_late(self):
-        for player in self.troupe.living():
-            if player.program == "cc":
-                os.kill(player.puppet.pid, signal.SIGKILL)
+        for process in self.processes.living():
+            if process.program == "cc":
+                os.kill(process.stepped.pid, signal.SIGKILL)
         waiting(self)
 
-    monkeypatch.setattr(stage.Stage, "await_stray_kills", kill_late)
-    monkeypatch.setattr(runner, "paces", lambda _: [Pace(2000, 10)])
+    monkeypatch.setattr(synchronizer.Synchronizer, "await_stray_kills", kill_late)
+    monkeypatch.setattr(runner, "timings", lambda _: [Timing(2000, 10)])
     with Adapter(BARE) as adapter:  # it kills no descendant
         result = adapter.run(
             scenario_of(

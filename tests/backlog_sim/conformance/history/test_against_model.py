@@ -6,7 +6,7 @@ import pytest
 
 from backlog_sim.conformance.history import forms
 from backlog_sim.conformance.history.judge import judge
-from backlog_sim.conformance.history.read import Entry, History, Origin
+from backlog_sim.conformance.history.read import History, HistoryEntry, Origin
 from backlog_sim.spec.events import Request
 from backlog_sim.spec.model import machine
 from backlog_sim.spec.model.state import State
@@ -20,7 +20,7 @@ def walk(chance, profile, watched, calls=14, threads=4):
     state, origins, entries = State(), {}, []
 
     def note(kind, name, data=None):
-        entries.append(Entry(len(entries), kind, None, origins[name], data))
+        entries.append(HistoryEntry(len(entries), kind, None, origins[name], data))
 
     while len(origins) < calls or state.calls:
         running = [p for p in state.processes if p.ending is None]

@@ -9,9 +9,9 @@ import pytest
 
 from backlog import Backlog, Command, PollBudget
 from backlog.agent import results
-from backlog_sim.conformance.calls import call_fields
 from backlog_sim.conformance.history.judge import judge
 from backlog_sim.conformance.history.read import read_objects
+from backlog_sim.conformance.protocol.calls import call_fields
 from backlog_sim.engine.sample import RandomSearch
 from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.compiled import CompiledScenario, ScenarioExecution

@@ -9,7 +9,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from backlog_sim.report.trace import TraceError, again, lines, verify
-from backlog_sim.report.trace.read import parse
+from backlog_sim.report.trace.records import parse
 from backlog_sim.session import Options
 from tests.backlog_sim.commanding import cli
 

@@ -24,7 +24,7 @@ from backlog_sim.engine.sample import RandomSearch
 from backlog_sim.engine.search import Plan
 from backlog_sim.harness.lock import TableLock
 from backlog_sim.harness.seams import FakeSeams
-from backlog_sim.harness.stepped import Puppet, eventually
+from backlog_sim.harness.stepped import SteppedProcess, eventually
 from backlog_sim.run.real import run_real
 from backlog_sim.run.real.seams import RealProcesses
 from backlog_sim.run.runner import plan_for, run_scenario
@@ -287,7 +287,7 @@ def test_a_machine_that_cannot_run_anything_is_a_failure_and_not_a_pass(monkeypa
         (FileSpawner, "spawn"),
         (FileSpawner, "kill"),
         (FileReader, "read"),
-        (Puppet, "write"),
+        (SteppedProcess, "write"),
         (TableLock, "__enter__"),
     ],
 )

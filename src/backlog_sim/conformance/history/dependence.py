@@ -6,7 +6,7 @@ from backlog_sim.spec.model import machine
 from backlog_sim.spec.model.state import Call, Member, State
 
 
-def concerned(state: State, name: str) -> list[Call]:
+def dependent_calls(state: State, name: str) -> list[Call]:
     """The call of that name, and all that share something with it or its command, directly or not."""
     calls = [call for call in state.calls if call.phase != "done"]
     verbs = {call.request.verb for call in calls}

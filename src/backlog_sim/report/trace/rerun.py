@@ -8,8 +8,7 @@ from backlog_sim.engine.events import Event
 from backlog_sim.engine.replay import from_token
 from backlog_sim.report.look import clip
 from backlog_sim.report.trace.lines import Line, TraceError, canonical
-from backlog_sim.report.trace.read import Trace
-from backlog_sim.report.trace.records import event_body
+from backlog_sim.report.trace.records import Trace, event_body
 from backlog_sim.report.trace.write import failure_body
 from backlog_sim.run.runner import Result
 from backlog_sim.scenario.errors import ScenarioError, quote
@@ -21,7 +20,7 @@ from backlog_sim.spec.describe import describe_event
 Progress = Callable[[int], object] | None
 
 
-class Again(NamedTuple):
+class Rerun(NamedTuple):
     result: Result
     options: Options
     kept: Sequence[Line]
@@ -30,19 +29,19 @@ class Again(NamedTuple):
     """Whether it failed as the trace did."""
 
 
-def replay(trace: Trace, given: Options, progress: Progress = None) -> Again:
+def replay(trace: Trace, given: Options, progress: Progress = None) -> Rerun:
     """`given` says what may be run: a trace alone never starts a process. Raises `TraceError`."""
-    scenario, options = _setting(trace, given)
+    scenario, options = _scenario_and_options(trace, given)
     with Session(options) as session:
         result = session.run(scenario, progress)
     _check_it_ran(trace, result)
     if options.replay is None:
-        return Again(result, options, trace.lines[:1], _fails_alike(trace, result))
+        return Rerun(result, options, trace.lines[:1], _fails_alike(trace, result))
     _compare(trace, len(trace.events), result)
-    return Again(result, options, _kept(trace, len(trace.events), result), _fails_alike(trace, result))
+    return Rerun(result, options, _kept(trace, len(trace.events), result), _fails_alike(trace, result))
 
 
-def fork(trace: Trace, at: int, given: Options, progress: Progress = None) -> Again:
+def fork(trace: Trace, at: int, given: Options, progress: Progress = None) -> Rerun:
     """Keeps the last choice at or before line `at`, and all before it. Raises `TraceError`."""
     if not 1 <= at <= len(trace.lines):
         raise _invalid(
@@ -52,7 +51,7 @@ def fork(trace: Trace, at: int, given: Options, progress: Progress = None) -> Ag
         raise _invalid(trace, "no schedule decided this failure, so there is none to fork")
     if trace.header.subject == "real":
         raise _invalid(trace, "it was made on real processes, and only a simulated trace can be forked")
-    scenario, options = _setting(trace, replace(given, strategy=None, max_executions=None))
+    scenario, options = _scenario_and_options(trace, replace(given, strategy=None, max_executions=None))
     choices = [
         (index, line.body["who"])
         for index, line in enumerate(trace.events)
@@ -65,10 +64,10 @@ def fork(trace: Trace, at: int, given: Options, progress: Progress = None) -> Ag
         prefix = tuple([who for _, who in choices])
         session.options = options = replace(given, defect=options.defect, prefix=prefix)
         result = session.run(scenario, progress)
-    return Again(result, options, _kept(trace, length, result), _fails_alike(trace, result))
+    return Rerun(result, options, _kept(trace, length, result), _fails_alike(trace, result))
 
 
-def _setting(trace: Trace, given: Options) -> tuple[Scenario, Options]:
+def _scenario_and_options(trace: Trace, given: Options) -> tuple[Scenario, Options]:
     header, closing = trace.header, trace.closing
     if header.subject == "test":
         raise _invalid(

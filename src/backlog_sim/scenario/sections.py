@@ -1,4 +1,4 @@
-"""Reads what sets the stage for the actors: `search`, `backlogs`, `faults` and `schedule`."""
+"""Reads the sections that configure a run: `search`, `backlogs`, `faults` and `schedule`."""
 
 import re
 from collections.abc import Collection
@@ -9,22 +9,22 @@ from backlog_sim.scenario.document import Node
 from backlog_sim.scenario.errors import quote
 from backlog_sim.scenario.forms import FaultForm, FileForm, HostForm, SearchForm, TurnForm
 from backlog_sim.scenario.reader import Reader
-from backlog_sim.scenario.types import Host, Search
+from backlog_sim.scenario.types import SearchOptions, TableHost
 
 _FIRST_PID = 100
 _NUMBERED = re.compile(r"#[1-9][0-9]*$")
 
 
-def read_search(reader: Reader, form: SearchForm | None, node: Node | None) -> Search:
+def read_search(reader: Reader, form: SearchForm | None, node: Node | None) -> SearchOptions:
     if form is None or node is None:
-        return Search()
+        return SearchOptions()
     samples = form.strategy != "exhaustive"
     if samples and not form.sample and "sample" in form.model_fields_set:
         reader.add(node.place, f"`strategy: {form.strategy}` only samples, so `sample` cannot be false")
-    return Search(form.max_executions, form.sample or samples, form.ties, form.strategy)
+    return SearchOptions(form.max_executions, form.sample or samples, form.ties, form.strategy)
 
 
-def read_backlogs(reader: Reader, node: Node | None) -> dict[str, Host]:
+def read_backlogs(reader: Reader, node: Node | None) -> dict[str, TableHost]:
     hosts: dict[str, str] = {}
     pids: dict[str, int] = {}
     for name, child in reader.entries(node, "`backlogs`", may_be_empty=False).items():
@@ -37,7 +37,7 @@ def read_backlogs(reader: Reader, node: Node | None) -> dict[str, Host]:
     hosts = hosts or {"main": HostForm.model_construct().host}
     for host in hosts.values():
         pids.setdefault(host, _FIRST_PID + len(pids))
-    return {name: Host(host, pids[host]) for name, host in hosts.items()}
+    return {name: TableHost(host, pids[host]) for name, host in hosts.items()}
 
 
 def read_fault(

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 from backlog import PollBudget
-from backlog_sim.conformance.calls import steps_of
 from backlog_sim.conformance.history.output import BYTES_PER_MS
 from backlog_sim.scenario.types import Scenario
 
@@ -16,18 +15,18 @@ PATIENT_CALLS = 25
 thing that a verdict assumes about speed, and only on the last take, which is the patient one."""
 
 
-class Pace(NamedTuple):
+class Timing(NamedTuple):
     room_ms: float
     """How long a window stays open for certain."""
     notice_ms: float
     """How long the implementation is given to notice a death."""
-    brisk: bool = False
+    shortened: bool = False
     """Whether a window with nothing in it may be shorter."""
     patient: bool = False
 
     def stretched(self, budget: PollBudget, scenario: Scenario, core: bool) -> PollBudget:
         polls = min(budget.polls, MOST_POLLS)
-        if self.brisk and floods(scenario):
+        if self.shortened and floods(scenario):
             return PollBudget(polls, min(budget.interval_ms, math.ceil(self.room_ms)))
         # With a sink, it matters in which interval things happen.
         certain = 2 if scenario.sink and polls > 2 else max(polls - core, 1)
@@ -35,7 +34,7 @@ class Pace(NamedTuple):
 
     def window(self, scenario: Scenario, core: bool) -> PollBudget:
         polls = scenario.window.polls
-        if self.brisk and polls and not _is_eventful(scenario):
+        if self.shortened and polls and not _is_eventful(scenario):
             return PollBudget(min(polls, 2), SHORTEST_INTERVAL_MS)
         return self.stretched(scenario.window, scenario, core)
 
@@ -47,21 +46,21 @@ def floods(scenario: Scenario) -> bool:
     return scenario.sink and max(sizes, default=0) > BYTES_PER_MS * window.interval_ms
 
 
-def paces(start_ms: float) -> list[Pace]:
+def timings(start_ms: float) -> list[Timing]:
     """For the takes of one case. `start_ms` is how long a process takes to start here, just now."""
     room_ms = min(max(60, 4 * start_ms), 2000)
     patience_ms = PATIENCE_MS + 2 * room_ms
     return [
-        Pace(room_ms, start_ms / 4, brisk=True),
-        Pace(4 * room_ms, max(25, 2 * start_ms)),
-        Pace(2 * patience_ms, patience_ms),
-        Pace(4 * patience_ms, patience_ms, patient=True),
+        Timing(room_ms, start_ms / 4, shortened=True),
+        Timing(4 * room_ms, max(25, 2 * start_ms)),
+        Timing(2 * patience_ms, patience_ms),
+        Timing(4 * patience_ms, patience_ms, patient=True),
     ]
 
 
 def _is_eventful(scenario: Scenario) -> bool:
     """Whether anything may have to happen inside the table's window. A wrong no costs one more take."""
-    steps, window_ms = steps_of(scenario), scenario.window.polls * scenario.window.interval_ms
+    steps, window_ms = scenario.steps, scenario.window.polls * scenario.window.interval_ms
     if len(scenario.actors) > 1 or scenario.sink or any(step.verb in ("exec", "wait") for step in steps):
         return True
     programs = [scenario.programs[step.arg] for step in steps if step.verb == "run"]

@@ -1,13 +1,49 @@
-"""What a scenario may say of `backlog` and not of another implementation, because the rules leave it free."""
+"""What a scenario may ask of another implementation.
+
+It may need features that an adapter lacks, and it may expect wording, counts or times that are true of
+`backlog` but that the rules leave free.
+"""
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast, get_args
 
-from backlog_sim.conformance.calls import steps_of
+from backlog_sim.conformance.protocol.messages import Feature, Hello
 from backlog_sim.harness.script import Fault
-from backlog_sim.run.compiled import FINALLY
+from backlog_sim.harness.tables import TableSpec
+from backlog_sim.scenario.errors import listed
+from backlog_sim.scenario.forms import FINALLY
 from backlog_sim.scenario.types import Pattern, Scenario, Step
+
+
+def features_of(scenario: Scenario) -> set[Feature]:
+    """What it needs in either mode."""
+    steps, plain = scenario.steps, TableSpec("")
+    needs = {"exec" if step.verb in ("drop", "status") else step.verb for step in steps}
+    needs &= set(get_args(Feature))
+    if any(step.budget and step.verb != "wait" for step in steps):
+        needs.add("grace")
+    if scenario.sink:
+        needs.add("sink")
+    if (scenario.result_limit, scenario.disk_limit) != (plain.result_limit, plain.disk_limit):
+        needs.add("limits")
+    if any(fault.interrupt for fault, _ in scenario.faults):
+        needs.add("interrupt")
+    return cast(set[Feature], needs)
+
+
+def unsupported(scenario: Scenario, hello: Hello) -> str | None:
+    """Why this implementation cannot be asked, whatever its mode."""
+    if scenario.asyncio:
+        return "the asyncio form is particular to `backlog`, and no part of the protocol"
+    if any(step.verb == "drive" for step in scenario.steps):
+        return "`drive` runs the turn driver of `backlog`, which is no part of the protocol"
+    if scenario.profile == "strict" and hello.profile == "core":
+        return "the scenario is strict, and the implementation is core"
+    if missing := sorted([f"`{feature}`" for feature in features_of(scenario) if not hello.has(feature)]):
+        return f"the adapter does not list {listed(missing)} among its features"
+    return None
+
 
 _OUR_MARKER = re.compile(r"\n\[\.\.\. \d+ bytes left out \.\.\.\]\n")
 _WORDED = ("detail", "stdout_path", "stderr_path")
@@ -20,7 +56,7 @@ def loosened(scenario: Scenario) -> Scenario:
 
     The invariants still judge what those stood for: a cut (S5), the polls of a window (W2), one line (T4).
     """
-    odd_what = any(not step.what.isprintable() or "  " in step.what for step in steps_of(scenario))
+    odd_what = any(not step.what.isprintable() or "  " in step.what for step in scenario.steps)
 
     def loosen(actor: str, steps: tuple[Step, ...]) -> tuple[Step, ...]:
         # A close waits for deaths at an interval of its own, but not at all if it can kill nothing (R5).
@@ -52,7 +88,7 @@ def counted_fault(scenario: Scenario) -> str | None:
             return (
                 f"the fault on line {place.line} counts `{fault.at}` calls, whose number the rules leave free"
             )
-    for step in steps_of(scenario):
+    for step in scenario.steps:
         if step.verb == "calls" and step.name and step.arg not in _FIXED_IN_NUMBER and scenario.outcomes:
             return f"line {step.place.line} counts `{step.arg}` calls, whose number the rules leave free"
     return None

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from backlog_sim.conformance.blackbox.processes import ScriptedProcess
 from backlog_sim.conformance.blackbox.recorder import Recorder
-from backlog_sim.conformance.blackbox.troupe import Player
-from backlog_sim.conformance.calls import call_fields
 from backlog_sim.conformance.process import AdapterProcess
+from backlog_sim.conformance.protocol.calls import call_fields
 from backlog_sim.conformance.protocol.messages import Chunk, ChunkLine, Reply
 from backlog_sim.conformance.protocol.wire import encode
 from backlog_sim.scenario.types import Place
@@ -21,14 +21,14 @@ _MOST_CHUNK_BYTES = 256 << 20
 
 
 @dataclass(eq=False)
-class Flight:
+class SentCall:
     request: Request
     """With its window or grace in real time."""
     place: Place | None
     opened_at: float = 0
     closes_at: float = 0
     """Its window or grace, by the scenario's clock."""
-    player: Player | None = None
+    process: ScriptedProcess | None = None
     """The command that it starts or waits for."""
     number: int = 0
     """Its id in the history. A call without one is not recorded."""
@@ -48,30 +48,30 @@ class Flight:
         return isinstance(self.result, dict) and self.result.get("outcome") == "backgrounded"
 
 
-class Traffic:
+class CallChannel:
     def __init__(self, adapter: AdapterProcess, recorder: Recorder) -> None:
         self.adapter, self.recorder = adapter, recorder
         self.numbers = itertools.count(1)
-        self.in_flight: dict[int, Flight] = {}
-        self.commands: dict[tuple[str, int], Flight] = {}
+        self.in_flight: dict[int, SentCall] = {}
+        self.commands: dict[tuple[str, int], SentCall] = {}
         """The call that started each command whose id is known, by table and id."""
-        self.chunks: list[tuple[Player, Chunk]] = []
+        self.chunks: list[tuple[ScriptedProcess, Chunk]] = []
         self.returns = 0
         self._chunk_lines = self._chunk_bytes = 0
-        self.confused = False
+        self.ambiguous_chunk = False
         """Whether a chunk came that could have been of several commands."""
 
-    def send(self, flight: Flight, argv: Sequence[str] = ()) -> None:
-        fields = call_fields(flight.request, argv)
-        if flight.number:
-            self.recorder.add("call", flight.place, id=flight.number, op=flight.request.verb, **fields)
-        flight.sent_ms = self.recorder.ms
-        self.in_flight[self.adapter.send(flight.request.verb, **fields)] = flight
+    def send(self, call: SentCall, argv: Sequence[str] = ()) -> None:
+        fields = call_fields(call.request, argv)
+        if call.number:
+            self.recorder.add("call", call.place, id=call.number, op=call.request.verb, **fields)
+        call.sent_ms = self.recorder.ms
+        self.in_flight[self.adapter.send(call.request.verb, **fields)] = call
 
     def probe(self, table: str) -> None:
         """One call that changes nothing, to see that the implementation is getting its turns."""
-        self.send(flight := Flight(Request("standing", table), None))
-        while not flight.returned:
+        self.send(call := SentCall(Request("standing", table), None))
+        while not call.returned:
             self.listen(20)
 
     def drain(self) -> None:
@@ -96,12 +96,12 @@ class Traffic:
 
     def _count_silence(self, ms: float) -> None:
         """It adds up short waits, and has no deadline, so a machine that holds the harness up gets longer."""
-        for flight in self.in_flight.values():
-            flight.waited_ms += ms
-            if flight.waited_ms > 2 * flight.length_ms + self.adapter.limits.reply_s * 1000:
-                call = describe_request(flight.request, flight.request.what)
+        for call in self.in_flight.values():
+            call.waited_ms += ms
+            if call.waited_ms > 2 * call.length_ms + self.adapter.limits.reply_s * 1000:
+                shown = describe_request(call.request, call.request.what)
                 self.adapter.fail(
-                    f"the adapter hangs: it has not answered `{call}` in {flight.waited_ms / 1000:.0f} s",
+                    f"the adapter hangs: it has not answered `{shown}` in {call.waited_ms / 1000:.0f} s",
                     "Does it serve calls concurrently, and flush stdout after each line?",
                 )
 
@@ -112,37 +112,35 @@ class Traffic:
             sent = f"{self._chunk_lines:,} chunks of {self._chunk_bytes:,} bytes"
             self.adapter.fail(f"the adapter floods stdout: {sent} in one execution")
 
-    def _reply(self, flight: Flight, reply: Reply) -> None:
-        flight.result, flight.returned = self.adapter.result(flight.request.verb, reply), True
-        flight.returned_ms = self.recorder.ms
-        if flight.number:
+    def _reply(self, call: SentCall, reply: Reply) -> None:
+        call.result, call.returned = self.adapter.result(call.request.verb, reply), True
+        call.returned_ms = self.recorder.ms
+        if call.number:
             self.returns += 1
-            self.recorder.add(
-                "return", flight.place, id=flight.number, result=reply.result, error=reply.error
-            )
-        if flight.backgrounded and flight.request.verb != "wait":
-            self.commands[flight.request.table, id_of(flight.result["handle"])] = flight
+            self.recorder.add("return", call.place, id=call.number, result=reply.result, error=reply.error)
+        if call.backgrounded and call.request.verb != "wait":
+            self.commands[call.request.table, id_of(call.result["handle"])] = call
 
     def _chunk(self, chunk: Chunk) -> None:
         key = chunk.table, id_of(chunk.handle)
         if key not in self.commands:
             known = self.commands.values()
             starting = [
-                flight
-                for flight in self.in_flight.values()
-                if flight.request.verb in ("run", "exec")
-                and flight.request.table == chunk.table
-                and flight not in known
+                call
+                for call in self.in_flight.values()
+                if call.request.verb in ("run", "exec")
+                and call.request.table == chunk.table
+                and call not in known
             ]
             if len(starting) > 1:
-                starting = [flight for flight in starting if flight.request.owner == chunk.run]
+                starting = [call for call in starting if call.request.owner == chunk.run]
             if len(starting) != 1:
-                self.confused = True
+                self.ambiguous_chunk = True
                 return
             self.commands[key] = starting[0]
-        flight = self.commands[key]
+        call = self.commands[key]
         self.recorder.add(
-            "chunk", command=flight.number, run=chunk.run, stream=chunk.stream, data=encode(chunk.data)
+            "chunk", command=call.number, run=chunk.run, stream=chunk.stream, data=encode(chunk.data)
         )
-        if flight.player is not None:
-            self.chunks.append((flight.player, chunk))
+        if call.process is not None:
+            self.chunks.append((call.process, chunk))

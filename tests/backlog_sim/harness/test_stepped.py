@@ -8,13 +8,13 @@ from pathlib import Path
 import psutil
 import pytest
 
-from backlog_sim.harness.stepped import Gone, Puppets, eventually
+from backlog_sim.harness.stepped import Gone, SteppedLauncher, eventually
 
 
 @pytest.fixture
 def start(tmp_path):
     started = []
-    with Puppets() as puppets, open(tmp_path / "out", "ab") as out:
+    with SteppedLauncher() as puppets, open(tmp_path / "out", "ab") as out:
 
         def start(name="p", stdout=out):
             started.append(subprocess.Popen(puppets.argv(name), stdout=stdout, env={}))
@@ -79,7 +79,7 @@ def test_a_failed_write_is_reported_and_the_puppet_lives(start):
 def test_the_socket_is_private_and_goes_at_close_however_deep_the_directory(tmp_path):
     deep = tmp_path / ("d" * 120)
     deep.mkdir()
-    with Puppets(str(deep)) as puppets:
+    with SteppedLauncher(str(deep)) as puppets:
         directory = Path(puppets.argv("p")[-2]).parent
         assert stat.S_IMODE(directory.stat().st_mode) == 0o700
         assert puppets.arrival(0) is None

@@ -1,0 +1,230 @@
+"""One real run of a scenario's steps."""
+
+import math
+import os
+import tempfile
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from backlog_sim.conformance.blackbox.channel import SentCall
+from backlog_sim.conformance.blackbox.faults import Faults
+from backlog_sim.conformance.blackbox.synchronizer import Synchronizer
+from backlog_sim.conformance.blackbox.timing import Timing, floods
+from backlog_sim.conformance.process import AdapterProcess
+from backlog_sim.conformance.protocol.calls import broken_tool_rule, open_fields
+from backlog_sim.engine.failure import Failed, Failure
+from backlog_sim.harness.stepped import SteppedLauncher
+from backlog_sim.harness.tables import TableSpec
+from backlog_sim.run.compiled import FINALLY, CompiledStep, cues_of, literal_id
+from backlog_sim.run.expectations import check_result, match_outcome
+from backlog_sim.scenario.types import Scenario, Step
+from backlog_sim.spec.answers import id_of
+from backlog_sim.spec.events import WINDOWED, Request
+
+UNSEEN = object()
+"""The answer to a question that cannot be asked from outside."""
+
+
+@dataclass
+class _Actor:
+    name: str
+    steps: deque[CompiledStep]
+    wakes_at: float = 0
+    call: SentCall | None = None
+
+
+class Attempt:
+    def __init__(
+        self, adapter: AdapterProcess, scenario: Scenario, launcher: SteppedLauncher, timing: Timing
+    ) -> None:
+        self.adapter, self.scenario, self.timing = adapter, scenario, timing
+        self.core = adapter.hello.profile == "core"
+        self.window = timing.window(scenario, self.core)
+        self.root = None
+        if adapter.hello.has("scratch_root"):
+            self.root = os.path.realpath(tempfile.mkdtemp(dir=adapter.directory))
+        self.faults = Faults(scenario, self.root)
+        self.sync = Synchronizer(adapter, scenario, launcher, timing, self.faults)
+        self.results: dict[str, Any] = {}
+        self.unmet: Failure | None = None
+        """The first thing that is not as the file expects. The take goes on, for the model to see it all."""
+        self.broken: Failure | None = None
+        """A rule that was broken, whatever the timing, in a way that a history does not show."""
+        self.unseen: set[str] = set()
+        self._ids: dict[tuple[bool, str, str], int] = {}
+
+    @property
+    def exact(self) -> bool:
+        """Whether it is known to have been one of the scenario's schedules."""
+        sync = self.sync
+        return self.timing.patient and not (
+            sync.order_uncertain or sync.processes.step_refused or sync.channel.ambiguous_chunk
+        )
+
+    def run(self) -> None:
+        scenario, sync = self.scenario, self.sync
+        self.adapter.ask("reset")
+        for name in scenario.backlogs:
+            fields = open_fields(
+                TableSpec(name, self.window, scenario.sink, scenario.result_limit, scenario.disk_limit)
+            )
+            self.adapter.ask("open", **fields, **({} if self.root is None else {"scratch_root": self.root}))
+            limit = scenario.result_limit if self.adapter.hello.has("limits") else None
+            sync.recorder.add("open", table=name, window=fields["window"], result_limit=limit)
+        steps = cues_of(scenario)
+        last = _Actor(FINALLY, deque(steps.pop(FINALLY)))
+        actors = [_Actor(name, deque(some)) for name, some in steps.items()]
+        if self._run_actors(actors) and self._run_actors([last]) and UNSEEN not in self.results.values():
+            self._check(match_outcome, scenario, self.results)
+        for name in scenario.backlogs:
+            self._send(SentCall(Request("close" if self.adapter.hello.has("close") else "halt", name), None))
+            sync.await_quiescence()
+        for process in sync.processes.by_name.values():
+            if process.stdin_inode == self.adapter.stdin_inode:
+                message = f"{process.name} has the adapter's stdin, and a command's stdin must be empty"
+                self.broken = self.broken or Failure("invariant", message, "S1")
+        if not self.core and (left := self._directories()):
+            message = f"after `close`, a scratch directory is still there: {min(left)}"
+            self.broken = self.broken or Failure("invariant", message, "R5")
+
+    def _run_actors(self, actors: Sequence[_Actor]) -> bool:
+        """False if they wait for something that will not happen."""
+        sync = self.sync
+        while True:
+            sync.await_quiescence()
+            if sync.processes.act(sync.now_ms) or sync.close_windows():
+                continue
+            for actor in actors:
+                if actor.call is not None and actor.call not in sync.open_calls():
+                    self._finish(actor, actor.call)
+            ready = [actor for actor in actors if self._is_ready(actor)]
+            # Calls go last, and all at once, so that they race.
+            for actor in [a for a in ready if a.steps[0].request is None] or ready:
+                self._begin(actor)
+            if ready:
+                continue
+            if not any(actor.steps or actor.wakes_at > sync.now_ms for actor in actors):
+                return True
+            instant = min([sync.next_instant(), *[a.wakes_at for a in actors if a.wakes_at > sync.now_ms]])
+            if instant == math.inf:
+                step = next(actor.steps[0].step for actor in actors if actor.steps)
+                self.unmet = self.unmet or Failure("deadlock", "this step waits for ever", place=step.place)
+                return False
+            sync.now_ms = instant
+            if self.scenario.sink:
+                sync.catch_up_real_time()
+
+    def _is_ready(self, actor: _Actor) -> bool:
+        if not actor.steps or actor.call is not None or actor.wakes_at > self.sync.now_ms:
+            return False
+        step = actor.steps[0].step
+        started = [p for p in self.sync.processes.by_name.values() if p.program == step.arg and p.stepped]
+        if step.verb == "until_ended":
+            return any(process.gone for process in started)
+        return step.verb != "until_spawned" or bool(started)
+
+    def _begin(self, actor: _Actor) -> None:
+        sync, (step, _, request, job, _) = self.sync, actor.steps[0]
+        if request is None:
+            actor.steps.popleft()
+            if step.verb == "sleep":
+                actor.wakes_at = sync.now_ms + step.arg
+            elif step.expect is not None or step.name is not None:
+                self._judge(step, self._ask(step))
+            return
+        sync.order_uncertain |= bool(sync.open_calls())
+        call = actor.call = SentCall(request, step.place, sync.now_ms, sync.now_ms)
+        if step.verb in ("stop", "wait", "peek", "stopping", "leave"):
+            key = step.verb in ("stopping", "leave"), step.backlog, step.arg
+            request = request._replace(id=self._ids.get(key) or literal_id(step.arg))
+        if request.polls is not None:
+            call.closes_at += request.polls * request.interval_ms
+            real = (
+                self.timing.stretched(step.budget, self.scenario, self.core) if step.budget else self.window
+            )
+            request = request._replace(polls=real.polls, interval_ms=real.interval_ms)
+            sync.catch_up_real_time()
+        call.request = request
+        if step.verb == "wait":
+            started = sync.channel.commands.get((step.backlog, request.id or 0))
+            call.process = started.process if started and started.request.owner == request.owner else None
+        elif step.budget is not None:
+            sync.processes.expect_term()
+            sync.order_uncertain |= sync.is_parked(call)
+        self._send(call, actor.name, step.arg if job else "", job)
+        if step.verb not in ("run", "exec") and sync.is_parked(call):
+            sync.let_notice(call)
+
+    def _send(self, call: SentCall, actor: str = "", program: str = "", job: str = "") -> None:
+        sync, argv = self.sync, []
+        call.number = next(sync.channel.numbers)
+        refused = list(self.faults.inject(actor, program)) if job else []
+        if "spawn" in refused:
+            argv = [os.path.join(self.adapter.directory, "no such program")]
+        elif job:
+            call.process = sync.processes.add(job, program, call.number, sync.now_ms)
+            argv = sync.processes.launcher.argv(job)
+        sync.calls.append(call)
+        sync.channel.send(call, argv)
+        for seam in refused:
+            sync.recorder.add("refused", command=call.number, seam=seam)
+            sync.order_uncertain |= (
+                seam != "spawn"
+            )  # an implementation that holds its files open does not notice
+
+    def _finish(self, actor: _Actor, call: SentCall) -> None:
+        step, result, actor.call = actor.steps.popleft().step, call.result, None
+        self.faults.restore()
+        if (broken := broken_tool_rule(step.verb, result, self.sync.profile)) is not None:
+            self.broken = self.broken or replace(broken, place=step.place)
+        if step.verb == "enrol" and isinstance(result, str):
+            self._ids[True, step.backlog, step.arg] = id_of(result)
+        elif step.verb in ("run", "exec") and call.backgrounded:
+            self._ids[False, step.backlog, step.arg] = id_of(result["handle"])
+        elif step.verb not in WINDOWED and call.request.polls is not None:
+            # A process may have had no turn in which to act on its SIGTERM.
+            self.sync.order_uncertain |= call.returned_ms - call.sent_ms >= call.length_ms / 2
+        self._judge(step, None if step.verb == "poison" else result)
+
+    def _judge(self, step: Step, result: Any) -> None:
+        if step.name is not None:
+            self.results[step.name] = result
+        if result is UNSEEN:
+            self.unseen.add(step.verb)
+        else:
+            self._check(check_result, step, result, bool(self.scenario.outcomes))
+
+    def _check(self, check: Callable[..., object], *arguments: object) -> None:
+        try:
+            check(*arguments)
+        except Failed as failed:
+            self.unmet = self.unmet or failed.failure
+
+    def _ask(self, step: Step) -> Any:
+        sync = self.sync
+        if step.verb == "alive":
+            if count := sync.count_alive(step.arg):
+                self._judge(step, count)
+                sync.await_stray_kills()
+            return sync.count_alive(step.arg)
+        if step.verb == "scratch" and (
+            self.root or any(p.directory for p in sync.processes.by_name.values())
+        ):
+            sync.order_uncertain |= bool(sync.open_calls())
+            return len(self._directories())
+        if step.verb == "streamed" and not floods(self.scenario):
+            sync.order_uncertain = True  # it depends on where the polls really fell
+            chunks = [chunk for process, chunk in sync.channel.chunks if process.program == step.arg]
+            chunks = [chunk for chunk in chunks if not step.owner_given or chunk.run == step.owner]
+            return {
+                stream: b"".join([c.data for c in chunks if c.stream == stream]).decode(errors="replace")
+                for stream in ("out", "err")
+            }
+        return UNSEEN
+
+    def _directories(self) -> set[str]:
+        found = {p.directory for p in self.sync.processes.by_name.values() if os.path.isdir(p.directory)}
+        under_root = os.walk(self.root) if self.root else ()
+        return found | {path for path, _, files in under_root if "out" in files}

@@ -1,0 +1,173 @@
+"""Real processes that play a scenario's programs by its virtual clock, and what is seen of them."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import psutil
+
+from backlog_sim.conformance.blackbox.recorder import Recorder
+from backlog_sim.conformance.protocol.wire import encode
+from backlog_sim.harness.stepped import Gone, SteppedLauncher, SteppedProcess, eventually
+from backlog_sim.scenario.types import Scenario
+from backlog_sim.simos.programs import Op
+
+DISK_LIMIT_S = 1.0
+"""S5."""
+
+
+@dataclass(eq=False)
+class ScriptedProcess:
+    name: str
+    program: str
+    command: int
+    """The id of the call that started its tree."""
+    ops: deque[Op]
+    wakes_at: float
+    parent: "ScriptedProcess | None" = None
+    stepped: SteppedProcess | None = None
+    directory: str = ""
+    """Where its stdout was found to be."""
+    stdin_inode: object = None
+    gone: bool = False
+    on_term: object = None
+    written: int = 0
+    """By the whole tree, if this is its root."""
+    root: "ScriptedProcess" = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.root = self if self.parent is None else self.parent.root
+
+    @property
+    def living(self) -> bool:
+        return self.stepped is not None and not self.gone
+
+
+class ScriptedProcesses:
+    def __init__(
+        self, scenario: Scenario, launcher: SteppedLauncher, recorder: Recorder, patience_s: float
+    ) -> None:
+        self.scenario, self.launcher, self.recorder = scenario, launcher, recorder
+        self.patience_s = patience_s
+        self.by_name: dict[str, ScriptedProcess] = {}
+        self.deaths: list[ScriptedProcess] = []
+        """Commands that have died, and whose endings are not recorded yet."""
+        self.step_refused = False
+        """Whether a process was refused one of its steps."""
+
+    def add(
+        self, name: str, program: str, command: int, now_ms: float, parent: ScriptedProcess | None = None
+    ) -> ScriptedProcess:
+        ops = deque([*self.scenario.programs[program], Op("exit", 0)])
+        self.by_name[name] = ScriptedProcess(name, program, command, ops, now_ms, parent)
+        return self.by_name[name]
+
+    def living(self) -> list[ScriptedProcess]:
+        return [process for process in self.by_name.values() if process.living]
+
+    def accept(self) -> Iterator[ScriptedProcess]:
+        """Those that have started since it was last asked."""
+        while (stepped := self.launcher.arrival(0)) is not None:
+            process = self.by_name[stepped.name]
+            process.stepped, process.gone = stepped, False
+            with suppress(psutil.Error):
+                files = psutil.Process(stepped.pid).open_files()
+                process.directory = next((os.path.dirname(f.path) for f in files if f.fd == 1), "")
+            with suppress(Gone, OSError):
+                process.stdin_inode = stepped.stdin_inode()
+            yield process
+
+    def is_coming(self, process: ScriptedProcess) -> bool:
+        """Whether a process exists that has not called yet, and may be this one."""
+        address = self.launcher.argv(process.name)[-2]
+        called = {other.stepped.pid for other in self.by_name.values() if other.stepped}
+        processes = [p for p in psutil.process_iter(["cmdline"]) if p.pid not in called]
+        return any(address in word for process in processes for word in process.info["cmdline"] or ())
+
+    def ping_all(self) -> None:
+        """A process that has been sent a kill never answers, so this waits for no signal to land."""
+        for process in self.living():
+            assert process.stepped is not None
+            self.recorder.add("alive", command=process.command, descendant=process.parent and process.name)
+            if not process.stepped.alive():
+                self.recorder.withdraw()
+                self._mark_dead(process)
+
+    def expect_term(self) -> None:
+        for process in self.living():
+            if process.parent is None and isinstance(process.on_term, int):
+                self.recorder.add("exiting", command=process.command, exit_code=process.on_term)
+
+    def act(self, now_ms: float) -> bool:
+        """Lets one process take the steps that are due. False if none had any."""
+        process = next((process for process in self.living() if process.wakes_at <= now_ms), None)
+        if process is None:
+            return False
+        try:
+            while process.living and process.wakes_at <= now_ms:
+                self._step(process, process.ops.popleft(), now_ms)
+        except Gone:
+            self._mark_dead(process)
+        return True
+
+    def _step(self, process: ScriptedProcess, op: Op, now_ms: float) -> None:
+        stepped = process.stepped
+        assert stepped is not None
+        match op:
+            case Op("out" | "err" as stream, bytes(data)):
+                self._write(process, stepped, stream, data)
+            case Op("reopen", str(stream)):
+                self.recorder.add("truncate", command=process.command)
+                try:
+                    stepped.reopen(stream)
+                except OSError:
+                    self.step_refused = True
+            case Op("sleep", int(ms)):
+                process.wakes_at = now_ms + ms
+            case Op("hang", _):
+                process.wakes_at = math.inf
+            case Op("on_term", str() | int() as action):
+                stepped.on_term(action)
+                process.on_term = action
+            case Op("child", str(program)):
+                name = f"{process.name}>{program}"
+                name += f"#{len(self.by_name)}" * (name in self.by_name)
+                child = self.add(name, program, process.command, now_ms, process)
+                child.gone = True  # until it has called
+                child.stepped, child.gone = stepped.child(name), False
+                with suppress(Gone):
+                    child.stepped.daemonize()  # a kill of the process group alone must not pass for H5
+            case Op("exit", int(code)):
+                if process.parent is None:
+                    self.recorder.add("exiting", command=process.command, exit_code=code)
+                stepped.exit(code)
+                self._mark_dead(process)
+
+    def _write(self, process: ScriptedProcess, stepped: SteppedProcess, stream: str, data: bytes) -> None:
+        root = process.root
+        root.written += len(data)
+        over = root.written > self.scenario.disk_limit
+        if over:
+            self.recorder.add("exiting", command=root.command, signalled=True)
+        line = self.recorder.add("write", command=root.command, stream=stream, data=encode(data), maybe=True)
+        try:
+            stepped.write(stream, data)
+        except TimeoutError:
+            raise
+        except OSError:
+            self.step_refused = True
+            return
+        # What a descendant writes after its command has ended need not be in the result.
+        line["maybe"] = process is not root and not (root.living and root.stepped and root.stepped.alive())
+        if over and eventually(lambda: not stepped.alive(), DISK_LIMIT_S + self.patience_s):
+            raise Gone
+
+    def _mark_dead(self, process: ScriptedProcess) -> None:
+        assert process.stepped is not None
+        if not process.stepped.wait_dead():
+            raise TimeoutError(f"{process.name} did not die")
+        process.gone = True
+        self.deaths += [process] * (process.parent is None)
