@@ -4,12 +4,14 @@
 
 The mutants are mutmut's. Its own runner passes over the methods of a dataclass, so each is applied here, in a
 forked child. `mutation.toml` says why a survivor is equivalent. Any other survivor counts as a miss.
+A mutant on which no check fails, but one runs out of executions or CPU time, is counted apart.
 """
 
 import difflib
 import importlib
 import os
 import resource
+import signal
 import sys
 import tomllib
 from collections import Counter, defaultdict
@@ -18,11 +20,12 @@ from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import libcst as cst
 from mutmut.mutation.mutators import mutation_operators
 
+from backlog_sim.run import runner
 from backlog_sim.run.runner import plan_for, run_scenario
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.load import find_files, load_file
@@ -33,6 +36,16 @@ MODULES = ("backlog.table", "backlog.calls", "backlog.backlog")
 CPU_LIMIT_S = 20
 TARGET = 0.95
 Check = Callable[[], bool]
+FATES = ("survived", "killed", "out of budget")
+"""By the exit status of the child that tries the mutant."""
+
+
+class OutOfBudget(BaseException):
+    """Not an `Exception`, so that it passes through whatever the check catches."""
+
+
+def out_of_budget(*_: object) -> NoReturn:
+    raise OutOfBudget
 
 
 class Mutant(NamedTuple):
@@ -103,7 +116,7 @@ def all_checks() -> list[Check]:
     checks = [partial(passes, s) for path in find_files([ROOT / "scenarios"]) for s in load_file(path)]
     sys.path.insert(0, str(ROOT))
     for path in sorted((ROOT / "tests/backlog_sim/harness/table").glob("test_*.py")):
-        module = importlib.import_module(f"tests.backlog_sim.table.{path.stem}")
+        module = importlib.import_module(f"tests.backlog_sim.harness.table.{path.stem}")
         tests = [test for name, test in vars(module).items() if name.startswith("test_")]
         checks += [partial(lambda test: test() is None, test) for test in tests]
     return checks
@@ -124,10 +137,13 @@ def by_function(checks: list[Check]) -> dict[CodeType, list[Check]]:
     return found
 
 
-def dies(mutant: Mutant, checks: list[Check]) -> bool:
+def fate(mutant: Mutant, checks: list[Check]) -> str:
     if pid := os.fork():
-        return os.waitpid(pid, 0)[1] != 0
-    survived = False
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        if status in (-signal.SIGXCPU, -signal.SIGKILL):
+            return "out of budget"
+        return FATES[status] if status >= 0 else "killed"
+    found = "killed"
     try:
         resource.setrlimit(resource.RLIMIT_CPU, (CPU_LIMIT_S, CPU_LIMIT_S))
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
@@ -140,9 +156,22 @@ def dies(mutant: Mutant, checks: list[Check]) -> bool:
             new.__defaults__,
             new.__kwdefaults__,
         )
-        survived = all(check() for check in checks)
+        runner._out_of_budget = out_of_budget  # the tests' searches too, which would only fail an assert
+        found = first_failure(checks)
     finally:
-        os._exit(not survived)
+        os._exit(FATES.index(found))
+
+
+def first_failure(checks: list[Check]) -> str:
+    """Goes on past a search that runs out of budget, since a later check may still kill the mutant."""
+    found = "survived"
+    for check in checks:
+        try:
+            if not check():
+                return "killed"
+        except OutOfBudget:
+            found = "out of budget"
+    return found
 
 
 def main(only: list[str]) -> int:
@@ -151,14 +180,15 @@ def main(only: list[str]) -> int:
     for mutant in (mutant for name in MODULES for mutant in mutants(importlib.import_module(name))):
         if only and mutant.function not in only:
             continue
-        if dies(mutant, covering[target(mutant.module, mutant.function).__code__]):
-            count["killed"] += 1
+        found = fate(mutant, covering[target(mutant.module, mutant.function).__code__])
+        if found != "survived":
+            count[found] += 1
         elif mutant.change in excuses.get(mutant.function, {}):
             count["equivalent"] += 1
         else:
             count["missed"] += 1
             print(f"{mutant.function}: {mutant.change}", flush=True)
-    score = count["killed"] / (count["killed"] + count["missed"])
+    score = count["killed"] / (count.total() - count["equivalent"])
     print(f"{count.total()} mutants: {dict(count)}; {score:.1%} of the non-equivalent ones die")
     return score < TARGET
 

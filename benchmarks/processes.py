@@ -12,6 +12,7 @@ import multiprocessing
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
@@ -24,6 +25,7 @@ from backlog import Backlog, Command, Ended, ExecTool, PollBudget, Settled
 from backlog.host import FileSpawner, PipeSpawner
 
 PEER = "subprocess.run"
+TO_FILE = "subprocess.run, file"
 OUTPUT_BYTES = 200_000_000
 AT_ONCE = PollBudget(polls=0)
 SLEEPER = Command(["sleep", "300"])
@@ -40,7 +42,7 @@ class Row(NamedTuple):
 
 
 def contestants(stack: ExitStack) -> dict[str, Runner]:
-    """Each runs a command to its end and captures both streams."""
+    """Each runs a command to its end and keeps both streams, in memory or in a file."""
 
     def ours(spawner: FileSpawner) -> Runner:
         table = stack.enter_context(Backlog(spawner=spawner))
@@ -55,7 +57,12 @@ def contestants(stack: ExitStack) -> dict[str, Runner]:
 
         return run
 
+    def to_file(argv: list[str]) -> object:
+        with tempfile.TemporaryFile() as file:
+            return subprocess.run(argv, stdout=file, stderr=file, check=True)
+
     return {
+        TO_FILE: to_file,
         PEER: lambda argv: subprocess.run(argv, capture_output=True, check=True),
         "processkit": lambda argv: processkit.Command(argv[0], argv[1:]).output_bytes(),
         "backlog": ours(FileSpawner()),
@@ -167,7 +174,7 @@ def main() -> int:
             if row.at_most is not None:
                 missed |= row.value > row.at_most
                 target = f"{'MISSED' if row.value > row.at_most else 'met'}: at most {row.at_most}{row.unit}"
-            print(f"{row.name:42}{row.figure:>20}{row.value:9.2f}{row.unit:5} {target}".rstrip(), flush=True)
+            print(f"{row.name:44}{row.figure:>20}{row.value:9.2f}{row.unit:5} {target}".rstrip(), flush=True)
     return int(missed)
 
 
