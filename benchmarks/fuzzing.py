@@ -1,6 +1,6 @@
 """How many of the seeded defects fuzzing finds by itself, and after how many scenarios.
 
-Each defect gets the hunt that `backlog-sim fuzz --defect NAME` makes, without the shrinking. Exits 1 if it
+Each defect gets the run that `backlog-sim fuzz --defect NAME` makes, without the shrinking. Exits 1 if it
 finds fewer than 90%.
 """
 
@@ -9,7 +9,7 @@ import statistics
 import sys
 
 from backlog_sim.defects import DEFECTS
-from backlog_sim.fuzz.hunt import EXAMPLES, hunt
+from backlog_sim.fuzz.campaign import EXAMPLES, run_campaign
 
 
 def main() -> int:
@@ -20,7 +20,7 @@ def main() -> int:
     options = parser.parse_args()
     names, needed = options.names or list(DEFECTS), []
     for name in names:
-        found = hunt(DEFECTS[name].backend(), options.seed, options.examples, shrink=False)
+        found = run_campaign(DEFECTS[name].backend(), options.seed, options.examples, shrink=False)
         verdict = "MISSED" if found.failure is None else f"{found.failure.kind} {found.failure.rule or ''}"
         print(f"{name:30} {DEFECTS[name].rule}  {found.scenarios:6,} scenarios  {verdict}", flush=True)
         needed += [found.scenarios] * (found.failure is not None)

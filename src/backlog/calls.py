@@ -40,7 +40,7 @@ def closed() -> BacklogError:
 
 @dataclass
 class Calls:
-    """Arguments have been checked by the time they come here."""
+    """The logic of each public call. `Backlog` has already checked the arguments."""
 
     guard: Guard
     spawner: Spawner

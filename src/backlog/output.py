@@ -10,7 +10,7 @@ from backlog.values import STREAMS, Chunk, Lost, Stream
 log = logging.getLogger("backlog")
 
 LIVE_BYTES_PER_MS = 32
-"""For each stream: half of L2's 64."""
+"""The bytes of each stream that a poll may read for each ms of its interval: half of L2's 64."""
 MIN_RESULT_LIMIT = 128
 _MARKER = "\n[... {} bytes left out ...]\n"
 _CONTINUATION = bytes(range(0x80, 0xC0))

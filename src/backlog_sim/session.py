@@ -105,8 +105,8 @@ class Session(AbstractContextManager["Session"]):
 
     def _plan(self, scenario: Scenario, backend: Backend) -> Plan:
         options = self.options
-        plan = plan_for(scenario, backend, options.seed)
-        strategy, budget = options.strategy or plan.strategy, options.max_executions or plan.max_executions
+        plan = plan_for(scenario, backend, options.seed, options.max_executions)
+        strategy, budget = options.strategy or plan.strategy, plan.max_executions
         if options.shard is not None and strategy != "exhaustive":
             budget = -(-budget // options.shard[1])  # the shards draw one sample between them
         return replace(

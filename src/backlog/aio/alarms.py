@@ -14,7 +14,7 @@ def _now_s() -> float:
 
 
 class Alarms:
-    """One thread rings them all, and ends soon after the last."""
+    """Calls back at given times. One thread serves all the alarms, and ends soon after the last."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()

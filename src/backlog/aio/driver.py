@@ -20,7 +20,7 @@ class Waiter(Protocol):
 
 class Loop(Protocol):
     def waiter(self) -> Waiter:
-        """For the waits of one call."""
+        """A new waiter, for the waits of one call."""
 
     async def call(self, step: Callable[[], object], urgent: bool) -> None:
         """Takes a step that may block, and raises what it raises.

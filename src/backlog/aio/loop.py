@@ -12,7 +12,7 @@ from backlog.aio.alarms import Alarms
 from backlog.seams import Poller, Process
 
 WORKERS = 4
-"""For each of the two pools."""
+"""The most threads in each of the two pools."""
 
 
 class AsyncioWaiter:

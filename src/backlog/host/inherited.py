@@ -14,11 +14,11 @@ _STATUS = re.compile(rb"\n(?:Umask|Cap...|NoNewPrivs|Seccomp|Seccomp_filters|Cpu
 
 class InheritedState(NamedTuple):
     umask: int
-    """Sent with each command."""
+    """The host's umask, which is sent with each command."""
     user: object
-    """Each identity that the host takes on has a watcher of its own."""
+    """The user and group ids. The host has one watcher for each set of them."""
     restrictions: object
-    """Some of these cannot be undone, so the watcher is replaced when they change."""
+    """Limits, capabilities and the like. Some cannot be undone, so a change replaces the watcher."""
 
 
 def user() -> object:

@@ -30,7 +30,7 @@ for name, path in ("backlog", sys.argv[1]), ("backlog.host", sys.argv[1] + "/hos
 from backlog.host.watcher.main import main
 main(*map(int, sys.argv[2:]))
 """
-"""Stands in empty packages for the two that would import the whole library."""
+"""Starts the watcher, with empty stand-ins for the two packages that would import the whole library."""
 _NEEDED = re.compile(r"PATH|TMPDIR|(DY)?LD_.*")
 """What the watcher may need in order to start. Any command can read its environment, so it gets no more."""
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -104,7 +104,7 @@ class Link:
         raise OSError(said.decode(errors="replace").strip().rpartition("\n")[2] or "it did not answer")
 
     def is_lost(self) -> bool:
-        """A watcher that works says nothing on the control socket."""
+        """Whether the watcher has died. A live one never writes to the control socket."""
         return self.inherited or bool(readable([self.control], 0))
 
     def last_words(self) -> str:

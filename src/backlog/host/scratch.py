@@ -17,7 +17,7 @@ from backlog.seams import Identity, Piece
 from backlog.values import STREAMS, Stream
 
 _LEAST_REMNANT = 4
-"""A shorter match with the marker's end could be the command's own bytes."""
+"""The fewest bytes that count as the marker's end. A shorter match could be the command's own output."""
 _WHOLE = ".whole"
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # a command could have put a link or a FIFO there
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL

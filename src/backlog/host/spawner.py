@@ -86,7 +86,7 @@ def _living(processes: Sequence[Process]) -> list[HostProcess]:
 
 
 def _doom(trees: Sequence[HostProcess]) -> list[HostProcess]:
-    """Returns those whose watcher could not be told."""
+    """Asks each tree's watcher to kill it. Returns the trees whose watcher could not be told."""
     by_link: dict[Link, list[HostProcess]] = {}
     for tree in trees:
         by_link.setdefault(tree.link, []).append(tree)

@@ -50,7 +50,7 @@ def find(trees: Sequence[T]) -> list[tuple[Entry, T]]:
     children: dict[int, list[Entry]] = {}
     for entry in entries.values():
         children.setdefault(entry.parent, []).append(entry)
-        if entry.is_watcher and entry.pid in watchers:  # it wears a mark while it spawns
+        if entry.is_watcher and entry.pid in watchers:  # it has a mark while it spawns
             continue
         if mark := procfs.mark_of(entry.pid):
             tree = by_mark.get(mark)

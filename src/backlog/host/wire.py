@@ -44,7 +44,7 @@ _NO_SIGPIPE = getattr(socket, "MSG_NOSIGNAL", 0)
 
 
 def stamp(mark: int) -> int:
-    """What tells a tree's word from that of another which had the slot."""
+    """The bits that tell this tree's word on the board from that of an earlier tree in the same slot."""
     return (mark & 0xFFFF_FFFF_FFFF) << 16
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from backlog_sim.cli.status import HARNESS_BUG, INTERRUPTED
+from backlog_sim.cli.status import BAD_INPUT, HARNESS_BUG, INTERRUPTED
 
 COMMANDS: dict[str, str] = {
     # name: the module of this package that defines it, as a function of that name
@@ -54,7 +54,12 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             sys.exit(INTERRUPTED)
-        except Exception:
+        except Exception as error:
+            from backlog_sim.scenario.errors import BadInput, printable_lines
+
+            if isinstance(error, BadInput):
+                click.echo(printable_lines(str(error)), err=True)
+                sys.exit(BAD_INPUT)
             click.echo(f"{traceback.format_exc()}This is a bug in backlog-sim, not in its input.", err=True)
             sys.exit(HARNESS_BUG)
 

@@ -34,7 +34,7 @@ def explain(rule: str | None, paths: tuple[Path, ...]) -> None:
 
 
 def _near(word: str) -> list[str]:
-    """For an id, those with its letter. For words, the rules that speak of them."""
+    """The rules to suggest: for an id, those with its letter; for words, those that mention them."""
     if parts := re.fullmatch(r"([A-Z])\W*0*(\d*)\W*", word.upper()):
         same = parts[1] + parts[2]
         return [same] if same in RULES else [id for id in RULES if id[0] == parts[1]]

@@ -10,17 +10,17 @@ import click
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from backlog_sim.cli import options as flag
-from backlog_sim.cli.output import Reporter, refuse, writing
+from backlog_sim.cli.output import Reporter, writing
 from backlog_sim.cli.run import checked, load, run_all
 from backlog_sim.cli.status import FAILED, INTERRUPTED
 from backlog_sim.conformance.adapter import Adapter
 from backlog_sim.conformance.protocol.reader import AdapterError
-from backlog_sim.fuzz.hunt import EXAMPLES, EXECUTIONS, Hunt, hunt
+from backlog_sim.fuzz.campaign import EXAMPLES, EXECUTIONS, Campaign, run_campaign
 from backlog_sim.fuzz.saving import save
 from backlog_sim.fuzz.themes import THEMES
 from backlog_sim.report.look import count
 from backlog_sim.run.subject import Backend
-from backlog_sim.scenario.errors import printable
+from backlog_sim.scenario.errors import BadInput, printable
 from backlog_sim.session import Options, Session
 
 _COUNT = click.IntRange(min=1)
@@ -56,11 +56,11 @@ def fuzz(
     Exits 0 if none did, 1 if one did, and 2 for bad input.
     """
     options = checked(Options(**flags))
-    with writing(save_dir):  # now, and not after a long hunt
+    with writing(save_dir):  # now, and not after a long campaign
         save_dir.mkdir(parents=True, exist_ok=True)
-    latest = Hunt()
+    latest = Campaign()
 
-    def watch(state: Hunt) -> None:
+    def watch(state: Campaign) -> None:
         nonlocal latest
         latest = state
         _status("shrinking" if state.failure else f"scenario {state.scenarios:,} of {examples:,}")
@@ -69,14 +69,16 @@ def fuzz(
     with tempfile.TemporaryDirectory() as home, Session(options) as session:
         set_hypothesis_home_dir(home)  # or it leaves its caches in the current folder
         try:
-            hunt(_subject(session), seed, examples, max_executions, themes or tuple(THEMES), progress=watch)
+            run_campaign(
+                _subject(session), seed, examples, max_executions, themes or tuple(THEMES), progress=watch
+            )
         except KeyboardInterrupt:  # a failure that is half shrunk is still worth saving
             interrupted = True
         finally:
             set_hypothesis_home_dir(None)
             _status("")
     if not (latest.scenarios or interrupted):
-        refuse("Nothing was run: the implementation supports none of the scenarios of these themes.")
+        raise BadInput("Nothing was run: the implementation supports none of the scenarios of these themes.")
     tried = f"{count(latest.scenarios, 'scenario')} and {count(latest.executions, 'execution')}"
     if latest.document is None or latest.failure is None:
         ending = "Interrupted, with no" if interrupted else "No"
@@ -98,9 +100,9 @@ def _subject(session: Session) -> Backend | Adapter:
     try:
         mode = session.adapter.start().hello.mode
     except AdapterError as error:
-        refuse(error)
+        raise BadInput(error) from None
     if mode != "seams":
-        refuse("Fuzzing needs an adapter in seams mode, and this one is in black-box mode.")
+        raise BadInput("Fuzzing needs an adapter in seams mode, and this one is in black-box mode.")
     return session.adapter
 
 

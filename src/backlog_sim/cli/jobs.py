@@ -15,13 +15,12 @@ from typing import Any
 from backlog_sim.cli.output import Draw
 from backlog_sim.engine.failure import Failure
 from backlog_sim.report.terminal import Detached, traceback_text
-from backlog_sim.run.runner import Result
-from backlog_sim.run.shards import combine
+from backlog_sim.run.runner import Result, combine
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.session import Options, Session
 
 Ran = tuple[Result, Options]
-"""With the options under which a failure was found."""
+"""A result, with the options (such as the shard) that reproduce its failure."""
 
 
 def run_cases(
@@ -132,7 +131,7 @@ def _work(scenario: Scenario, options: Options, slot: int) -> Result:
 
 
 def _portable(result: Result) -> Result:
-    """Pickling drops a traceback, and may refuse the exception."""
+    """The result in a form that can be pickled: the exception becomes its traceback's text."""
     if result.failure is None or result.failure.exception is None:
         return result
     failure = replace(result.failure, exception=Detached(traceback_text(result.failure.exception)))

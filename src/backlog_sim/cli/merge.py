@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from backlog_sim.cli import options as flag
-from backlog_sim.cli.output import Reporter, refuse
-from backlog_sim.report.shards import MergeError, merge_reports
+from backlog_sim.cli.output import Reporter
+from backlog_sim.report.shards import merge_reports
 
 
 @click.command()
@@ -22,10 +22,7 @@ def merge(paths: tuple[Path, ...], **flags: Any) -> None:
     Only here can an outcome be found never reached, or a fault never fired.
     """
     output = Reporter.taken_from(flags)
-    try:
-        entries = merge_reports(paths)
-    except MergeError as error:
-        refuse(error)
+    entries = merge_reports(paths)
     output.started -= sum([entry.result.seconds for entry in entries])
     for entry in entries:
         output.show(entry)

@@ -9,7 +9,7 @@ import click
 
 from backlog_sim.engine.replay import from_token
 from backlog_sim.engine.search import Strategy
-from backlog_sim.run.shards import MOST_SHARDS
+from backlog_sim.run.runner import MOST_SHARDS
 from backlog_sim.scenario.errors import closest
 
 Command = TypeVar("Command", bound=Callable[..., Any])

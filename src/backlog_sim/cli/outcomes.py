@@ -10,7 +10,7 @@ import click
 from backlog_sim.cli.authoring.patterns import brief, distinct
 from backlog_sim.cli.authoring.spelling import shortened
 from backlog_sim.cli.authoring.survey import Survey, label, load_without, survey, with_names
-from backlog_sim.report.command import shell_line
+from backlog_sim.report.command import path_argument, shell_line
 from backlog_sim.report.look import count
 from backlog_sim.report.terminal import failure_text, title_of
 from backlog_sim.scenario.document import read_source
@@ -32,12 +32,8 @@ def outcomes(file: Path, case: int | None, seed: int, max_executions: int | None
     The file's `expect` and `outcomes` may be wrong or missing. Exits with 1 if a rule is broken, or if the
     search runs out of budget.
     """
-    try:
-        text = read_source(file)
-        scenarios = [scenario for scenario, _ in load_without(text, str(file), lambda node, key: True)]
-    except ScenarioError as error:
-        click.echo(error, err=True)
-        sys.exit(2)
+    text = read_source(file)
+    scenarios = [scenario for scenario, _ in load_without(text, str(file), lambda node, key: True)]
     if case is not None and case > len(scenarios):
         raise click.BadParameter(f"the file has {count(len(scenarios), 'case')}", param_hint="--case")
     try:
@@ -78,8 +74,7 @@ def _report(found: Survey, entries: tuple[Pattern, ...], varying: list[Step]) ->
         yield "\n".join([title, *(values or ["  every result is the same on each schedule that was tried"])])
         block, token = found.way_to(index)
         flags = [] if scenario.case is None else ["--case", str(scenario.case)]
-        path = "./" * scenario.file.startswith("-") + scenario.file
-        command = shell_line(["backlog-sim", "run", path, *flags, "--replay", token])
+        command = shell_line(["backlog-sim", "run", path_argument(scenario.file), *flags, "--replay", token])
         yield indent("\n".join([*[block] * ("\n" in block), f"# timeline: {command}"]), "  ")
     unreached = [e for e in entries if all(mismatch(e.value, outcome) for outcome in all_found)]
     if unreached:

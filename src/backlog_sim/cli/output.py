@@ -8,22 +8,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import click
 
-from backlog_sim.cli.status import BAD_INPUT, FAILED, HARNESS_BUG, PASSED
+from backlog_sim.cli.status import FAILED, HARNESS_BUG, PASSED
 from backlog_sim.report.json import ReportEntry, document
 from backlog_sim.report.junit import junit
 from backlog_sim.report.look import TextStyle, clip, count
 from backlog_sim.report.summary import result_line, summary_lines
 from backlog_sim.report.terminal import failure_text, passing_lines
-from backlog_sim.scenario.errors import printable, printable_lines
-
-
-def refuse(message: object) -> NoReturn:
-    click.echo(printable_lines(str(message)), err=True)
-    sys.exit(BAD_INPUT)
+from backlog_sim.scenario.errors import BadInput, printable
 
 
 @contextmanager
@@ -31,7 +26,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        refuse(f"{path}: cannot write it: {error.strerror}")
+        raise BadInput(f"{path}: cannot write it: {error.strerror}") from None
 
 
 def terminal_style(whole: bool = False) -> TextStyle:
@@ -70,7 +65,7 @@ class Reporter:
             raise click.UsageError("--junit and --html name the same file")
         for path in self._files():
             if path.suffix.lower() in (".yaml", ".yml"):  # as in `--junit *.yaml`, with the name forgotten
-                refuse(f"{path}: a report would overwrite this, which is named like a scenario")
+                raise BadInput(f"{path}: a report would overwrite this, which is named like a scenario")
             with writing(path):  # now, and not after a long search
                 path.parent.mkdir(parents=True, exist_ok=True)
 
@@ -116,7 +111,7 @@ _EVERY_S = 0.1
 
 
 class Progress(AbstractContextManager["Progress"]):
-    """It is drawn by the search's own thread, as another thread would look like an actor's doing."""
+    """A status line. The search's own thread draws it: another thread would be taken for an actor's."""
 
     def __init__(self, total: int, width: int) -> None:
         self.done = 0

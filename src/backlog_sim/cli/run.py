@@ -10,9 +10,9 @@ import click
 
 from backlog_sim.cli import options as flag
 from backlog_sim.cli.jobs import run_cases
-from backlog_sim.cli.output import Progress, Reporter, refuse, writing
+from backlog_sim.cli.output import Progress, Reporter, writing
 from backlog_sim.cli.status import BAD_INPUT, INTERRUPTED
-from backlog_sim.conformance.known import KnownFailures, KnownFailuresError
+from backlog_sim.conformance.known import KnownFailures
 from backlog_sim.report import trace
 from backlog_sim.report.command import replay_command
 from backlog_sim.report.json import ReportEntry
@@ -21,7 +21,7 @@ from backlog_sim.report.shards import shard_fields
 from backlog_sim.run.runner import Result, unreached
 from backlog_sim.scenario.bundled import bundled_folder
 from backlog_sim.scenario.document import read_source
-from backlog_sim.scenario.errors import Mistake, ScenarioError
+from backlog_sim.scenario.errors import BadInput, Mistake, ScenarioError
 from backlog_sim.scenario.load import find_files, load_file
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.session import Options
@@ -63,7 +63,7 @@ def run(
     if update:
         _update(paths, case, options, output)
     scenarios = load(paths, case)
-    known = options.known_failures and _read_known(options.known_failures)
+    known = options.known_failures and KnownFailures.read(options.known_failures)
     stale = known.stale(scenarios if case is None else load(paths)) if known else []
     rewritten = rewrite and _known_to_rewrite(rewrite)
     entries = run_all(scenarios, options, output, jobs, fail_fast)
@@ -93,7 +93,7 @@ def _update(paths: Sequence[str], case: int | None, options: Options, output: Re
     ):
         if given:
             raise click.UsageError(f"--update cannot go with {name}: {why}")
-    files, entries = scenario_files(paths), []
+    files, entries = find_files(paths), []
     _for_each_file(files, lambda file: update.load(read_source(file), str(file)))
 
     def rewrite(file: Path) -> None:
@@ -117,7 +117,7 @@ def _for_each_file(files: Sequence[Path], action: Callable[[Path], object]) -> N
         except ScenarioError as error:
             mistakes += error.mistakes
     if mistakes:
-        refuse(ScenarioError(mistakes))
+        raise ScenarioError(mistakes)
 
 
 def checked(options: Options) -> Options:
@@ -129,22 +129,17 @@ def checked(options: Options) -> Options:
 def load(paths: Sequence[str | Path], case: int | None = None) -> list[Scenario]:
     """Exits with every mistake in every file, before anything is run."""
     scenarios: list[Scenario] = []
-    files = scenario_files(paths)
+    files = find_files(paths)
     _for_each_file(files, lambda file: scenarios.extend(load_file(file)))
     if case is None:
         return scenarios
     if len(files) > 1:
         raise click.UsageError(f"--case needs one file, and there are {len(files)}")
     if case > len(scenarios):
-        refuse(f"{files[0]}:1:1: there is no case {case}; the file has {count(len(scenarios), 'case')}")
+        raise BadInput(
+            f"{files[0]}:1:1: there is no case {case}; the file has {count(len(scenarios), 'case')}"
+        )
     return [scenarios[case - 1]]
-
-
-def scenario_files(paths: Sequence[str | Path]) -> list[Path]:
-    try:
-        return find_files(paths)
-    except ScenarioError as error:
-        refuse(error)
 
 
 def run_all(
@@ -170,7 +165,7 @@ def run_all(
                 failure = result.failure
                 if failure is not None and failure.kind == "adapter" and result.implementation is None:
                     # An adapter that has never said hello is bad input, and would fail every case alike.
-                    refuse("\n  ".join((failure.message, *failure.details)))
+                    raise BadInput("\n  ".join((failure.message, *failure.details)))
                 entries.append(entry_of(result, used))
                 shown.done += 1
                 shown.clear()
@@ -234,25 +229,18 @@ def _notes(results: Sequence[Result], options: Options) -> list[str]:
 # The known-failures file
 
 
-def _read_known(path: Path) -> KnownFailures:
-    try:
-        return KnownFailures.read(path)
-    except KnownFailuresError as error:
-        refuse(error)
-
-
 def _known_to_rewrite(path: Path) -> KnownFailures:
-    """A file that is there must be one of ours: anything else would be lost."""
+    """The list to overwrite. An existing file must parse as one, so that no other file is lost."""
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        return _read_known(path) if path.exists() and path.stat().st_size else KnownFailures(path)
+        return KnownFailures.read(path) if path.exists() and path.stat().st_size else KnownFailures(path)
 
 
 def _rewrite_known(known: KnownFailures, results: Sequence[Result]) -> str:
-    """Returns a note for the report."""
+    """Writes the failing cases to the file, and returns a note for the report."""
     with writing(known.path):
         known.path.write_text(known.rewritten(results), encoding="utf-8")
-    return f"{known.path} now lists {count(len(_read_known(known.path).entries), 'known failure')}."
+    return f"{known.path} now lists {count(len(KnownFailures.read(known.path).entries), 'known failure')}."
 
 
 _NOT_FOR_CONFORM = ("paths", "backend", "defect", "case", "replay", "update")

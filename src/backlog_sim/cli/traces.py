@@ -1,8 +1,6 @@
 """`backlog-sim verify`, `replay` and `fork`."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -10,16 +8,16 @@ from typing import Any, NoReturn
 import click
 
 from backlog_sim.cli import options as flag
-from backlog_sim.cli.output import Progress, refuse, terminal_style, writing
+from backlog_sim.cli.output import Progress, terminal_style, writing
 from backlog_sim.cli.run import checked
 from backlog_sim.cli.status import FAILED, PASSED
 from backlog_sim.report import trace as traces
-from backlog_sim.report.command import shell_line
+from backlog_sim.report.command import path_argument, shell_line
 from backlog_sim.report.look import TextStyle, count
 from backlog_sim.report.summary import result_line
 from backlog_sim.report.terminal import failure_text, outcome_lines
-from backlog_sim.report.trace import Trace, TraceError, rerun
-from backlog_sim.scenario.errors import printable, printable_lines
+from backlog_sim.report.trace import TraceError, rerun
+from backlog_sim.scenario.errors import BadInput, printable, printable_lines
 from backlog_sim.session import Options
 
 _trace_argument = click.argument("path", metavar="TRACE", type=click.Path(readable=False, path_type=Path))
@@ -40,7 +38,7 @@ def verify(paths: tuple[Path, ...]) -> None:
         else:
             click.echo(printable(f"{path}: intact, {count(len(trace.lines), 'line')}: {trace.header.name}"))
     if errors:
-        refuse("\n".join(errors))
+        raise BadInput("\n".join(errors))
 
 
 @click.command()
@@ -55,10 +53,11 @@ def replay(path: Path, full_timeline: bool, **flags: Any) -> None:
     Exits 1 when the failure comes again, 0 when it does not, and 2 for a bad trace or a replay that diverges.
     """
     look, options = terminal_style(full_timeline), checked(Options(**flags))
-    with _opened(path, look) as (trace, draw):
+    trace = traces.verify(path)
+    with Progress(1, look.width) as shown:
         if trace.header.subject == "test":
             click.echo(printable_lines(trace.closing.report))
-        ran = rerun.replay(trace, options, draw)
+        ran = rerun.replay(trace, options, partial(shown.draw, str(path)))
     if ran.result.failure is None:
         click.echo(f"{result_line(ran.result, look)}\nThe failure did not come again.")
         sys.exit(PASSED)
@@ -82,8 +81,9 @@ def fork(path: Path, at: int, full_timeline: bool, **flags: Any) -> None:
     A failure exits 1, and its trace goes beside TRACE or into --trace-dir.
     """
     look, options = terminal_style(full_timeline), checked(Options(**flags))
-    with _opened(path, look) as (trace, draw):
-        ran = rerun.fork(trace, at, options, draw)
+    trace = traces.verify(path)
+    with Progress(1, look.width) as shown:
+        ran = rerun.fork(trace, at, options, partial(shown.draw, str(path)))
     fixed = f"With the first {count(len(ran.options.prefix), 'choice')} kept"
     if ran.result.failure is None:
         lines = [result_line(ran.result, look), *outcome_lines(ran.result, look)]
@@ -94,15 +94,6 @@ def fork(path: Path, at: int, full_timeline: bool, **flags: Any) -> None:
     _report(ran, directory, look, f"{fixed}, it fails {'as before' if ran.same else 'in another way'}.")
 
 
-@contextmanager
-def _opened(path: Path, look: TextStyle) -> Iterator[tuple[Trace, Callable[[int], object]]]:
-    try:
-        with Progress(1, look.width) as shown:
-            yield traces.verify(path), partial(shown.draw, str(path))
-    except TraceError as error:
-        refuse(error)
-
-
 def _report(ran: rerun.Rerun, directory: Path | None, look: TextStyle, said: str) -> NoReturn:
     command = ""
     if directory is not None:
@@ -110,9 +101,7 @@ def _report(ran: rerun.Rerun, directory: Path | None, look: TextStyle, said: str
             saved = traces.save(ran.result, ran.options, directory, ran.kept)
         words = ["--adapter", ran.options.adapter] if ran.options.adapter is not None else []
         words += ["--backend", "real"] * (ran.options.backend == "real")
-        command = shell_line(
-            ["backlog-sim", "replay", "./" * str(saved).startswith("-") + str(saved), *words]
-        )
+        command = shell_line(["backlog-sim", "replay", path_argument(saved), *words])
     numbers = [line.seq for line in ran.kept[1:] if line.known]
 
     def seq(index: int) -> int:

@@ -1,4 +1,4 @@
-"""Judges scenarios against one adapter command, whose process it starts, and starts again after a mishap."""
+"""Judges scenarios against one adapter command. Starts its process, and restarts it after an error."""
 
 import time
 from contextlib import AbstractContextManager
@@ -25,7 +25,7 @@ class Adapter(AbstractContextManager["Adapter"]):
         """Raises `KnownFailuresError` if that file cannot be read."""
         self.command = command
         self.hello: Hello | None = None
-        """The latest, once there has been one."""
+        """The adapter's latest `hello`, or None before it has started."""
         self._limits = Limits() if timeout_s is None else Limits(3 * timeout_s, timeout_s)
         self._known = None if known is None else KnownFailures.read(known)
         self._link: AdapterProcess | None = None
@@ -36,7 +36,7 @@ class Adapter(AbstractContextManager["Adapter"]):
         self.close()
 
     def start(self) -> AdapterProcess:
-        """Its process. Each failure to start may take long, so it is not tried for ever."""
+        """The adapter's process, started if need be. Gives up after `_MOST_FAILED_STARTS` failures."""
         if len(self._failed_starts) >= _MOST_FAILED_STARTS:
             raise AdapterError(f"not run, as the adapter does not start: {self._failed_starts[-1]}")
         if self._link is None or self._link.stopped:
@@ -49,7 +49,7 @@ class Adapter(AbstractContextManager["Adapter"]):
         return self._link
 
     def run(self, scenario: Scenario, plan: Plan | None = None, progress: Progress = None) -> Result:
-        """Whatever the adapter does, this gives a verdict. The plan's profile is the adapter's to say."""
+        """Whatever the adapter does, this gives a verdict."""
         started = time.perf_counter()
         try:
             result = self._judge(self.start(), scenario, plan or plan_for(scenario, Backend()), progress)
@@ -65,7 +65,7 @@ class Adapter(AbstractContextManager["Adapter"]):
 
     def probe(self, scenario: Scenario, max_executions: int) -> Result:
         """For a fuzzer, in seams mode: the rules alone judge it, and a failure is not shrunk."""
-        plan = replace(plan_for(scenario, Backend()), max_executions=max_executions, shrink_budget=0)
+        plan = replace(plan_for(scenario, Backend(), 0, max_executions), shrink_budget=0)
         try:
             if reason := unsupported(scenario, self.start().hello):
                 return Result(scenario, "skipped", reason=reason, excuse="unsupported")
@@ -85,7 +85,7 @@ class Adapter(AbstractContextManager["Adapter"]):
         return self._black_box.run(link, scenario)
 
     def _end(self, error: AdapterError) -> AdapterError:
-        """Stops the process if the error has not, and then adds its last words."""
+        """Stops the process if it still runs, and adds the end of its output to the error."""
         try:
             if self._link is not None and not self._link.stopped:
                 self._link.fail(error.message, *error.details)

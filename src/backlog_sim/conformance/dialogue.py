@@ -24,7 +24,7 @@ _BATCH = 200
 
 
 class Inconsistent(AdapterError):
-    """A call said two things after one past."""
+    """The adapter gave two different replies after the same exchange."""
 
 
 class Point:
@@ -33,12 +33,12 @@ class Point:
     def __init__(self, id: int, op: str, request: bytes) -> None:
         self.id = id
         self.op = op
-        """Of the request that began the call."""
+        """The `op` of the request that began the call."""
         self.request = request
         self.reply = b""
         self.message: Message = None  # type: ignore[assignment]  # set as soon as it is asked
         self.result: Any = None
-        """Once the call has returned."""
+        """The call's result, once it has returned."""
         self.after: dict[Hashable, Point] = {}
 
 
@@ -51,7 +51,7 @@ class Dialogue:
         self._unchecked: deque[Point] = deque()
 
     def id_of(self, caller: str) -> int:
-        """The same in every execution, so that lines can be compared as they are."""
+        """The caller's request id. It is the same in every execution, so lines can be compared as bytes."""
         return self._ids.setdefault(caller, len(self._ids) + 2)
 
     def repeat(self, point: Point) -> Point:
@@ -61,7 +61,7 @@ class Dialogue:
         return point
 
     def ask(self, before: Point, key: Hashable, id: int, fields: Mapping[str, Any]) -> Point:
-        """What has not been asked before."""
+        """Sends a request whose reply is not known yet, and waits for that reply."""
         op = before.op if fields["op"] == "resume" else fields["op"]
         point = Point(id, op, line_of({"id": id, **fields}))
         self._unsent.append(point)
@@ -72,7 +72,7 @@ class Dialogue:
         return point
 
     def finish(self) -> None:
-        """Waits until all that was taken for known has come true."""
+        """Reads every outstanding reply, and checks it against the one that was predicted."""
         self._flush()
         self._check(0)
 
@@ -101,7 +101,7 @@ class Dialogue:
 
 
 def _gist(message: Message, point: Point) -> object:
-    """An error's `detail` may hold anything, such as an address."""
+    """What must be equal in two replies. An error's `detail` need not be: it may hold an address."""
     if not isinstance(message, Reply):
         return message
     return message.error or read_result(point.op, message)

@@ -35,7 +35,7 @@ class Lost(BaseException):
 
 
 class Foreign:
-    """Makes the subjects of one search."""
+    """Makes the `ForeignTable`s of one search, which share one dialogue."""
 
     def __init__(
         self, dialogue: Dialogue, hello: said.Hello, merging: bool = True, assuming: bool = True
@@ -95,12 +95,12 @@ class ForeignTable:
         self._spec = spec
         self._lock = TableLock(seams.machine, spec.name)
         self._state: Point | None = None
-        """Where the last section that may have changed it ended. That past holds those of all before it."""
+        """Stands for the table's state: the point at which the last lock section that changed it ended."""
         self._handles: dict[str, FakeHandle] = {}
         self._kept: dict[str, tuple[str, str]] = {}
         """The job and stream of each path that `keep` has given."""
         self._jobs: dict[str, str] = {}
-        """Of each handle that a verdict has given."""
+        """The job of each handle that a verdict has given."""
         announce(seams.scheduler, spec)
         self._scheduler.state.store(("table", spec.name), None)
         if not foreign.hello.has("dispose"):

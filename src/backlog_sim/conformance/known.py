@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from backlog_sim.engine.failure import Failure
 from backlog_sim.run.runner import Result
-from backlog_sim.scenario.errors import printable, quote
+from backlog_sim.scenario.errors import BadInput, printable, quote
 from backlog_sim.scenario.types import Scenario
 
 VERSION = 1
@@ -27,7 +27,7 @@ _AWKWARD = re.compile(r"[#%\\\s]")
 """In a file's name these are written as in a URL."""
 
 
-class KnownFailuresError(ValueError):
+class KnownFailuresError(BadInput, ValueError):
     """Its text reads `FILE:LINE:COLUMN: cause`."""
 
 
@@ -104,7 +104,7 @@ class KnownFailures:
         return found
 
     def rewritten(self, results: Sequence[Result]) -> str:
-        """Its text, listing just the cases that fail. Comments stay, as do entries that still hold."""
+        """The file's new text, listing just the cases that fail. Comments stay, as do entries that hold."""
         failing = [result for result in results if _fails(result)]
         passing = [result.scenario for result in results if not _fails(result)]
         kept = [

@@ -17,7 +17,7 @@ from backlog_sim.scenario.types import Pattern, Scenario, Step
 
 
 def features_of(scenario: Scenario) -> set[Feature]:
-    """What it needs in either mode."""
+    """The adapter features that the scenario needs, in either mode."""
     steps, plain = scenario.steps, TableSpec("")
     needs = {"exec" if step.verb in ("drop", "status") else step.verb for step in steps}
     needs &= set(get_args(Feature))
@@ -33,7 +33,7 @@ def features_of(scenario: Scenario) -> set[Feature]:
 
 
 def unsupported(scenario: Scenario, hello: Hello) -> str | None:
-    """Why this implementation cannot be asked, whatever its mode."""
+    """Why this implementation cannot run the scenario in either mode, or None if it can."""
     if scenario.asyncio:
         return "the asyncio form is particular to `backlog`, and no part of the protocol"
     if any(step.verb == "drive" for step in scenario.steps):
@@ -52,7 +52,7 @@ _REPEATABLE = ("poll", "read", "kill", "remove", "sink")
 
 
 def loosened(scenario: Scenario) -> Scenario:
-    """Without the expectations of our own wording, and of counts and times that are ours alone.
+    """The scenario without expectations of wording, counts and times that are particular to `backlog`.
 
     The invariants still judge what those stood for: a cut (S5), the polls of a window (W2), one line (T4).
     """
@@ -95,7 +95,7 @@ def counted_fault(scenario: Scenario) -> str | None:
 
 
 def counted_turn(scenario: Scenario) -> str | None:
-    """The same, for its `schedule`."""
+    """Why its `schedule` may not fit an implementation that makes more calls or fewer."""
     for turn, place in scenario.schedule:
         if turn.steps is not None or (turn.until and _is_free(turn.until, turn.nth)):
             return f"the schedule on line {place.line} counts steps, whose number the rules leave free"

@@ -57,7 +57,7 @@ class AdapterProcess:
         self._stderr_bytes = 0
         self._ended = False
         self.directory = tempfile.mkdtemp(prefix="adapter-")
-        """Its TMPDIR."""
+        """The adapter's TMPDIR, which is removed when it stops."""
         self._child = _start(command, self.directory)
         self._stop = weakref.finalize(self, _destroy, self._child, self.directory)
         assert self._child.stdin and self._child.stdout and self._child.stderr  # noqa: PT018
@@ -144,7 +144,7 @@ class AdapterProcess:
             self.fail(error.message, *error.details)
 
     def fail(self, message: str, *details: str) -> NoReturn:
-        """Kills the adapter, and raises an error that ends in its last words."""
+        """Kills the adapter, and raises an error that ends with its last lines and its stderr."""
         if not self.stopped:
             self._read_stderr()
         self._stop()
@@ -228,7 +228,7 @@ class AdapterProcess:
                 self._poll.unregister(self._err)
 
     def _has_exited(self) -> bool:
-        """It is not reaped, so that its pid still names its process group."""
+        """Looks without reaping, so that the pid still names the adapter's process group."""
         try:
             return bool(psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE)
         except psutil.NoSuchProcess:

@@ -17,7 +17,7 @@ Start = Callable[[], AdapterProcess]
 Progress = Callable[[int], object] | None
 
 SECOND_LOOK = 40
-"""Executions that a passing search spends on orders which its assumption says are all alike."""
+"""Executions that a passing search spends on testing the assumption in `dialogue.py`."""
 WITHOUT_ASSUMPTION = 3_000
 """The most executions once that assumption has proved false."""
 

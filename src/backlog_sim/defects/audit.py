@@ -34,7 +34,7 @@ class Audit:
 
     @property
     def unmeasured(self) -> list[str]:
-        """The rules with no defect to try, so that a scenario's word is all there is."""
+        """The rules that have no seeded defect, so the audit cannot measure them."""
         return [rule for rule in RULES if all(defect.rule != rule for defect in self.defects)]
 
     def claims(self, rule: str) -> bool:

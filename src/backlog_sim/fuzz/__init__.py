@@ -1,4 +1,4 @@
-"""Generated scenarios: Hypothesis strategies, a hunt that uses them, and a state machine."""
+"""Generated scenarios: Hypothesis strategies, a campaign that uses them, and a state machine."""
 
 from backlog_sim.fuzz.drawing import scenario_of
 from backlog_sim.fuzz.machine import BacklogMachine

@@ -48,5 +48,5 @@ def scenario_of(document: Document) -> Scenario:
 
 
 def lenient(scenario: Scenario, backend: Backend) -> CompiledScenario:
-    """A generated step may well fail. Whether it should is for the model to say, and not for an `expect`."""
+    """Compiles the scenario so that only the rules judge it: a generated step may rightly give an error."""
     return CompiledScenario(scenario, replace(backend, observer=lambda step, result: None))

@@ -27,7 +27,7 @@ _IDS = st.integers(1, 4).map("bg-{}".format)
 class BacklogMachine(RuleBasedStateMachine):
     """To judge another table, set `backend` in a subclass.
 
-    Each rule adds a step to one scenario, which is then played from its start with every check on. So a
+    Each rule adds a step to one scenario, which is then run from its start with every check on. So a
     failure is a scenario too, and its message holds the file.
     """
 
@@ -54,41 +54,41 @@ class BacklogMachine(RuleBasedStateMachine):
     def start(self, verb: str, owner: str, scope: str, program: list[Any]) -> None:
         name = f"job{len(self._programs)}"
         self._programs[name] = program
-        self._play({verb: name, "owner": owner, "scope": scope})
+        self._add_step({verb: name, "owner": owner, "scope": scope})
 
     @rule(owner=_OWNERS)
     def harvest(self, owner: str) -> None:
-        self._play({"harvest": owner})
+        self._add_step({"harvest": owner})
 
     @rule(verb=st.sampled_from(["release", "drop"]), owner=_OWNERS)
     def release(self, verb: str, owner: str) -> None:
-        self._play({verb: owner})
+        self._add_step({verb: owner})
 
     @rule(scope=_SCOPES | st.just("/"), grace=_GRACES)
     def halt(self, scope: str, grace: dict[str, Any]) -> None:
-        self._play({"halt": scope, **grace})
+        self._add_step({"halt": scope, **grace})
 
     @rule(verb=st.sampled_from(["stop", "wait", "peek"]), id=_IDS, owner=_OWNERS)
     def reach(self, verb: str, id: str, owner: str) -> None:
-        self._play({verb: id, "owner": owner})
+        self._add_step({verb: id, "owner": owner})
 
     @rule(scope=_SCOPES)
     def enrol(self, scope: str) -> None:
-        self._play({"enrol": f"review{len(self._steps)}", "scope": scope})
+        self._add_step({"enrol": f"review{len(self._steps)}", "scope": scope})
 
     @rule(verb=st.sampled_from(["stopping", "leave"]), id=_IDS)
     def ask_or_leave(self, verb: str, id: str) -> None:
-        self._play({verb: id})
+        self._add_step({verb: id})
 
     @rule(verb=st.sampled_from(["standing", "status"]), scope=_SCOPES)
     def look(self, verb: str, scope: str) -> None:
-        self._play({verb: scope})
+        self._add_step({verb: scope})
 
     @rule(ms=strategies.moments(_WINDOW))
     def sleep(self, ms: int) -> None:
-        self._play({"sleep": ms})
+        self._add_step({"sleep": ms})
 
-    def _play(self, step: dict[str, Any]) -> None:
+    def _add_step(self, step: dict[str, Any]) -> None:
         self._steps.append(step)
         document = {
             "window": {"polls": _WINDOW.polls, "interval_ms": _WINDOW.interval_ms},

@@ -24,7 +24,7 @@ _BLOCK_DEPTH = {"programs": 1, "actors": 3, "finally": 2, "faults": 1, "outcomes
 
 
 def save(document: Document, failure: Failure, directory: Path, seed: int) -> Path:
-    """Never over a file that exists."""
+    """Writes the scenario to a new file in the directory, and returns its path."""
     heading: Document = {"name": f"found by fuzzing with seed {seed}"}
     if failure.rule:
         heading["rules"] = [failure.rule]
@@ -42,7 +42,7 @@ def save(document: Document, failure: Failure, directory: Path, seed: int) -> Pa
 
 
 def allowing_errors(document: Document) -> Document:
-    """A file has to name each error that it allows. These are the ones that `backlog` gives by the rules."""
+    """Adds an `expect` or `outcomes` for each error that `backlog` rightly gives, as a file must."""
     named = copy.deepcopy(document)
     steps: dict[str, dict[str, Any]] = {}
     for listed in (*named["actors"].values(), named.get("finally", [])):

@@ -50,15 +50,17 @@ def comparisons(
 
 def compare(scenario: Scenario, backend: Backend, budget: int) -> Comparison | None:
     """Both searches go on past failures. None if even the reduced one needs more than the budget."""
-    cast = lenient(scenario, backend)
-    reduced, plain = CheckedExecutor(cast), CheckedExecutor(cast)
+    compiled = lenient(scenario, backend)
+    reduced, plain = CheckedExecutor(compiled), CheckedExecutor(compiled)
     graph, tree = ReducedSearch(reduced), TreeSearch(plain)
     found = _findings(islice(graph, budget))
     if not graph.done:
         return None
     truth = _findings(islice(tree, budget))
     if not tree.done:
-        samples = [islice(kind(CheckedExecutor(cast), 0), budget // 4) for kind in (RandomSearch, PctSearch)]
+        samples = [
+            islice(kind(CheckedExecutor(compiled), 0), budget // 4) for kind in (RandomSearch, PctSearch)
+        ]
         truth |= _findings(chain(*samples))
     invented = found - truth if tree.done else frozenset()
     outcomes, violations = (sum([entry[0] == kind for entry in found]) for kind in ("outcome", "violation"))

@@ -32,7 +32,7 @@ _QUESTIONS = ("alive", "scratch", "calls", "processes", "until", "streamed")
 
 
 def windows() -> st.SearchStrategy[PollBudget]:
-    """Short ones, with no polls among them."""
+    """Short windows, including one of zero polls."""
     return st.sampled_from([PollBudget(polls, 10) for polls in (1, 2, 0, 1, 3)])
 
 
@@ -88,10 +88,10 @@ def scenarios(
     if questions:
         asked = [verb for verb in _QUESTIONS if verb != "streamed" or "sink" in theme.options]
         theme = theme.mixed(Theme((*theme.verbs[:3], draw(st.sampled_from(asked)), "settle")))
-    return _Writer(draw, theme, questions).document(most_steps)
+    return _ScenarioDrawer(draw, theme, questions).document(most_steps)
 
 
-class _Writer:
+class _ScenarioDrawer:
     """Draws one scenario from top to bottom, so that a step names only what an earlier one brought in."""
 
     def __init__(self, draw: st.DrawFn, theme: Theme, naming: bool) -> None:

@@ -57,7 +57,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 class LazyLoader:
-    """Notices what concerns the simulator, and only then loads it."""
+    """Loads the rest of the plugin only when the run meets a scenario file or a search."""
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config

@@ -63,7 +63,7 @@ class Plugin(Searches):
 
 
 def _coverage(records: list[SearchRecord]) -> str:
-    """A shard cannot know whether the others were run."""
+    """The `backlog_exhaustive` property. A shard says `shard`: it cannot know whether the others ran."""
     if not all(record["exhaustive"] for record in records):
         return "false"
     return "shard" if any(record.get("shard", (1, 1))[1] > 1 for record in records) else "true"

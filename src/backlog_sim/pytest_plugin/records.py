@@ -9,7 +9,7 @@ CACHE_KEY = "backlog_sim/v1/schedules"
 
 class Shard(NamedTuple):
     number: int
-    """From 1."""
+    """Counted from 1."""
     total: int
 
     @property
@@ -24,7 +24,7 @@ class SearchRecord(TypedDict):
     exhaustive: bool
     failed: bool
     schedule: str
-    """The failing one, as a token."""
+    """The failing schedule, as a replay token."""
     notes: NotRequired[list[str]]
     """Why it is not exhaustive, and what else deserves a look."""
     replayed: NotRequired[bool]
@@ -32,13 +32,13 @@ class SearchRecord(TypedDict):
     shard: NotRequired[list[int]]
     marks: NotRequired[list[Any]]
     whole: NotRequired[dict[str, Any]]
-    """What it takes to judge the marks of all the shards."""
+    """What is needed to check that the shards together reached every outcome and fault."""
     artifact: NotRequired[list[str]]
     """A file's name and text."""
 
 
 def failed_schedules(config: pytest.Config) -> dict[str, str]:
-    """By search. Another program may have written the cache, so it is not trusted."""
+    """The cached failing schedule of each search. Another program may have written it, so it is checked."""
     cache = getattr(config, "cache", None)
     kept = None if cache is None else cache.get(CACHE_KEY, None)
     return {k: v for k, v in kept.items() if isinstance(v, str)} if isinstance(kept, dict) else {}
@@ -55,5 +55,5 @@ def name_with(name: str, shard: Shard | None) -> str:
 
 
 RECORDS = pytest.StashKey[list[SearchRecord]]()
-"""On a test, until its next report takes them."""
+"""A test's records, kept until its next report takes them."""
 SHARD = pytest.StashKey[Shard]()

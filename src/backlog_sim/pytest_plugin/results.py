@@ -18,7 +18,7 @@ class ResultCollector:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self._config, self._options = config, options
         self._searches: dict[str, dict[int, SearchRecord]] = defaultdict(dict)
-        """Each one's records, by shard."""
+        """Each search's records, by shard number."""
         self._shard_reports: dict[str, list[pytest.TestReport]] = defaultdict(list)
         self._schedules: dict[str, str] = {}
         self._saved: list[str] = []
@@ -41,7 +41,7 @@ class ResultCollector:
                 self._save(*record.pop("artifact"))
 
     def _judge(self, search: str, last: SearchRecord, report: pytest.TestReport) -> None:
-        """What holds only of a whole search is charged to the shard that ends last."""
+        """Checks what only a whole search can show, and fails the shard that ends last if need be."""
         records = self._searches[search].values()
         if "whole" not in last or any(record["failed"] for record in records):
             return

@@ -127,7 +127,7 @@ def stale_entries(session: pytest.Session, path: Path, collected: list[Scenario]
 
 
 def _report(result: Result, command: str = "") -> str:
-    """pytest has printed the title, and shows the first line in its short summary."""
+    """The failure's text without its title, which pytest prints. The first line goes in the summary."""
     title, _, rest = failure_text(result, command).partition("\n\n")
     headline, _, rest = rest.partition("\n")
     return "\n".join([headline, *map(str.strip, title.splitlines()[1:]), rest])

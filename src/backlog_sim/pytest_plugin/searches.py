@@ -13,8 +13,8 @@ import pytest
 
 from backlog_sim.engine.replay import Deviations, from_token
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, SearchRecord, failed_schedules
-from backlog_sim.report.command import shell_line
-from backlog_sim.run.shards import MOST_SHARDS
+from backlog_sim.report.command import path_argument, shell_line
+from backlog_sim.run.runner import MOST_SHARDS
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.session import Options, Session
 
@@ -35,7 +35,7 @@ class Searches:
             raise pytest.UsageError(str(error)) from None
         config.add_cleanup(self.session.close)
         self.cases: list[Scenario] = []
-        """All that were collected, whether or not they are selected."""
+        """Every case that was collected, whether or not it is selected."""
         self.from_controller = from_controller
         self._schedules: dict[str, str] = (
             from_controller["schedules"] if from_controller else failed_schedules(config)
@@ -50,13 +50,13 @@ class Searches:
         return None
 
     def command(self, item: pytest.Item, search: str, token: str | None, for_scenario: bool = False) -> str:
-        """Follows the schedule if there is one, and otherwise repeats the search."""
+        """The pytest command that replays the schedule or, with no `token`, repeats the search."""
         name = search.partition("::")[2]
         if token is None and SHARD in item.stash:
             name = name.partition("[")[0]  # pytest selects the shards by this, but not by their parameters
         path = os.path.relpath(item.path, self.config.invocation_params.dir)
         flags = flags_of(self.config, self.options.seed, token, for_scenario)
-        return shell_line(["pytest", f"{'./' * path.startswith('-')}{path}::{name}", *flags])
+        return shell_line(["pytest", f"{path_argument(path)}::{name}", *flags])
 
     def attach(self, record: SearchRecord, save: Callable[[Path], Path]) -> None:
         """A trace travels with the report, since this worker may be on another machine."""
@@ -151,7 +151,7 @@ def options_of(config: pytest.Config, seed: int) -> Options:
 
 
 def flags_of(config: pytest.Config, seed: int, token: str | None, for_scenario: bool) -> list[str]:
-    """Those that bring a failure about again: by its schedule, or else by the same search."""
+    """The flags that reproduce a failure: by its schedule, or else by the same search."""
     names = ["backend", "adapter", "adapter-timeout", "defect"] if for_scenario else []
     names += ["strategy", "max-executions", "shards", "replay"] if token is None else []
     flags = {name: config.getoption(f"--backlog-{name}") for name in names}

@@ -20,7 +20,7 @@ from backlog_sim.pytest_plugin.fixtures import PerExecutionFixtures, forget_outp
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, shards_of
 from backlog_sim.pytest_plugin.searches import Searches
 from backlog_sim.report.terminal import counterexample_text
-from backlog_sim.run.shards import MOST_SHARDS
+from backlog_sim.run.runner import MOST_SHARDS
 from backlog_sim.usercode.explore import examine, unreached
 from backlog_sim.usercode.report import error_of
 from backlog_sim.usercode.settings import Settings
@@ -36,7 +36,7 @@ class Marker(NamedTuple):
 
 
 def marker_of(item: pytest.Function) -> Marker:
-    """Those of the test, its class and its module together. Raises `TypeError` or `ValueError`."""
+    """Merges the markers of the test, its class and its module. Raises `TypeError` or `ValueError`."""
     given: dict[str, Any] = {}
     for node in item.listchain():
         for mark in node.own_markers:  # a parameter's come after the function's
@@ -61,7 +61,7 @@ def marker_of(item: pytest.Function) -> Marker:
 
 
 _ORIGIN = pytest.StashKey[tuple[Searches, str]]()
-"""With the test's id, less its shard."""
+"""The run's `Searches`, and the test's id without its shard."""
 _TEST = pytest.StashKey["WorldTest"]()
 
 

@@ -31,7 +31,7 @@ def replay_command(result: Result, options: Options) -> str:
         flags["shard"] = options.shard and "{}/{}".format(*options.shard)
         flags["replay"] = None if options.replay is None else to_token(options.replay)
     words = [word for flag, value in flags.items() if value is not None for word in (f"--{flag}", str(value))]
-    return shell_line(["backlog-sim", "run", "./" * scenario.file.startswith("-") + scenario.file, *words])
+    return shell_line(["backlog-sim", "run", path_argument(scenario.file), *words])
 
 
 def replay_token(result: Result, options: Options) -> str | None:
@@ -41,6 +41,11 @@ def replay_token(result: Result, options: Options) -> str | None:
         return None
     scheduled = any(event.kind == "turn" for event in result.counterexample.execution.log)
     return to_token(result.counterexample.deviations) if scheduled else None
+
+
+def path_argument(path: object) -> str:
+    """The path, in a form that cannot be taken for an option."""
+    return "./" * str(path).startswith("-") + str(path)
 
 
 def shell_line(words: Iterable[str]) -> str:

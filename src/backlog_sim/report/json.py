@@ -19,7 +19,7 @@ class ReportEntry:
 
     result: Result
     command: str = ""
-    """Brings its failure about again."""
+    """The shell command that reproduces its failure."""
     trace: Path | None = None
     told: str = ""
     """Its failure report, if another process wrote that."""

@@ -32,8 +32,8 @@ class TextStyle(NamedTuple):
 PLAIN = TextStyle()
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun if number == 1 else noun + 's'}"
 
 
 def clip(text: str, most: int) -> str:

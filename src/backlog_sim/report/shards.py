@@ -11,19 +11,14 @@ from pydantic import BaseModel, Field, ValidationError
 
 from backlog_sim.engine.failure import Failure, Kind
 from backlog_sim.report.json import VERSION, ReportEntry
-from backlog_sim.run.runner import Excuse, Implementation, Result, Verdict
-from backlog_sim.run.shards import MOST_SHARDS, combine
-from backlog_sim.scenario.errors import ScenarioError, listed, printable, printable_lines
+from backlog_sim.run.runner import MOST_SHARDS, Excuse, Implementation, Result, Verdict, combine
+from backlog_sim.scenario.errors import BadInput, ScenarioError, listed, printable, printable_lines
 from backlog_sim.scenario.load import load_text
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.session import Options
 
 MOST_BYTES = 64 << 20
 _Number = Annotated[int, Field(ge=1, le=MOST_SHARDS)]
-
-
-class MergeError(Exception):
-    pass
 
 
 class _Shard(BaseModel):
@@ -83,21 +78,21 @@ def shard_fields(results: Sequence[Result], options: Options) -> dict[str, Any]:
 
 
 def merge_reports(paths: Sequence[Path]) -> list[ReportEntry]:
-    """Raises `MergeError` unless the files are exactly the shards of one run."""
+    """Raises `BadInput` unless the files are exactly the shards of one run."""
     reports = sorted(map(_read, paths), key=lambda report: report.shard.index)
     _check_whole(reports)
     first = reports[0]
     try:
         loaded = [case for file, text in first.shard.sources.items() for case in load_text(text, file)]
     except ScenarioError as error:
-        raise MergeError(f"{first.file}:1:1: a scenario in it does not load:\n{error}") from None
+        raise BadInput(f"{first.file}:1:1: a scenario in it does not load:\n{error}") from None
     scenarios = {(scenario.file, scenario.case): scenario for scenario in loaded}
     adapter = first.shard.options.get("adapter")
     reaches_all = not (adapter or first.shard.options.get("defect"))
     entries = []
     for number, case in enumerate(first.scenarios):
         if (scenario := scenarios.get((case.file, case.case))) is None:
-            raise MergeError(f"{first.file}:1:1: it lacks the scenario {case.file}")
+            raise BadInput(f"{first.file}:1:1: it lacks the scenario {case.file}")
         parts = [_entry(scenario, report.scenarios[number], report.shard.marks[number]) for report in reports]
         telling = next((part for part in parts if part.result.verdict == "failed"), parts[0])
         whole = combine([part.result for part in parts], reaches_all)
@@ -116,8 +111,8 @@ def _for_adapter(whole: Result) -> Result:
 
 
 def _read(path: Path) -> _Report:
-    def refused(cause: str, line: int = 1, column: int = 1) -> MergeError:
-        return MergeError(printable(f"{path}:{line}:{column}: {cause}"))
+    def refused(cause: str, line: int = 1, column: int = 1) -> BadInput:
+        return BadInput(printable(f"{path}:{line}:{column}: {cause}"))
 
     try:
         with path.open("rb") as file:
@@ -162,11 +157,11 @@ def _check_whole(reports: Sequence[_Report]) -> None:
     for report in reports:
         for name, value in traits(report).items():
             if value != wanted[name]:
-                raise MergeError(f"{report.file}:1:1: it differs from {first.file} in its {name}")
+                raise BadInput(f"{report.file}:1:1: it differs from {first.file} in its {name}")
         if seen[report.shard.index] > 1:
-            raise MergeError(f"{report.file}:1:1: shard {report.shard.index} is given more than once")
+            raise BadInput(f"{report.file}:1:1: shard {report.shard.index} is given more than once")
     if missing := [str(index) for index in range(1, first.shard.count + 1) if index not in seen]:
-        raise MergeError(
+        raise BadInput(
             f"{first.file}:1:1: of {first.shard.count} shards, these are missing: {listed(missing)}"
         )
 

@@ -21,7 +21,7 @@ class Lane(NamedTuple):
 
 class TimelineRow(NamedTuple):
     index: int  # type: ignore[assignment]  # hides `tuple.index`, which no one needs here
-    """In the log, of the last event that the row covers."""
+    """The position in the log of the last event that the row covers."""
     time_ms: int
     lane: int | None
     """An index into the lanes. None for a row about the whole execution."""
@@ -135,7 +135,7 @@ def _at_fault(log: Sequence[Event], rows: Sequence[TimelineRow], failure: Failur
 
 
 def _with_routine(log: Sequence[Event], rows: Sequence[TimelineRow]) -> list[TimelineRow]:
-    """When the table was taken matters in the call that fails, and beside another actor's steps."""
+    """Marks idle locks and reads as routine, except in the failing call and beside another actor's steps."""
     actors: dict[int, set[int | None]] = {}
     for row in rows:
         if row.depth and row.kind != "note":

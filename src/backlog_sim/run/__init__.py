@@ -1,1 +1,1 @@
-"""Plays a scenario: the one runner behind every backend and every front end."""
+"""Runs a scenario to a verdict: the one runner behind every backend and every front end."""

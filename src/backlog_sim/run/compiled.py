@@ -16,12 +16,14 @@ from backlog_sim.harness.tables import TableSpec
 from backlog_sim.run.drive import Drive
 from backlog_sim.run.expectations import check_result, match_outcome
 from backlog_sim.run.subject import Backend
+from backlog_sim.scenario.forms import FINALLY
 from backlog_sim.scenario.types import Scenario, Step
 from backlog_sim.spec.answers import answer_of, id_of
 from backlog_sim.spec.events import WINDOWED, Request
 
-FINALLY = "finally"
 NO_SUCH_ID = 999_999
+BY_ID = ("stop", "wait", "peek", "stopping", "leave")
+"""The steps that name a member of the table."""
 
 
 class CompiledStep(NamedTuple):
@@ -59,10 +61,15 @@ def request_of(step: Step, scenario: Scenario) -> Request | None:
     return None
 
 
-def cues_of(scenario: Scenario) -> dict[str, list[CompiledStep]]:
-    """By actor, with `finally` last. Jobs are numbered in the file's order: `server`, `server#2`."""
+def table_specs(scenario: Scenario) -> list[TableSpec]:
+    shared = scenario.window, scenario.sink, scenario.result_limit, scenario.disk_limit, scenario.asyncio
+    return [TableSpec(name, *shared) for name in scenario.backlogs]
+
+
+def compile_steps(scenario: Scenario) -> dict[str, list[CompiledStep]]:
+    """Each actor's steps, with `finally` last. Jobs are numbered in file order: `server`, `server#2`."""
     runs: dict[str, int] = {}
-    cues: dict[str, list[CompiledStep]] = {}
+    steps_by_actor: dict[str, list[CompiledStep]] = {}
 
     def job_of(program: str | None) -> str:
         if program is None:
@@ -71,14 +78,16 @@ def cues_of(scenario: Scenario) -> dict[str, list[CompiledStep]]:
         return program if runs[program] == 1 else f"{program}#{runs[program]}"
 
     for actor, steps in {**scenario.actors, FINALLY: scenario.final}.items():
-        cues[actor] = []
+        steps_by_actor[actor] = []
         for step in steps:
             job = job_of(step.arg if step.verb in ("run", "exec") else None)
             waves = () if step.script is None else step.script.waves
             wave_jobs = tuple([job_of(program) for wave in waves for program in wave])
             event = Event("step", actor, "", step.place.line)
-            cues[actor].append(CompiledStep(step, event, request_of(step, scenario), job, wave_jobs))
-    return cues
+            steps_by_actor[actor].append(
+                CompiledStep(step, event, request_of(step, scenario), job, wave_jobs)
+            )
+    return steps_by_actor
 
 
 class CompiledScenario:
@@ -87,26 +96,14 @@ class CompiledScenario:
     def __init__(self, scenario: Scenario, backend: Backend) -> None:
         self.scenario = scenario
         self.backend = backend
-        self.cues = cues_of(scenario)
-        steps = [cue.step for cues in self.cues.values() for cue in cues]
+        self.steps_by_actor = compile_steps(scenario)
+        steps = scenario.steps
         self.counted = [step.arg for step in steps if step.verb == "calls"]
         self.awaited = {(s.verb.removeprefix("until_"), s.arg) for s in steps if s.verb.startswith("until_")}
-        self.named = {
-            _id_key(step) for step in steps if step.verb in ("stop", "wait", "peek", "stopping", "leave")
-        }
+        self.named = {id_key(step) for step in steps if step.verb in BY_ID}
         """The ids that some step asks for by name."""
         self.faults = [fault for fault, _ in scenario.faults]
-        self.specs = [
-            TableSpec(
-                name,
-                scenario.window,
-                scenario.sink,
-                scenario.result_limit,
-                scenario.disk_limit,
-                scenario.asyncio,
-            )
-            for name in scenario.backlogs
-        ]
+        self.specs = table_specs(scenario)
         self.matched: dict[str, int | None] = {}
         """The entry of `outcomes` for each outcome seen."""
 
@@ -118,79 +115,83 @@ class CompiledScenario:
 
 
 class ScenarioExecution:
-    def __init__(self, cast: CompiledScenario, scheduler: Scheduler) -> None:
-        scenario, backend = cast.scenario, cast.backend
-        self.cast = cast
+    """One execution: its simulated machine, its tables, and an actor for each list of steps."""
+
+    def __init__(self, compiled: CompiledScenario, scheduler: Scheduler) -> None:
+        scenario, backend = compiled.scenario, compiled.backend
+        self.compiled = compiled
         self.scheduler = scheduler
         self.machine = machine = Machine(
-            scheduler, scenario.programs, cast.faults, scenario.search.ties == "processes_first", cast.counted
+            scheduler,
+            scenario.programs,
+            compiled.faults,
+            scenario.search.ties == "processes_first",
+            compiled.counted,
         )
-        machine.processes.awaited = cast.awaited
+        machine.processes.awaited = compiled.awaited
         self.subjects = {
             spec.name: backend.subject(backend.seams(machine, *scenario.backlogs[spec.name]), spec)
-            for spec in cast.specs
+            for spec in compiled.specs
         }
         self.results: dict[str, Any] = {}
         self.ids: dict[tuple[str, str, str], int] = {}
-        self.acting = len(scenario.actors)
+        self.unfinished_actors = len(scenario.actors)
         for name in scenario.actors:
-            scheduler.add_actor(name, self._act)
-        self.last = scheduler.add_actor(FINALLY, self._conclude, ready=False)
+            scheduler.add_actor(name, self._run_actor)
+        self.last = scheduler.add_actor(FINALLY, self._run_finally, ready=False)
         self.last.waits_for = "the actors to finish"
         self.last.background = True
         if scenario.schedule:
             machine.prefix = SchedulePrefix(scheduler, scenario.schedule)
 
-    def _act(self) -> None:
+    def _run_actor(self) -> None:
         actor = self.scheduler.actor
         actor.fresh = True
-        self._play(actor, settling=False)
-        self.acting -= 1
-        if not self.acting:
+        self._run_steps(actor, settling=False)
+        self.unfinished_actors -= 1
+        if not self.unfinished_actors:
             self.scheduler.wake_at_quiescence(self.last)
 
-    def _conclude(self) -> None:
+    def _run_finally(self) -> None:
         scheduler, actor = self.scheduler, self.last
         actor.fresh = True
-        self._play(actor, settling=True)
+        self._run_steps(actor, settling=True)
         outcome = json.dumps(self.results, sort_keys=True)
-        if outcome not in self.cast.matched:
-            self.cast.matched[outcome] = match_outcome(self.cast.scenario, self.results)
+        if outcome not in self.compiled.matched:
+            self.compiled.matched[outcome] = match_outcome(self.compiled.scenario, self.results)
         scheduler.verdict.outcome = outcome
-        scheduler.verdict.marks.append(("outcome", self.cast.matched[outcome]))
+        scheduler.verdict.marks.append(("outcome", self.compiled.matched[outcome]))
         actor.place = None
-        for name in self.subjects if self.cast.backend.closes else ():
+        for name in self.subjects if self.compiled.backend.closes else ():
             self.call(Request("close", name))
 
-    def _play(self, actor: Actor, settling: bool) -> None:
-        scheduler, observer = self.scheduler, self.cast.backend.observer
+    def _run_steps(self, actor: Actor, settling: bool) -> None:
+        scheduler, observer = self.scheduler, self.compiled.backend.observer
         kept = actor.seen
-        for index, cue in enumerate(self.cast.cues[actor.name]):
-            step = cue.step
+        for index, compiled_step in enumerate(self.compiled.steps_by_actor[actor.name]):
+            step = compiled_step.step
             if settling and index:
                 scheduler.settle()
                 actor.fresh = True
             actor.place = step.place
-            if cue.request is not None:
-                result = self._call(cue, cue.request)
+            if compiled_step.request is not None:
+                result = self._call(compiled_step, compiled_step.request)
             elif (wait := _WAITS.get(step.verb)) is not None:
-                scheduler.log.append(cue.event)
+                scheduler.log.append(compiled_step.event)
                 wait(self, step)
                 result = None
             else:
                 scheduler.point()
-                scheduler.log.append(cue.event)
+                scheduler.log.append(compiled_step.event)
                 result = _QUESTIONS[step.verb](self, step)
                 scheduler.note(f"{step.verb}{'' if step.arg is None else f' {step.arg}'}: {_brief(result)}")
             if observer is not None:
                 observer(step, result)
             elif step.expect is not None or type(result) is dict:
-                check_result(step, result, bool(self.cast.scenario.outcomes))
+                check_result(step, result, bool(self.compiled.scenario.outcomes))
             if step.name is not None:
                 self.results[step.name] = result
-            if (
-                scheduler.state.tracking
-            ):  # between steps, an actor remembers only its place and its named results
+            if scheduler.state.tracking:  # between steps, an actor remembers only its named results
                 named = None if step.name is None else json.dumps(result, sort_keys=True)
                 kept = actor.seen = scheduler.state.codes[kept, named]
 
@@ -202,41 +203,45 @@ class ScenarioExecution:
         self.machine.end(answer_of(request.verb, result))
         return result
 
-    def _call(self, cue: CompiledStep, request: Request) -> Any:
-        step, scheduler = cue.step, self.scheduler
+    def _call(self, compiled_step: CompiledStep, request: Request) -> Any:
+        step, scheduler = compiled_step.step, self.scheduler
         scheduler.point().fresh = True
-        scheduler.log.append(cue.event)
-        if step.verb in ("stop", "wait", "peek", "stopping", "leave"):
+        scheduler.log.append(compiled_step.event)
+        if step.verb in BY_ID:
             request = request._replace(id=self._id(step))
         if step.script is not None:
-            drive = Drive(scheduler, step, request, cue.wave_jobs, partial(self._call_for_run, step))
-            return drive.play(self.cast.backend.driver)
-        result = self._call_and_learn(step, request, cue.job, step.arg if cue.job else "")
+            drive = Drive(
+                scheduler, step, request, compiled_step.wave_jobs, partial(self._call_for_run, step)
+            )
+            return drive.run(self.compiled.backend.driver)
+        result = self._call_and_record_id(
+            step, request, compiled_step.job, step.arg if compiled_step.job else ""
+        )
         return None if step.verb == "poison" else result
 
-    def _call_and_learn(self, step: Step, request: Request, job: str, program: str) -> Any:
+    def _call_and_record_id(self, step: Step, request: Request, job: str, program: str) -> Any:
         result = self.call(request, job, program)
         if request.verb == "enrol" and isinstance(result, str):
-            self._learn(("run", step.backlog, step.arg), result)
+            self._record_id(("run", step.backlog, step.arg), result)
         elif job and result.get("outcome") == "backgrounded":
-            self._learn(("command", step.backlog, program), result["handle"])
+            self._record_id(("command", step.backlog, program), result["handle"])
         return result
 
     def _call_for_run(self, step: Step, request: Request, job: str, program: str) -> Any:
         scheduler = self.scheduler
         actor, before = scheduler.actor, scheduler.actor.seen
-        result = self._call_and_learn(step, request, job, program)
+        result = self._call_and_record_id(step, request, job, program)
         if scheduler.state.tracking:  # the run remembers the result, and not the polls that led to it
             actor.seen = scheduler.state.codes[before, json.dumps(result, sort_keys=True)]
         return result
 
     def _id(self, step: Step) -> int:
-        key = _id_key(step)
+        key = id_key(step)
         self.scheduler.state.touch(key, OBSERVES)
         return self.ids.get(key) or literal_id(step.arg)
 
-    def _learn(self, key: tuple[str, str, str], handle: str) -> None:
-        if key in self.cast.named:
+    def _record_id(self, key: tuple[str, str, str], handle: str) -> None:
+        if key in self.compiled.named:
             self.ids[key] = id_of(handle)
             self.scheduler.state.touch(key, WRITES)
             self.scheduler.state.store(key, handle)
@@ -247,30 +252,32 @@ def literal_id(name: str) -> int:
     return int(number) if number != name and number.isascii() and number.isdigit() else NO_SUCH_ID
 
 
-def _id_key(step: Step) -> tuple[str, str, str]:
+def id_key(step: Step) -> tuple[str, str, str]:
     return "run" if step.verb in ("stopping", "leave") else "command", step.backlog, step.arg
 
 
-def _sleep(play: ScenarioExecution, step: Step) -> None:
-    play.scheduler.note(f"sleeps {step.arg} ms")
-    play.scheduler.sleep(step.arg)
-    play.scheduler.actor.fresh = True
+def _sleep(execution: ScenarioExecution, step: Step) -> None:
+    execution.scheduler.note(f"sleeps {step.arg} ms")
+    execution.scheduler.sleep(step.arg)
+    execution.scheduler.actor.fresh = True
 
 
-def _settle(play: ScenarioExecution, step: Step) -> None:
-    play.scheduler.note("lets things settle")
-    play.scheduler.settle()
-    play.scheduler.actor.fresh = True
+def _settle(execution: ScenarioExecution, step: Step) -> None:
+    execution.scheduler.note("lets things settle")
+    execution.scheduler.settle()
+    execution.scheduler.actor.fresh = True
 
 
-def _until(what: str, play: ScenarioExecution, step: Step) -> None:
-    play.scheduler.note(f"waits until {step.arg} has {what}")
-    play.machine.processes.until(what, step.arg)
+def _until(what: str, execution: ScenarioExecution, step: Step) -> None:
+    execution.scheduler.note(f"waits until {step.arg} has {what}")
+    execution.machine.processes.until(what, step.arg)
 
 
-def _streamed(play: ScenarioExecution, step: Step) -> dict[str, str]:
+def _streamed(execution: ScenarioExecution, step: Step) -> dict[str, str]:
     owner = step.owner if step.owner_given else None
-    return {s: play.machine.streamed(step.arg, s, owner).decode(errors="replace") for s in ("out", "err")}
+    return {
+        s: execution.machine.streamed(step.arg, s, owner).decode(errors="replace") for s in ("out", "err")
+    }
 
 
 def _brief(result: object) -> str:
@@ -286,9 +293,9 @@ _WAITS: dict[str, Callable[[ScenarioExecution, Step], None]] = {
     "until_ended": partial(_until, "ended"),
 }
 _QUESTIONS: dict[str, Callable[[ScenarioExecution, Step], object]] = {
-    "now": lambda play, step: play.scheduler.clock.now_ms,
-    "scratch": lambda play, step: play.machine.temp.count(),
-    "calls": lambda play, step: play.machine.calls(step.arg),
-    "alive": lambda play, step: play.machine.processes.alive(step.arg),
+    "now": lambda execution, step: execution.scheduler.clock.now_ms,
+    "scratch": lambda execution, step: execution.machine.temp.count(),
+    "calls": lambda execution, step: execution.machine.calls(step.arg),
+    "alive": lambda execution, step: execution.machine.processes.alive(step.arg),
     "streamed": _streamed,
 }

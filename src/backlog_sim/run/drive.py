@@ -1,7 +1,6 @@
 """The `drive` step: the real turn driver, with a scripted model, over the table under test."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 from backlog import BacklogError, ExecTool, MemberId
@@ -18,7 +17,7 @@ Perform = Callable[[Request, str, str], Any]
 
 
 def mark_of(step: Step, interruption: int) -> tuple[str, int]:
-    """Says that the step's run found this one of its interruptions."""
+    """The coverage mark which says that the step's run reached this one of its interruptions."""
     return f"interruption of {step.place.line}:{step.place.column}", interruption
 
 
@@ -37,10 +36,10 @@ class Drive:
         self._perform = perform
         self._result: dict[str, Any] = {"model_calls": 0, "journal": [], "prompts": [], "results": []}
 
-    def play(self, driver: Callable[..., Run]) -> dict[str, Any]:
+    def run(self, driver: Callable[..., Run]) -> dict[str, Any]:
         step, script = self._step, self._script
         run = driver(
-            _Shell(_Table(self._perform, step.backlog), step.owner, step.scope),
+            _ForwardingTool(self._perform, step),
             step.what,
             model=self._model,
             tools={"tool": self._tool},
@@ -116,40 +115,32 @@ class Drive:
         self._scheduler.emit(Event("drive", self._scheduler.actor.name, "", beat))
 
 
-class _Table:
-    """The calls that a run makes for itself. Each becomes a call of its actor, which the checks see."""
+class _ForwardingTool(ExecTool):
+    """The run's tool and its table. Each call becomes a call of the actor, which the checks see."""
 
-    def __init__(self, perform: Perform, name: str) -> None:
+    def __init__(self, perform: Perform, step: Step) -> None:
+        self.table = self  # type: ignore[assignment]  # it has all that a run uses
+        self.owner, self.scope = step.owner, step.scope
         self._perform = perform
-        self._request = partial(Request, table=name)
+        self._table_name = step.backlog
+
+    def status(self) -> str:
+        return str(self._forward("status", scope=self.scope))
+
+    def close(self) -> None:
+        self._forward("drop", owner=self.owner)
 
     def enrol_run(self, scope: str, what: str) -> MemberId:
-        return MemberId(id_of(self.call("enrol", scope=scope, what=what)))
+        return MemberId(id_of(self._forward("enrol", scope=scope, what=what)))
 
     def stopping(self, id: MemberId) -> Any:
-        return self.call("stopping", id=int(id))
+        return self._forward("stopping", id=int(id))
 
     def leave(self, id: MemberId) -> None:
-        self.call("leave", id=int(id))
+        self._forward("leave", id=int(id))
 
-    def call(self, verb: str, **fields: Any) -> Any:
-        result = self._perform(self._request(verb, **fields), "", "")
+    def _forward(self, verb: str, **fields: Any) -> Any:
+        result = self._perform(Request(verb, self._table_name, **fields), "", "")
         if isinstance(result, dict):
             raise BacklogError(result["error"], verb, "the table refused", "")
         return result
-
-
-class _Shell(ExecTool):
-    """Only forwards: the run's real tool is the subject's."""
-
-    def __init__(self, table: _Table, owner: str, scope: str) -> None:
-        self.table = table  # type: ignore[assignment]  # it has all that a run uses
-        self.owner = owner
-        self.scope = scope
-        self._call = table.call
-
-    def status(self) -> str:
-        return str(self._call("status", scope=self.scope))
-
-    def close(self) -> None:
-        self._call("drop", owner=self.owner)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from backlog_sim.engine.failure import Failed, Failure
-from backlog_sim.scenario.match import mismatch
+from backlog_sim.scenario.match import is_error, mismatch
 from backlog_sim.scenario.types import Scenario, Step
 
 
@@ -40,17 +40,14 @@ def match_outcome(scenario: Scenario, results: Mapping[str, Any]) -> int | None:
             )
         )
     outcome = scenario.outcomes[matches[0]].value
-    for steps in (*scenario.actors.values(), scenario.final):
-        for step in steps:
-            if step.name is not None:
-                _check_error(step, results[step.name], outcome.get(step.name))
+    for step in scenario.steps:
+        if step.name is not None:
+            _check_error(step, results[step.name], outcome.get(step.name))
     return matches[0]
 
 
 def _check_error(step: Step, result: Any, in_outcome: Any) -> None:
-    if _names_error(result) and not (
-        _names_error(in_outcome) or (step.expect and _names_error(step.expect.value))
-    ):
+    if is_error(result) and not (is_error(in_outcome) or (step.expect and is_error(step.expect.value))):
         raise Failed(
             Failure(
                 "expect",
@@ -59,7 +56,3 @@ def _check_error(step: Step, result: Any, in_outcome: Any) -> None:
                 details=(f"If it should fail, write `expect: {{error: {result['error']}}}`.",),
             )
         )
-
-
-def _names_error(value: Any) -> bool:
-    return isinstance(value, dict) and isinstance(value.get("error"), str)

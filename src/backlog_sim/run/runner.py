@@ -1,7 +1,7 @@
-"""Searches one scenario and gives its verdict."""
+"""Searches one scenario and gives its verdict, also for a search that ran in shards."""
 
 import time
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -19,10 +19,12 @@ from backlog_sim.scenario.types import Place, Scenario
 Verdict = Literal["passed", "failed", "skipped"]
 Excuse = Literal["unsupported", "inconclusive", "known failure"]
 SCHEDULE_BUDGET = 300
+"""Executions spent on checking that a `schedule:` block reproduces its failure."""
+MOST_SHARDS = 1024
 
 
 class Implementation(NamedTuple):
-    """As its adapter introduces it."""
+    """Another implementation, as its adapter's `hello` describes it."""
 
     name: str
     profile: str
@@ -34,7 +36,7 @@ class Result:
     scenario: Scenario
     verdict: Verdict
     executions: int = 0
-    """Every one that the search started, pruned ones included."""
+    """How many the search started, pruned ones included."""
     exhaustive: bool = False
     seconds: float = 0.0
     failure: Failure | None = None
@@ -54,9 +56,10 @@ class Result:
     implementation: Implementation | None = None
 
 
-def plan_for(scenario: Scenario, backend: Backend, seed: int = 0) -> Plan:
-    wish = scenario.search
-    return Plan(wish.strategy, wish.max_executions, wish.sample, seed, backend.reduce)
+def plan_for(scenario: Scenario, backend: Backend, seed: int = 0, max_executions: int | None = None) -> Plan:
+    """The search that the file asks for. `max_executions` replaces its budget."""
+    asked = scenario.search
+    return Plan(asked.strategy, max_executions or asked.max_executions, asked.sample, seed, backend.reduce)
 
 
 def run_scenario(
@@ -65,7 +68,7 @@ def run_scenario(
     plan: Plan | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> Result:
-    """For a plan of your own, change what `plan_for` gives."""
+    """Searches the scenario, by default with the plan that `plan_for` gives."""
     backend = backend or Backend()
     if scenario.profile == "strict" and backend.profile == "core":
         reason = "the scenario is strict, and the implementation is core"
@@ -110,12 +113,11 @@ def unreached(scenario: Scenario, marks: Collection[Hashable]) -> Failure | None
         if ("fault", index) not in marks:
             advice = f"No schedule makes a `{fault.at}` call that it matches, so it tests nothing."
             return Failure("unreached", "this fault never fired", place=place, details=(advice, *narrowed))
-    for steps in (*scenario.actors.values(), scenario.final):
-        for step in steps:
-            for index in range(len(step.script.interruptions) if step.script else 0):
-                if mark_of(step, index) not in marks:
-                    message = f"no schedule brings this run to entry {index + 1} of its `interruptions`"
-                    return Failure("unreached", message, place=step.place, details=narrowed)
+    for step in scenario.steps:
+        for index in range(len(step.script.interruptions) if step.script else 0):
+            if mark_of(step, index) not in marks:
+                message = f"no schedule brings this run to entry {index + 1} of its `interruptions`"
+                return Failure("unreached", message, place=step.place, details=narrowed)
     return None
 
 
@@ -124,10 +126,10 @@ def schedule_block(scenario: Scenario, backend: Backend, plan: Plan, execution: 
     failure = execution.failure
     if failure is not None and failure.kind in ("diverged", "schedule", "livelock"):
         return ""
-    trial = Plan(max_executions=SCHEDULE_BUDGET, reduce=plan.reduce, shrink_budget=0)
+    check = Plan(max_executions=SCHEDULE_BUDGET, reduce=plan.reduce, shrink_budget=0)
     for turns in schedule.candidates(execution.log, execution.unfinished):
         pasted = replace(scenario, schedule=tuple([(turn, Place(1, 1)) for turn in turns]))
-        found = CompiledScenario(pasted, backend).executor().search(trial)
+        found = CompiledScenario(pasted, backend).executor().search(check)
         again = found.counterexample and found.counterexample.execution.failure
         if failure is None:
             if again is None and list(found.outcomes) == [execution.outcome]:
@@ -158,3 +160,25 @@ def _out_of_budget(scenario: Scenario, found: Findings) -> Failure:
     spent = f"{found.executions:,} execution{'s' * (found.executions != 1)}"
     message = f"the search is not done after {spent}, so it proves nothing"
     return Failure("budget", message, details=tuple(details))
+
+
+def combine(shards: Sequence[Result], reaches_all: bool = True) -> Result:
+    """The whole search's result, from that of every shard or of all up to one that failed.
+
+    No shard alone can tell that an outcome is never reached or that a fault never fires.
+    """
+    telling = next(
+        (shard for verdict in ("failed", "skipped") for shard in shards if shard.verdict == verdict), None
+    )
+    whole = replace(
+        telling or shards[0],
+        executions=sum([shard.executions for shard in shards]),
+        exhaustive=all(shard.exhaustive for shard in shards),
+        seconds=sum([shard.seconds for shard in shards]),
+        outcomes={key: way for shard in reversed(shards) for key, way in shard.outcomes.items()},
+        marks=frozenset().union(*[shard.marks for shard in shards]),
+    )
+    if telling is not None:
+        return replace(whole, exhaustive=False)
+    failure = unreached(whole.scenario, whole.marks) if whole.exhaustive and reaches_all else None
+    return whole if failure is None else replace(whole, verdict="failed", failure=failure)

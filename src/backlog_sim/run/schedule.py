@@ -12,7 +12,7 @@ from backlog_sim.harness.script import Seam, Turn
 
 _SEAMS = get_args(Seam)
 _Step = tuple[str, list[str]]
-"""Who took it, and the seam calls that it made."""
+"""One scheduling step: the task that took it, and the seam calls that it made."""
 
 
 def candidates(log: Sequence[Event], unfinished: Sequence[str]) -> Iterator[list[Turn]]:

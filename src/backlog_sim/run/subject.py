@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
 from typing import Any, Protocol
 
-from backlog import Backlog, BacklogError, Command, ExecTool, MemberId, PollBudget
-from backlog.agent import Run, results
+from backlog import Backlog, BacklogError, ExecTool, MemberId
+from backlog.agent import Run
 from backlog_sim.engine.tasks import Interrupted
 from backlog_sim.harness.machine import Machine
 from backlog_sim.harness.seams import FakeSeams
-from backlog_sim.harness.tables import TableSpec, open_table, poison
-from backlog_sim.run.toolbox import Toolbox
+from backlog_sim.harness.tables import TableSpec, open_table
+from backlog_sim.run.dispatch import Dispatcher
 from backlog_sim.scenario.types import Step
 from backlog_sim.spec.events import Profile, Request
 
@@ -19,15 +18,6 @@ from backlog_sim.spec.events import Profile, Request
 class Subject(Protocol):
     def perform(self, request: Request, program: str) -> Any:
         """Makes the call on the running actor. `program` is what a `run` or an `exec` starts."""
-
-
-@lru_cache(maxsize=1024)
-def command_of(program: str) -> Command:
-    return Command([program])
-
-
-def budget_of(request: Request) -> PollBudget | None:
-    return None if request.polls is None else PollBudget(request.polls, request.interval_ms)
 
 
 class LocalTable:
@@ -41,72 +31,27 @@ class LocalTable:
         tool: Callable[[Backlog, str, str], ExecTool] = ExecTool,
     ) -> None:
         self.table = open_table(table, seams, spec)
+        front = None
         if spec.asyncio:
             from backlog_sim.harness.loop import awaited  # asyncio takes long to import
 
-            self._front, tool = awaited(self.table, seams, spec.name)
-        else:
-            self._front = self.table
-        self._tools = Toolbox(partial(tool, self.table))
-        seams.scheduler.on_teardown(self._tools.forget)
+            front, tool = awaited(self.table, seams, spec.name)
+        self._dispatcher = Dispatcher(self.table, tool, front)
+        seams.scheduler.on_teardown(self._dispatcher.forget)
 
     def perform(self, request: Request, program: str) -> Any:
         try:
-            return self._perform(request, program)
+            result = self._dispatcher.call(request, (program,), MemberId(request.id or 0))
         except BacklogError as error:
             return {"error": error.code}
         except Interrupted:
             return {"error": "interrupted"}
-
-    def _perform(self, request: Request, program: str) -> Any:
-        table, owner, scope, id = self._front, request.owner or "", request.scope, MemberId(request.id or 0)
-        match request.verb:
-            case "run":
-                return results.verdict_fields(
-                    table.run(owner, scope or "", request.what, command_of(program))
-                )
-            case "close":
-                return table.close()
-            case "halt":
-                return table.halt(scope, grace=budget_of(request))
-            case "harvest":
-                return [results.finished_fields(row) for row in table.harvest(owner)]
-            case "release":
-                return table.release(owner)
-            case "exec":
-                with self._tools.lend(owner, scope or "") as tool:
-                    return tool.call(command_of(program), request.what)
-            case "drop":
-                return self._tools.drop(owner)
-            case "standing":
-                return [results.standing_fields(member) for member in table.standing(scope)]
-            case "status" if scope is None:
-                return results.status_line(table.standing())
-            case "status":
-                with self._tools.lend("status", scope or "") as tool:
-                    return tool.status()
-            case "enrol":
-                return str(table.enrol_run(scope or "", request.what))
-            case "stopping":
-                return table.stopping(id)
-            case "leave":
-                return table.leave(id)
-            case "stop":
-                return table.stop(owner, id, grace=budget_of(request))
-            case "wait":
-                return results.verdict_fields(table.wait(owner, id, budget_of(request)))
-            case "peek":
-                return results.output_fields(table.peek(owner, id))
-            case "processes":
-                return {name: len(pids) for name, pids in table.processes().items()}
-            case "poison":
-                return poison(self.table)
-        raise NotImplementedError(request.verb)
+        return {name: len(pids) for name, pids in result.items()} if request.verb == "processes" else result
 
 
 @dataclass(frozen=True)
 class Backend:
-    """What a scenario is played against."""
+    """What a scenario is run against."""
 
     subject: Callable[[FakeSeams, TableSpec], Subject] = LocalTable
     seams: Callable[[Machine, str, int], FakeSeams] = FakeSeams

@@ -37,8 +37,12 @@ class Mistake(NamedTuple):
         return "\n".join(lines)
 
 
-class ScenarioError(Exception):
-    """Bad input. `mistakes` holds all that were found, in file order."""
+class BadInput(Exception):
+    """A file or an option that cannot be used. Its text is the whole message for the user."""
+
+
+class ScenarioError(BadInput):
+    """`mistakes` holds all that were found, in file order."""
 
     def __init__(self, mistakes: Sequence[Mistake]) -> None:
         super().__init__(tuple(mistakes))
@@ -56,7 +60,7 @@ class Mistakes:
         self.source = source
         self._found: dict[tuple[Place, str], str | None] = {}
         self.muted: set[Place] = set()
-        """Places of which anything more that could be said follows from a mistake that is already noted."""
+        """Places at which further mistakes are not reported, since they follow from one that is."""
 
     def add(self, place: Place, cause: str, word: str = "", among: Iterable[str] = ()) -> None:
         """With `word`, suggests the closest of `among`."""

@@ -35,7 +35,7 @@ _WANTED = {
 
 
 class Reader:
-    """One for each file, as the cases share a limit on text."""
+    """Reads the nodes of one file. Its cases share one reader, and so one limit on text."""
 
     def __init__(self, mistakes: Mistakes) -> None:
         self.mistakes = mistakes
@@ -155,7 +155,7 @@ class Reader:
 
 @cache
 def fields_of(model: type[Form]) -> Mapping[str, FieldInfo]:
-    """By the key that the file uses."""
+    """The form's fields, by the key that a file uses for each."""
     return {field.alias or name: field for name, field in model.model_fields.items()}
 
 

@@ -41,7 +41,7 @@ class Step:
     budget: PollBudget | None = None
     """The `grace` of a halt or a stop, or the `window` of a wait."""
     script: RunScript | None = None
-    """Of a `drive`."""
+    """What the model and the interruptions of a `drive` step do."""
 
 
 class TableHost(NamedTuple):

@@ -83,11 +83,11 @@ def describe_beat(beat: Beat) -> str:
 
 def describe_event(event: Event) -> str:
     """What `event.who` did."""
-    text = _deed(event)
+    text = _describe_action(event)
     return f"{text}: refused" if event.refused else text
 
 
-def _deed(event: Event) -> str:
+def _describe_action(event: Event) -> str:
     job, data = event.job, event.data
     match event.kind:
         case "call":

@@ -10,7 +10,7 @@ import pytest
 from backlog import Backlog
 from backlog_sim.cli.jobs import _portable
 from backlog_sim.report.terminal import failure_text
-from backlog_sim.run.shards import combine
+from backlog_sim.run.runner import combine
 from backlog_sim.scenario.load import load_file
 from backlog_sim.session import Options, Session
 from tests.backlog_sim.commanding import DEFECT, OUTCOMES, RACE, SCENARIOS, cli, report, typed, write

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.backlog_sim.conformance.adapters import core, own
-from tests.backlog_sim.fuzz.test_hunt import cli
+from tests.backlog_sim.fuzz.test_campaign import cli
 
 
 def test_a_foreign_defect_is_saved_as_a_file_that_passes_once_it_is_mended(tmp_path):

@@ -1,4 +1,4 @@
-"""Starting one command, by wearing its settings for the moment of the spawn."""
+"""Starts one command. The watcher adopts the command's settings during the spawn, to pass them on."""
 
 import errno
 import os

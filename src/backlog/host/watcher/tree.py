@@ -76,7 +76,7 @@ class Tree:
 
 
 def _has_marker(fd: int) -> bool:
-    """Its end is the part that outlasts a write over the file's start."""
+    """Whether the file still has the marker's end, which survives a write over the file's start."""
     try:
         with open(f"/dev/fd/{fd}", "rb", buffering=0) as file:  # `fd` itself is only for writing
             return os.pread(file.fileno(), 16, len(MARKER) - 16) == MARKER[-16:]

@@ -22,12 +22,12 @@ def distinct(values: Iterable[T]) -> list[T]:
 
 
 def accepts(pattern: Any, result: Any) -> bool:
-    """As a step's `expect`, which has to name an error."""
+    """Whether the pattern passes as a step's `expect`. An error passes only if the pattern names it."""
     return mismatch(pattern, result) is None and (is_error(pattern) or not is_error(result))
 
 
 def brief(result: Any, without: Collection[str] = ()) -> Any:
-    """The pattern that a person would write for it."""
+    """A short pattern for the result, without wording, paths or the text under the keys `without`."""
     if isinstance(result, list):
         return [brief(item, without) for item in result]
     if not isinstance(result, dict):

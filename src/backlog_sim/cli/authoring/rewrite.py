@@ -22,11 +22,11 @@ class Want(NamedTuple):
 
     case: int | None
     node: Node
-    """Of the case's expanded document. With `key`, the mapping that lacks that key."""
+    """The node in the case's expanded document. With `key`, the mapping that lacks that key."""
     old: Any
     new: Any
     name: str
-    """For a new parameter, should the cases differ."""
+    """The name for a new `$parameter`, should the cases need different values."""
     key: str | None = None
 
 
@@ -61,7 +61,7 @@ class _Editor:
         self.parameters = {name for case in self.cases if isinstance(case.value, dict) for name in case.value}
 
     def follow(self, wants: Sequence[Want]) -> None:
-        """Level by level, so that all who share a node have their say in it."""
+        """Edits one level of the tree at a time, so that all cases that share a node are handled together."""
         while wants:
             sites: dict[tuple[int, str | None], tuple[Node, list[Want]]] = {}
             for want in wants:

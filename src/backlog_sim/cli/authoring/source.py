@@ -180,7 +180,7 @@ class Source:
         return found.end() if found else node.span[0]
 
     def _spans(self, node: Node) -> list[tuple[int, int]]:
-        """Of each entry with its key, or each item with its dash."""
+        """The start and end in the text of each entry with its key, or each item with its dash."""
         if isinstance(node.value, dict):
             return [(self._key(child), self._end(child)) for child in node.children]
         spans: list[tuple[int, int]] = []

@@ -36,7 +36,7 @@ def spell_entry(key: str, value: Any) -> str:
 
 
 def shortened(value: Any, most: int = 120) -> str:
-    """For a message."""
+    """The value as YAML, cut to fit in a message."""
     text = spell(value)
     return text if len(text) <= most else f"{text[: most - 3]}..."
 

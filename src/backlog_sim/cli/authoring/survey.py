@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from backlog_sim.engine.replay import follow, to_token
-from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.runner import Result, plan_for, run_scenario, schedule_block
 from backlog_sim.run.subject import Backend
@@ -35,7 +34,7 @@ class Survey:
         """A `schedule:` block that reaches only this outcome, if one was found, and a replay token."""
         scenario, choices = self.result.scenario, list(self.result.outcomes.values())[index]
         execution, follower = follow(
-            CheckedExecutor(CompiledScenario(scenario, _UNJUDGED)), dict(enumerate(choices))
+            CompiledScenario(scenario, _UNJUDGED).executor(), dict(enumerate(choices))
         )
         block = schedule_block(scenario, _UNJUDGED, plan_for(scenario, _UNJUDGED), execution)
         return block, to_token(follower.deviations)
@@ -48,14 +47,13 @@ def survey(scenario: Scenario, seed: int = 0, max_executions: int | None = None)
         seen[id(step)].setdefault(json.dumps(result, sort_keys=True), result)
 
     backend = Backend(observer=observe)
-    plan = plan_for(scenario, backend, seed)
-    plan = replace(plan, max_executions=max_executions or plan.max_executions)
+    plan = plan_for(scenario, backend, seed, max_executions)
     result = run_scenario(replace(scenario, outcomes=()), backend, plan)
     return Survey(result, [list(seen[id(step)].values()) for step in scenario.steps])
 
 
 def has_result(step: Step) -> bool:
-    """Apart from an error."""
+    """Whether the step can give a result other than an error."""
     return step.verb in VERBS and VERBS[step.verb].result is not shapes.NOTHING
 
 
@@ -104,7 +102,7 @@ def load_without(text: str, file: str, unwanted: Callable[[Node, str], bool]) ->
 
 
 def step_nodes(body: Node) -> Iterator[Node]:
-    """In the order of `Scenario.steps`."""
+    """The node of each step, in the order of `Scenario.steps`."""
     actors = body.get("actors")
     lists = list(actors.value.values()) if actors and isinstance(actors.value, dict) else []
     for steps in (*lists, body.get(FINALLY)):

@@ -30,7 +30,7 @@ _CODECS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 class Update:
     file: str
     results: list[Result]
-    """For each case. Unless all passed, the file is as it was."""
+    """One result for each case. Unless all passed, the file is unchanged."""
     diff: str = ""
     remarks: Sequence[Remark] = ()
 
@@ -55,13 +55,10 @@ def update(path: Path, seed: int = 0, max_executions: int | None = None) -> Upda
     surveys = [survey(scenario, seed, max_executions) for scenario, _ in cases]
 
     def run(scenario: Scenario) -> Result:
-        plan = plan_for(scenario, Backend(), seed)
-        return run_scenario(
-            scenario, plan=replace(plan, max_executions=max_executions or plan.max_executions)
-        )
+        return run_scenario(scenario, plan=plan_for(scenario, Backend(), seed, max_executions))
 
     def untouched(*remarks: Remark) -> Update:
-        """What the survey met comes first: a wrong `expect` would stop the search short of it."""
+        """Leaves the file alone. A failure of the survey wins, since a wrong `expect` would hide it."""
         results = [
             replace(found.result, scenario=scenario) if found.result.failure else run(scenario)
             for (scenario, _), found in zip(cases, surveys, strict=True)
@@ -202,7 +199,7 @@ def _not_by_machine(why: str) -> Remark:
 
 
 def _save(path: Path, before: str, after: str) -> None:
-    """In one step, and in the file's own encoding."""
+    """Replaces the file atomically, in its own encoding."""
     mistakes, target = Mistakes(str(path)), path.resolve()
     try:
         if not (target.is_file() and os.access(target, os.W_OK)):

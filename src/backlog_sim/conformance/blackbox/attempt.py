@@ -1,4 +1,4 @@
-"""One real run of a scenario's steps."""
+"""One attempt at a scenario: a real run of its steps, against the adapter."""
 
 import math
 import os
@@ -16,9 +16,9 @@ from backlog_sim.conformance.process import AdapterProcess
 from backlog_sim.conformance.protocol.calls import broken_tool_rule, open_fields
 from backlog_sim.engine.failure import Failed, Failure
 from backlog_sim.harness.stepped import SteppedLauncher
-from backlog_sim.harness.tables import TableSpec
-from backlog_sim.run.compiled import FINALLY, CompiledStep, cues_of, literal_id
+from backlog_sim.run.compiled import BY_ID, CompiledStep, compile_steps, id_key, literal_id, table_specs
 from backlog_sim.run.expectations import check_result, match_outcome
+from backlog_sim.scenario.forms import FINALLY
 from backlog_sim.scenario.types import Scenario, Step
 from backlog_sim.spec.answers import id_of
 from backlog_sim.spec.events import WINDOWED, Request
@@ -49,15 +49,15 @@ class Attempt:
         self.sync = Synchronizer(adapter, scenario, launcher, timing, self.faults)
         self.results: dict[str, Any] = {}
         self.unmet: Failure | None = None
-        """The first thing that is not as the file expects. The take goes on, for the model to see it all."""
+        """The first unmet expectation. The attempt goes on, so that the model sees the whole history."""
         self.broken: Failure | None = None
         """A rule that was broken, whatever the timing, in a way that a history does not show."""
         self.unseen: set[str] = set()
-        self._ids: dict[tuple[bool, str, str], int] = {}
+        self._ids: dict[tuple[str, str, str], int] = {}
 
     @property
     def exact(self) -> bool:
-        """Whether it is known to have been one of the scenario's schedules."""
+        """Whether the real order of events is known to be one that the scenario allows."""
         sync = self.sync
         return self.timing.patient and not (
             sync.order_uncertain or sync.processes.step_refused or sync.channel.ambiguous_chunk
@@ -66,16 +66,14 @@ class Attempt:
     def run(self) -> None:
         scenario, sync = self.scenario, self.sync
         self.adapter.ask("reset")
-        for name in scenario.backlogs:
-            fields = open_fields(
-                TableSpec(name, self.window, scenario.sink, scenario.result_limit, scenario.disk_limit)
-            )
+        for spec in table_specs(scenario):
+            fields = open_fields(spec._replace(window=self.window))
             self.adapter.ask("open", **fields, **({} if self.root is None else {"scratch_root": self.root}))
             limit = scenario.result_limit if self.adapter.hello.has("limits") else None
-            sync.recorder.add("open", table=name, window=fields["window"], result_limit=limit)
-        steps = cues_of(scenario)
-        last = _Actor(FINALLY, deque(steps.pop(FINALLY)))
-        actors = [_Actor(name, deque(some)) for name, some in steps.items()]
+            sync.recorder.add("open", table=spec.name, window=fields["window"], result_limit=limit)
+        by_actor = compile_steps(scenario)
+        last = _Actor(FINALLY, deque(by_actor.pop(FINALLY)))
+        actors = [_Actor(name, deque(some)) for name, some in by_actor.items()]
         if self._run_actors(actors) and self._run_actors([last]) and UNSEEN not in self.results.values():
             self._check(match_outcome, scenario, self.results)
         for name in scenario.backlogs:
@@ -90,7 +88,7 @@ class Attempt:
             self.broken = self.broken or Failure("invariant", message, "R5")
 
     def _run_actors(self, actors: Sequence[_Actor]) -> bool:
-        """False if they wait for something that will not happen."""
+        """Runs the actors to their ends. False if one waits for something that will never happen."""
         sync = self.sync
         while True:
             sync.await_quiescence()
@@ -136,9 +134,8 @@ class Attempt:
             return
         sync.order_uncertain |= bool(sync.open_calls())
         call = actor.call = SentCall(request, step.place, sync.now_ms, sync.now_ms)
-        if step.verb in ("stop", "wait", "peek", "stopping", "leave"):
-            key = step.verb in ("stopping", "leave"), step.backlog, step.arg
-            request = request._replace(id=self._ids.get(key) or literal_id(step.arg))
+        if step.verb in BY_ID:
+            request = request._replace(id=self._ids.get(id_key(step)) or literal_id(step.arg))
         if request.polls is not None:
             call.closes_at += request.polls * request.interval_ms
             real = (
@@ -180,9 +177,9 @@ class Attempt:
         if (broken := broken_tool_rule(step.verb, result, self.sync.profile)) is not None:
             self.broken = self.broken or replace(broken, place=step.place)
         if step.verb == "enrol" and isinstance(result, str):
-            self._ids[True, step.backlog, step.arg] = id_of(result)
+            self._ids["run", step.backlog, step.arg] = id_of(result)
         elif step.verb in ("run", "exec") and call.backgrounded:
-            self._ids[False, step.backlog, step.arg] = id_of(result["handle"])
+            self._ids["command", step.backlog, step.arg] = id_of(result["handle"])
         elif step.verb not in WINDOWED and call.request.polls is not None:
             # A process may have had no turn in which to act on its SIGTERM.
             self.sync.order_uncertain |= call.returned_ms - call.sent_ms >= call.length_ms / 2

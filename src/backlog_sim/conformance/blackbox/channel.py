@@ -1,4 +1,4 @@
-"""The calls that are on their way through the adapter, and the lines that come back."""
+"""Sends calls to the adapter, and matches the lines that come back to them."""
 
 import itertools
 from collections.abc import Sequence
@@ -23,11 +23,11 @@ _MOST_CHUNK_BYTES = 256 << 20
 @dataclass(eq=False)
 class SentCall:
     request: Request
-    """With its window or grace in real time."""
+    """The request as it was sent, with its window or grace in real time."""
     place: Place | None
     opened_at: float = 0
     closes_at: float = 0
-    """Its window or grace, by the scenario's clock."""
+    """When its window or grace ends, in ms by the scenario's clock."""
     process: ScriptedProcess | None = None
     """The command that it starts or waits for."""
     number: int = 0
@@ -95,7 +95,7 @@ class CallChannel:
         return message is not None
 
     def _count_silence(self, ms: float) -> None:
-        """It adds up short waits, and has no deadline, so a machine that holds the harness up gets longer."""
+        """Fails an adapter that hangs. Only time spent listening counts, so a busy machine gets longer."""
         for call in self.in_flight.values():
             call.waited_ms += ms
             if call.waited_ms > 2 * call.length_ms + self.adapter.limits.reply_s * 1000:

@@ -10,7 +10,7 @@ from backlog_sim.scenario.types import Scenario
 
 
 def out_of_reach(scenario: Scenario, hello: Hello) -> str | None:
-    """Why one of its faults cannot be."""
+    """Why one of the scenario's faults cannot be injected without seams, or None if all can."""
     for fault, _ in scenario.faults:
         if not fault.refuses:
             return f"only seams can {'interrupt' if fault.interrupt else 'stall'} a `{fault.at}` call"
@@ -22,7 +22,7 @@ def out_of_reach(scenario: Scenario, hello: Hello) -> str | None:
 
 
 class Faults:
-    """A spawn fails for want of the program. Others spoil the scratch root, which the harness made."""
+    """Fails a spawn by naming a missing program, and a scratch or read call by damaging the scratch root."""
 
     def __init__(self, scenario: Scenario, root: str | None) -> None:
         self._faults = [fault for fault, _ in scenario.faults]
@@ -31,7 +31,7 @@ class Faults:
         self._root_is_away = False
 
     def inject(self, actor: str, program: str) -> Iterator[str]:
-        """As a command is about to start: the seams that will fail for it."""
+        """Call before a command starts. Sets up its faults, and yields the seams that will fail."""
         for seam in ("scratch", "spawn", "read"):
             due = False
             for index, fault in enumerate(self._faults):
@@ -47,14 +47,14 @@ class Faults:
                 return
 
     def restore(self) -> None:
-        """Once that call has returned."""
+        """Puts the scratch root back, once the call that was to fail has returned."""
         if self._root_is_away:
             os.unlink(self._root)
             os.rename(f"{self._root}.away", self._root)
             self._root_is_away = False
 
     def delete_output(self, program: str, directory: str) -> None:
-        """Once its process has started, and before it has written."""
+        """Makes reads fail. Call after the process has started, and before it has written."""
         for fault in self._faults:
             if (
                 fault.at == "read"

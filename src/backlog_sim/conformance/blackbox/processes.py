@@ -1,4 +1,4 @@
-"""Real processes that play a scenario's programs by its virtual clock, and what is seen of them."""
+"""Real processes that follow a scenario's programs by its virtual clock, and what is observed of them."""
 
 import math
 import os
@@ -16,7 +16,7 @@ from backlog_sim.scenario.types import Scenario
 from backlog_sim.simos.programs import Op
 
 DISK_LIMIT_S = 1.0
-"""S5."""
+"""How long a command may live after it passes the disk limit (S5)."""
 
 
 @dataclass(eq=False)
@@ -30,12 +30,12 @@ class ScriptedProcess:
     parent: "ScriptedProcess | None" = None
     stepped: SteppedProcess | None = None
     directory: str = ""
-    """Where its stdout was found to be."""
+    """The directory of the file that is its stdout."""
     stdin_inode: object = None
     gone: bool = False
     on_term: object = None
     written: int = 0
-    """By the whole tree, if this is its root."""
+    """The bytes that its whole tree has written. Counted only on the root."""
     root: "ScriptedProcess" = field(init=False)
 
     def __post_init__(self) -> None:
@@ -56,7 +56,7 @@ class ScriptedProcesses:
         self.deaths: list[ScriptedProcess] = []
         """Commands that have died, and whose endings are not recorded yet."""
         self.step_refused = False
-        """Whether a process was refused one of its steps."""
+        """Whether the system refused a step of some process, such as a write."""
 
     def add(
         self, name: str, program: str, command: int, now_ms: float, parent: ScriptedProcess | None = None
@@ -69,7 +69,7 @@ class ScriptedProcesses:
         return [process for process in self.by_name.values() if process.living]
 
     def accept(self) -> Iterator[ScriptedProcess]:
-        """Those that have started since it was last asked."""
+        """Yields the processes that have connected since the last call."""
         while (stepped := self.launcher.arrival(0)) is not None:
             process = self.by_name[stepped.name]
             process.stepped, process.gone = stepped, False
@@ -81,14 +81,14 @@ class ScriptedProcesses:
             yield process
 
     def is_coming(self, process: ScriptedProcess) -> bool:
-        """Whether a process exists that has not called yet, and may be this one."""
+        """Whether a process exists that has not connected yet, and may be this one."""
         address = self.launcher.argv(process.name)[-2]
         called = {other.stepped.pid for other in self.by_name.values() if other.stepped}
         processes = [p for p in psutil.process_iter(["cmdline"]) if p.pid not in called]
         return any(address in word for process in processes for word in process.info["cmdline"] or ())
 
     def ping_all(self) -> None:
-        """A process that has been sent a kill never answers, so this waits for no signal to land."""
+        """Finds out which have died. One that has been sent SIGKILL never answers, so no wait is needed."""
         for process in self.living():
             assert process.stepped is not None
             self.recorder.add("alive", command=process.command, descendant=process.parent and process.name)
@@ -136,7 +136,7 @@ class ScriptedProcesses:
                 name = f"{process.name}>{program}"
                 name += f"#{len(self.by_name)}" * (name in self.by_name)
                 child = self.add(name, program, process.command, now_ms, process)
-                child.gone = True  # until it has called
+                child.gone = True  # until it has connected
                 child.stepped, child.gone = stepped.child(name), False
                 with suppress(Gone):
                     child.stepped.daemonize()  # a kill of the process group alone must not pass for H5

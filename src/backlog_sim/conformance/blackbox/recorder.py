@@ -1,4 +1,4 @@
-"""Writes the history of one take, and shows it."""
+"""Records the history of one attempt, and formats it for a report."""
 
 import time
 from collections.abc import Iterator

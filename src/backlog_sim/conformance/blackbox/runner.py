@@ -21,7 +21,7 @@ from backlog_sim.scenario.types import Scenario
 
 
 class BlackBox:
-    """Keeps, from case to case, how fast the machine is."""
+    """Repeats a case with more time until it is conclusive. Remembers how fast processes start here."""
 
     def __init__(self) -> None:
         self._start_times_ms = deque([30.0], maxlen=9)
@@ -63,7 +63,7 @@ class BlackBox:
 
 
 def _findings(attempt: Attempt) -> tuple[Failure | None, Failure | None]:
-    """What a slow machine could explain, and what it could not."""
+    """Two failures, either of which may be None: one that a slow machine could explain, and a certain one."""
     recorder, patient = attempt.sync.recorder, attempt.timing.patient
     history = recorder.history()
     if (mismatch := judge(history)) is not None:

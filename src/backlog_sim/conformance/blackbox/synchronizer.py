@@ -1,4 +1,4 @@
-"""Waits, by cause and effect, until all that is due at the scenario's present instant has really happened."""
+"""Keeps the real system in step with the scenario's clock: waits until all that is due has happened."""
 
 import math
 
@@ -47,7 +47,7 @@ class Synchronizer:
         self._killers_awaited = 0
 
     def open_calls(self) -> list[SentCall]:
-        """By the scenario's clock, by which a window that has really closed may still be open."""
+        """The calls that are open by the scenario's clock, even if their real window has closed."""
         return [f for f in self.calls if not f.returned or (f.backgrounded and not f.closed)]
 
     def await_quiescence(self) -> None:
@@ -74,7 +74,7 @@ class Synchronizer:
                 return
 
     def is_parked(self, call: SentCall) -> bool:
-        """Whether only the passing of time, or another call, can end it."""
+        """Whether the call is blocked until time passes or another call acts."""
         if call.closed:
             return False
         if call.request.verb in WINDOWED:
@@ -92,7 +92,7 @@ class Synchronizer:
         return min([math.inf, *windows, *[process.wakes_at for process in self.processes.living()]])
 
     def catch_up_real_time(self) -> None:
-        """Lets as much of the oldest open window really pass as has by the scenario's clock."""
+        """Waits until the oldest open window is as far along in real time as by the scenario's clock."""
         for call in [f for f in self.open_calls() if f.closes_at > f.opened_at][:1]:
             share = (self.now_ms - call.opened_at) / (call.closes_at - call.opened_at)
             while (
@@ -116,7 +116,7 @@ class Synchronizer:
         return sum([process.program == program for process in self.processes.living()])
 
     def await_stray_kills(self) -> None:
-        """A wrongful kill may still be on its way. An open window is not spent on it."""
+        """Waits for a wrong kill that may be on its way, unless that would use up an open window."""
         if self.open_calls():
             return
         living = self.processes.living()
@@ -127,7 +127,7 @@ class Synchronizer:
             self.stray = self.stray or Failure("invariant", f"{dead[0]} died just after an `alive` step")
 
     def _await_kills(self) -> None:
-        """A core implementation may send them just after the call has returned."""
+        """Waits for kills, which a core implementation may send just after its call has returned."""
         killers = sum([call.returned and call.request.verb in _KILLING for call in self.calls])
         if self.profile == "core" and killers > self._killers_awaited and self.processes.living():
             self.let_notice()
@@ -141,7 +141,7 @@ class Synchronizer:
             self._pinged_at = -1
 
     def _is_awaited(self, call: SentCall, waited_ms: int) -> bool:
-        """Whether its process will yet call. One that is killed as it starts never does."""
+        """Whether the call's process may still connect. One that is killed as it starts never does."""
         process = call.process
         assert process is not None
         if call.returned and not call.backgrounded:

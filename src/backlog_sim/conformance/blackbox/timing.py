@@ -1,4 +1,4 @@
-"""How much real time a take gives to what must happen inside a window."""
+"""How much real time an attempt allows for what must happen inside a window."""
 
 import math
 from typing import NamedTuple
@@ -11,8 +11,8 @@ MOST_POLLS = 10
 SHORTEST_INTERVAL_MS = 10
 PATIENCE_MS = 500
 PATIENT_CALLS = 25
-"""An implementation that has answered this many calls over that time has noticed a death. This is the one
-thing that a verdict assumes about speed, and only on the last take, which is the patient one."""
+"""An implementation that answers this many calls in `PATIENCE_MS` is taken to have noticed a death. That is
+all that a verdict assumes about speed, and only on the last attempt, which is the patient one."""
 
 
 class Timing(NamedTuple):
@@ -47,7 +47,7 @@ def floods(scenario: Scenario) -> bool:
 
 
 def timings(start_ms: float) -> list[Timing]:
-    """For the takes of one case. `start_ms` is how long a process takes to start here, just now."""
+    """The timing of each attempt, fastest first. `start_ms` is how long a process now takes to start."""
     room_ms = min(max(60, 4 * start_ms), 2000)
     patience_ms = PATIENCE_MS + 2 * room_ms
     return [
@@ -59,7 +59,7 @@ def timings(start_ms: float) -> list[Timing]:
 
 
 def _is_eventful(scenario: Scenario) -> bool:
-    """Whether anything may have to happen inside the table's window. A wrong no costs one more take."""
+    """Whether anything may have to happen inside the table's window. A wrong no costs one more attempt."""
     steps, window_ms = scenario.steps, scenario.window.polls * scenario.window.interval_ms
     if len(scenario.actors) > 1 or scenario.sink or any(step.verb in ("exec", "wait") for step in steps):
         return True

@@ -1,4 +1,4 @@
-"""Which calls in flight can have a say in a line. The others' moves commute with theirs, and can wait."""
+"""Which calls in flight can affect a line of a history. The others commute with them, and can wait."""
 
 from collections.abc import Hashable, Iterator
 

@@ -21,7 +21,7 @@ def title(origin: Origin) -> str:
 
 
 def rows_of(entry: HistoryEntry) -> Sequence[Row]:
-    """Of a `return`: its verdict and the results that it delivers."""
+    """The verdict and the results that a `return` line delivers."""
     if isinstance(entry.data, Row):
         return [entry.data]
     return (

@@ -1,4 +1,4 @@
-"""The bytes in results and chunks, of which the model knows nothing."""
+"""Checks the bytes in results and chunks, which the model does not track."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,13 +10,13 @@ from backlog_sim.spec.describe import quote
 from backlog_sim.spec.events import WINDOWED, Row
 
 BYTES_PER_MS = 32
-"""A stream's share of a poll (L2)."""
+"""How many bytes of a stream one poll may read, for each ms of its interval (L2)."""
 _OTHER = {"out": "err", "err": "out"}
 _REPLACEMENT = "\ufffd"
 
 
 class OutputCheck:
-    """Of one table's commands."""
+    """Compares what one table's commands wrote with what the table reported."""
 
     def __init__(self, history: History, table: str, entries: Sequence[HistoryEntry]) -> None:
         self.entries, self.watched, self.strict = entries, history.watched, history.profile == "strict"
@@ -121,7 +121,7 @@ class OutputCheck:
 
 
 def _is_start(text: str, whole: str, least: str) -> bool:
-    """A start may end inside a character, which then decodes as a replacement."""
+    """Whether `text` is a prefix of `whole` that includes `least`. It may end inside a character."""
     if least == whole:
         return text == whole
     least = least if whole.startswith(least) else least.removesuffix(_REPLACEMENT)

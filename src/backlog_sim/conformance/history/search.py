@@ -18,7 +18,7 @@ from backlog_sim.spec.model.judge import allows
 from backlog_sim.spec.model.state import Call, State
 
 KINDS = ("call", "return", "interrupt", "alive", "exiting", "ended")
-"""The lines that it reads."""
+"""The kinds of line that the search reads."""
 Refusals = frozenset[tuple[str, str]]
 """Jobs, each with a seam that the system refused for it."""
 _SEAM_OF = {
@@ -196,7 +196,7 @@ class LinearizationSearch:
         return [machine.process_ends(state, name, ending) for ending in endings]
 
     def _endings(self, index: int, state: State, job: str) -> list[Ending]:
-        """How its process can end now."""
+        """The endings that the job's process can have at this line."""
         process, known = state.process(job), self.ending.get(job)
         if process is None or process.ending is not None or index <= self.last_alive.get(job, -1):
             return []
@@ -252,7 +252,7 @@ class LinearizationSearch:
         )
 
     def _can_still_answer(self, call: Call) -> bool:
-        """Whether it can still give the answer that it gave."""
+        """Whether the call can still give the answer that the history records for it."""
         name = call.caller
         if name not in self.answers or name in self.interrupted_at:
             return True

@@ -1,4 +1,4 @@
-"""The processes that a command has started, of which the model knows nothing (H5, H6)."""
+"""Checks that a kill reaches a command's descendants, which the model does not track (H5, H6)."""
 
 from collections.abc import Iterator, Sequence
 

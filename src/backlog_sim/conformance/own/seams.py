@@ -114,7 +114,7 @@ class SeamsServer:
         self._calls: dict[int, greenlet] = {}
 
     def handle(self, request: Fields) -> Fields:
-        """The one line that answers this one, but for its id."""
+        """The reply to a request, without its id."""
         id = request["id"]
         match request["op"]:
             case "resume":
@@ -141,7 +141,7 @@ class SeamsServer:
     def reset(self) -> None:
         for served, seams in self._tables.values():
             seams.dropped = True
-            served.tools.forget()
+            served.dispatcher.forget()
         for call in self._calls.values():
             call.throw()
         self._tables, self._calls = {}, {}

@@ -27,7 +27,7 @@ KEYS = {
     "processes": (),
     "poison": (),
 }
-"""Of each call, besides `table`."""
+"""The keys of each call's request, besides `table`."""
 
 
 def broken_tool_rule(op: str, result: Any, profile: Profile) -> Failure | None:
@@ -73,7 +73,7 @@ def open_fields(spec: TableSpec) -> dict[str, Any]:
 
 
 def call_fields(request: Request, argv: Sequence[str] = ()) -> dict[str, Any]:
-    """The `op` is the request's verb."""
+    """The keys of the protocol's request for this call, other than `id` and `op`."""
     budget = {"polls": request.polls, "interval_ms": request.interval_ms}
     known = request._asdict() | {"argv": list(argv), "handle": f"bg-{request.id}"}
     known |= {} if request.polls is None else {"window": budget, "grace": budget}

@@ -120,7 +120,7 @@ def _one_of(forms: Mapping[str, type[messages.Form]]) -> Any:
 
 @cache
 def result_types() -> Mapping[str, Any]:
-    """By `op`."""
+    """The type of each request's result, by `op`."""
     row = _one_of(
         {
             name: create_model(f"{form.__name__}Row", __base__=(form, messages.Named))

@@ -97,7 +97,7 @@ class _Walk:
         }
 
     def _reach(self, worlds: set[_World], expiring: Iterable[str], exits: Sequence[Step]) -> set[_World]:
-        """All that the calls in flight and the processes can come to. Only some windows may close."""
+        """Every state that the calls and processes can reach. Only the windows of `expiring` may close."""
         found, pending = set(worlds), list(worlds)
         while pending:
             world = pending.pop()

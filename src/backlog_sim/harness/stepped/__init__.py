@@ -34,7 +34,7 @@ def _readable(connection: socket.socket, timeout_s: float) -> bool:
 
 
 def eventually(condition: Callable[[], object], timeout_s: float = PATIENCE_S) -> bool:
-    """For what the system has no way to announce. It counts its pauses, and reads no clock."""
+    """Polls until the condition holds, or gives False. It counts its pauses, and reads no clock."""
     pause_s, waited_s = 0.0001, 0.0
     while not condition():
         if waited_s >= timeout_s:
@@ -176,19 +176,19 @@ class SteppedLauncher(AbstractContextManager["SteppedLauncher"]):
         self.close()
 
     def argv(self, name: str) -> list[str]:
-        """Starts a process of that name. It needs no environment, directory or input."""
+        """The command line of a process of that name. It needs no environment, directory or input."""
         return [sys.executable, "-I", "-S", _SCRIPT, self._address, name]
 
     def fileno(self) -> int:
-        """Readable when a process is calling."""
+        """Readable when a process is waiting to connect."""
         return self._listener.fileno()
 
     def arrival(self, timeout_s: float = PATIENCE_S) -> SteppedProcess | None:
-        """The next process to call, or None if none does in that time."""
+        """The next process to connect, or None if none does in that time."""
         return self._unclaimed.pop(0) if self._unclaimed else self._accept(timeout_s)
 
     def expect(self, name: str, timeout_s: float = PATIENCE_S) -> SteppedProcess:
-        """The next process of that name. Others that call meanwhile are kept for later."""
+        """The next process of that name. Others that connect meanwhile are kept for later."""
         while not (found := [process for process in self._unclaimed if process.name == name]):
             if (process := self._accept(timeout_s)) is None:
                 raise TimeoutError(f"{name} did not start")
@@ -197,7 +197,7 @@ class SteppedLauncher(AbstractContextManager["SteppedLauncher"]):
         return found[0]
 
     def dismiss(self) -> None:
-        """Ends every process that has called, and waits for their deaths. Others can be started afterwards."""
+        """Kills every process that has connected, and waits for that. Others can be started afterwards."""
         arrived, self._arrived, self._unclaimed = self._arrived, [], []
         try:
             for process in arrived:
@@ -219,7 +219,7 @@ class SteppedLauncher(AbstractContextManager["SteppedLauncher"]):
     def _accept(self, timeout_s: float) -> SteppedProcess | None:
         while _readable(self._listener, timeout_s):
             self._sockets.append(self._listener.accept()[0])
-            with suppress(Gone):  # it was killed as it called
+            with suppress(Gone):  # it was killed as it connected
                 self._arrived.append(SteppedProcess(self._sockets[-1], self))
                 return self._arrived[-1]
         return None

@@ -1,4 +1,4 @@
-"""The process itself: `python -I -S child.py SOCKET NAME`. It ends when the socket closes.
+"""A stepped process: `python -I -S child.py SOCKET NAME`. It ends when the socket closes.
 
 Every message is a length and a marshalled value. It says `(name, pid)` first, and then answers each
 `(step, value)` with `(errno, answer)`. It imports only what is built in, since `os` alone would double the

@@ -22,7 +22,7 @@ from backlog_sim.scenario.errors import LINE_BREAK, printable_lines
 from backlog_sim.spec.rules import RULES
 
 MOST_STEPS = 1_000
-"""Of one timeline. The last ones are kept, as they lead to the failure."""
+"""The most rows of one timeline. The last ones are kept, as they lead to the failure."""
 
 
 def page(results: Sequence[Result | ReportEntry], notes: Sequence[str] = ()) -> str:

@@ -10,14 +10,14 @@ import json
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
-from backlog_sim.scenario.errors import printable, quote
+from backlog_sim.scenario.errors import BadInput, printable, quote
 
 VERSION = 1
 MOST_BYTES = 64 << 20
 Code = Literal["E_CAS_CORRUPT", "E_LOG_VERSION_UNSUPPORTED", "E_INVALID_ARGS", "E_REPLAY_DIVERGED"]
 
 
-class TraceError(Exception):
+class TraceError(BadInput):
     def __init__(self, code: Code, file: str, line: int | None, cause: str, *details: str) -> None:
         where = file if line is None else f"{file}:{line}:1"
         told = [f"{where}: {code}: {cause}", *[f"  {detail}" for detail in details]]

@@ -11,7 +11,7 @@ from backlog_sim.engine.events import Event
 from backlog_sim.engine.search import Strategy
 from backlog_sim.report.trace import lines
 from backlog_sim.report.trace.lines import Line, TraceError, corrupt, unlink
-from backlog_sim.run.shards import MOST_SHARDS
+from backlog_sim.run.runner import MOST_SHARDS
 
 EVENT_KINDS = (
     *("open", "call", "return", "lock", "scratch", "spawn", "wait", "expire", "poll", "kill", "read", "sink"),
@@ -27,7 +27,7 @@ class TraceRecord(BaseModel):
 
 
 class Header(TraceRecord):
-    """Says nothing of the schedule or the failure, so that a fork can keep it."""
+    """What was run. It says nothing of the schedule or the failure, so that a fork can keep it."""
 
     subject: Literal["sim", "real", "adapter", "test"]
     name: str
@@ -67,7 +67,7 @@ class Closing(TraceRecord):
     omitted: int = 0
     """How many events were left off the end, to keep within the size limit."""
     report: str = ""
-    """For a Python test, which only pytest can run again."""
+    """The failure report of a Python test, which only pytest can run again."""
 
 
 RECORDS: dict[str, type[TraceRecord]] = {

@@ -151,7 +151,7 @@ def _kept(trace: Trace, length: int, result: Result) -> Sequence[Line]:
 
 
 def _fails_alike(trace: Trace, result: Result) -> bool:
-    """Not by the message, whose words may change between versions."""
+    """Whether kind, rule and place are the same. The message may change between versions."""
 
     def essence(failure: dict[str, Any]) -> list[Any]:
         return [failure.get(key) for key in ("kind", "rule", "line", "column")]

@@ -12,9 +12,9 @@ from backlog.seams import Exit, Piece, Process
 from backlog.values import Stream
 from backlog_sim.harness.machine import Machine
 from backlog_sim.harness.seams import FakeHandle, FakeSeams
+from backlog_sim.run.real.comparator import Comparator
 from backlog_sim.run.real.processes import RealProcess, RealTree, living_in
-from backlog_sim.run.real.site import Site
-from backlog_sim.run.real.witness import Witness
+from backlog_sim.run.real.sandbox import Sandbox
 from backlog_sim.simos.files import ROOT, File, TempDirectory
 from backlog_sim.simos.processes import Processes, Tree
 
@@ -22,44 +22,44 @@ RENAMED = "a scratch name is used twice, and the real store makes each name uniq
 
 
 class RealDirectory(TempDirectory):
-    def __init__(self, machine: Machine, site: Site, witness: Witness) -> None:
+    def __init__(self, machine: Machine, sandbox: Sandbox, comparator: Comparator) -> None:
         super().__init__(machine.scheduler)
-        self._site = site
-        self._witness = witness
+        self._sandbox = sandbox
+        self._comparator = comparator
         self._real: dict[str, str] = {}
 
     def real(self, path: str) -> str:
-        return self._real.get(path, self._site.nowhere)
+        return self._real.get(path, self._sandbox.nowhere)
 
     def create(self, name: str, exclusive: bool = True) -> str:
         if ROOT + name in self.directories:
-            self._witness.give_up(RENAMED)
+            self._comparator.give_up(RENAMED)
         path = super().create(name, exclusive)
-        with self._witness.succeeding("making a scratch directory"):
-            self._real[path] = self._site.scratch.create(name)
+        with self._comparator.succeeding("making a scratch directory"):
+            self._real[path] = self._sandbox.scratch.create(name)
         return path
 
     def remove(self, path: str) -> None:
         super().remove(path)
-        with self._witness.succeeding("removing a scratch directory"):
-            self._site.scratch.remove(self.real(path))
+        with self._comparator.succeeding("removing a scratch directory"):
+            self._sandbox.scratch.remove(self.real(path))
         self.check()
 
     def count(self) -> int:
         self.check()
-        return self._witness.ask("`scratch`", super().count, lambda: len(self._site.directories()))
+        return self._comparator.ask("`scratch`", super().count, lambda: len(self._sandbox.directories()))
 
     def check(self) -> None:
         names = {real: path for path, real in self._real.items()}
-        found = sorted([names.get(real, real) for real in self._site.directories()])
-        self._witness.agree("which scratch directories exist", sorted(self.directories), found)
+        found = sorted([names.get(real, real) for real in self._sandbox.directories()])
+        self._comparator.agree("which scratch directories exist", sorted(self.directories), found)
 
 
 class RealProcesses(Processes):
-    def __init__(self, machine: Machine, witness: Witness) -> None:
+    def __init__(self, machine: Machine, comparator: Comparator) -> None:
         super().__init__(machine.scheduler, machine.processes.programs)
         self.awaited = machine.processes.awaited
-        self._witness = witness
+        self._comparator = comparator
         self.real: dict[str, RealTree] = {}
         self.new_process = lambda tree, name, program: RealProcess(self.real[tree.job], tree, name, program)
 
@@ -68,23 +68,23 @@ class RealProcesses(Processes):
         for job, tree in self.trees.items():
             if names := {process.name for process in tree.processes if process.program == program}:
                 count += len(names.intersection(self.real[job].living(tree)))
-        self._witness.agree(f"`alive: {program}`", super().alive(program), count)
+        self._comparator.agree(f"`alive: {program}`", super().alive(program), count)
         return count
 
     def check(self) -> None:
         for job, tree in self.trees.items():
-            self._witness.agree(f"what is left of {job}", living_in(tree), self.real[job].living(tree))
+            self._comparator.agree(f"what is left of {job}", living_in(tree), self.real[job].living(tree))
 
 
 class RealMachine:
     """Puts real processes and a real directory under one execution's machine, before anything has run."""
 
-    def __init__(self, machine: Machine, site: Site) -> None:
+    def __init__(self, machine: Machine, sandbox: Sandbox) -> None:
         self.machine = machine
-        self.site = site
-        self.witness = Witness(machine.scheduler)
-        machine.temp = self.temp = RealDirectory(machine, site, self.witness)
-        machine.processes = self.processes = RealProcesses(machine, self.witness)
+        self.sandbox = sandbox
+        self.comparator = Comparator(machine.scheduler)
+        machine.temp = self.temp = RealDirectory(machine, sandbox, self.comparator)
+        machine.processes = self.processes = RealProcesses(machine, self.comparator)
         for check in (self.temp.check, self.processes.check):
             machine.scheduler.on_finish(check, first=True)
 
@@ -92,13 +92,13 @@ class RealMachine:
 class RealSeams(FakeSeams):
     def __init__(self, real: RealMachine, host: str, pid: int) -> None:
         super().__init__(real.machine, host, pid)
-        self._site = real.site
-        self._witness = real.witness
+        self._sandbox = real.sandbox
+        self._comparator = real.comparator
         self._temp = real.temp
         self._trees = real.processes.real
 
     def start(self, job: str, directory: str, disk_limit: int) -> dict[str, File]:
-        site, fake = self._site, partial(super().start, job, directory, disk_limit)
+        sandbox, fake = self._sandbox, partial(super().start, job, directory, disk_limit)
         known = self.machine.program_of[job] in self.machine.processes.programs
         files: dict[str, File] = {}
 
@@ -107,12 +107,12 @@ class RealSeams(FakeSeams):
             return "it starts"
 
         def real() -> str:
-            argv = site.puppets.argv(job) if known else [site.nowhere]
-            handle = site.spawn(argv, self._temp.real(directory), disk_limit)
-            self._trees[job] = RealTree(site, self._witness, job, handle)
+            argv = sandbox.launcher.argv(job) if known else [sandbox.nowhere]
+            handle = sandbox.spawn(argv, self._temp.real(directory), disk_limit)
+            self._trees[job] = RealTree(sandbox, self._comparator, job, handle)
             return "it starts"
 
-        self._witness.ask(f"the spawn of {job}", simulated, real)
+        self._comparator.ask(f"the spawn of {job}", simulated, real)
         return files
 
     def kill(self, processes: Sequence[Process], *, gently: bool = False) -> Mapping[Process, OSError]:
@@ -131,34 +131,34 @@ class RealSeams(FakeSeams):
         if name == "term":
             self._trees[tree.job].check(tree, f"SIGTERM is sent to {tree.job}")
         else:
-            self._trees[tree.job].check_doomed(tree)
+            self._trees[tree.job].check_kill_spares_none(tree)
 
     def pids_of(self, tree: Tree) -> tuple[int, ...]:
         real = self._trees[tree.job]
         names = real.names(tree)
-        self._witness.agree(f"how many pids {tree.job} has", len(super().pids_of(tree)), len(names))
-        self._witness.agree(f"the pids of {tree.job}", [] if tree.disposed else living_in(tree), names)
-        return tuple([real.puppets[name].pid for name in names])
+        self._comparator.agree(f"how many pids {tree.job} has", len(super().pids_of(tree)), len(names))
+        self._comparator.agree(f"the pids of {tree.job}", [] if tree.disposed else living_in(tree), names)
+        return tuple([real.processes[name].pid for name in names])
 
     def exit_of(self, tree: Tree) -> Exit | None:
         fake, real = partial(super().exit_of, tree), partial(self._trees[tree.job].look, tree)
-        return self._witness.ask(f"a look at {tree.job}", fake, real)
+        return self._comparator.ask(f"a look at {tree.job}", fake, real)
 
     def dispose(self, handle: FakeHandle) -> None:
         super().dispose(handle)
         self._trees[handle.tree.job].dispose(handle.tree)
 
     def piece_of(self, directory: str, stream: Stream, offset: int, limit: int) -> Piece:
-        return self._witness.ask(
+        return self._comparator.ask(
             f"a read of {stream} of {self.machine.job_of.get(directory)} from byte {offset:,}",
             partial(super().piece_of, directory, stream, offset, limit),
-            partial(self._site.reader.read, self._temp.real(directory), stream, offset, limit),
+            partial(self._sandbox.reader.read, self._temp.real(directory), stream, offset, limit),
         )
 
     def path_of(self, directory: str, stream: Stream) -> str:
-        self._witness.ask(
+        self._comparator.ask(
             f"the file that keeps {stream} of {self.machine.job_of.get(directory)}",
             lambda: self._temp.open(directory, stream).data,
-            lambda: Path(self._site.scratch.keep(self._temp.real(directory), stream)).read_bytes(),
+            lambda: Path(self._sandbox.scratch.keep(self._temp.real(directory), stream)).read_bytes(),
         )
         return super().path_of(directory, stream)

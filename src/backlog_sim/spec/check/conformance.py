@@ -18,8 +18,8 @@ _RULE_OF_PHASE = {"called": "W1", "waiting": "W2", "collecting": "O4", "entered"
 
 class Conformance:
     def __init__(self) -> None:
-        self.memo: dict[tuple[judge.Belief, Event, bool], judge.Followed] = {}
-        self._beliefs: dict[judge.Belief, judge.Belief] = {}
+        self.memo: dict[tuple[judge.StateSet, Event, bool], judge.Followed] = {}
+        self._beliefs: dict[judge.StateSet, judge.StateSet] = {}
 
     def see(self, facts: Facts, event: Event) -> None:
         kind, who, job = event[:3]
@@ -49,7 +49,7 @@ class Conformance:
         if followed is None:
             followed = judge.follow(belief, event, facts.profile, at_table)
             # One object for equal beliefs, so that comparing them later is an identity test.
-            followed = followed._replace(belief=self._beliefs.setdefault(followed.belief, followed.belief))
+            followed = followed._replace(states=self._beliefs.setdefault(followed.states, followed.states))
             self.memo[belief, event, at_table] = followed
 
         if at_table:
@@ -59,14 +59,14 @@ class Conformance:
         for consulted in followed.consulted:
             facts.touch(("model process", consulted), OBSERVES)
         # Events that each rule out some states commute, until none is left: then the last one is blamed.
-        facts.touch(("model belief", table), CHANGES if followed.belief else OBSERVES)
-        if not followed.belief:
+        facts.touch(("model belief", table), CHANGES if followed.states else OBSERVES)
+        if not followed.states:
             states = judge.closure(belief, who, facts.profile) if at_table else belief
             raise Failed(unexplained(states, event, facts.profile))
-        facts.note(("model", table), followed.belief)
+        facts.note(("model", table), followed.states)
 
 
-def unexplained(states: judge.Belief, event: Event, profile: Profile) -> Failure:
+def unexplained(states: judge.StateSet, event: Event, profile: Profile) -> Failure:
     answers, kills, others = set(), set(), set()
     for state in states:
         call = state.call(event.who)

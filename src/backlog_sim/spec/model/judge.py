@@ -13,24 +13,24 @@ from backlog_sim.spec.events import Profile, Row
 from backlog_sim.spec.model import machine
 from backlog_sim.spec.model.state import Call, State
 
-Belief = frozenset[State]
-START: Belief = frozenset([State()])
+StateSet = frozenset[State]
+START: StateSet = frozenset([State()])
 
 
 class Followed(NamedTuple):
-    belief: Belief
+    states: StateSet
     """Empty when nothing explains the event."""
     moved_table: bool
-    """Whether a call could make a move on the table."""
+    """Whether the caller could make a move on the table here."""
     consulted: tuple[str, ...]
-    """The jobs whose processes had a say."""
+    """The jobs on whose process state the result depended."""
 
 
-def follow(belief: Belief, event: Event, profile: Profile, at_table: bool) -> Followed:
+def follow(states: StateSet, event: Event, profile: Profile, at_table: bool) -> Followed:
     """`at_table` says that the caller may make moves on the table here."""
-    before = closure(belief, event.who, profile) if at_table and event.kind != "call" else belief
+    before = closure(states, event.who, profile) if at_table and event.kind != "call" else states
     after = frozenset([new for state in before for new in _successors(state, event, profile)])
-    moved = len(before) > len(belief)
+    moved = len(before) > len(states)
     if at_table and event.kind not in ("lock", "return"):
         seen, after = after, closure(after, event.who, profile)
         moved = moved or len(after) > len(seen)
@@ -45,7 +45,7 @@ def follow(belief: Belief, event: Event, profile: Profile, at_table: bool) -> Fo
     return Followed(after, moved, tuple(sorted(consulted)))
 
 
-def closure(states: Iterable[State], caller: str, profile: Profile) -> Belief:
+def closure(states: Iterable[State], caller: str, profile: Profile) -> StateSet:
     """The states, and all that the caller's moves on the table lead to."""
     found = set(states)
     pending = list(found)

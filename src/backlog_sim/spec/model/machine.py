@@ -52,7 +52,7 @@ def moves(state: State, caller: str, profile: Profile) -> Iterator[Move]:
 
 
 def can_return(state: State, call: Call) -> bool:
-    """Whether it has its answer and has paid for its kills (H1, R1)."""
+    """Whether the call has its answer, and has sent every kill that it must send (H1, R1)."""
     unpaid = [p for p in state.processes if p.job in call.owes and p.ending is None and not p.killed]
     return call.phase == "done" and not unpaid
 
@@ -322,12 +322,12 @@ def _single(state: State, call: Call) -> Move:
 
 
 def _is_scope(scope: str) -> bool:
-    """A1."""
+    """Whether the text is a well-formed scope (A1)."""
     if any(c in "\\:" or c < " " or "\x7f" <= c <= "\x9f" for c in scope):
         return False
     return all(segment and segment[-1] not in ". " for segment in scope.split("/"))
 
 
 def covers(outer: str | None, inner: str) -> bool:
-    """A2."""
+    """Whether `inner` is `outer` or lies under it, by whole segments. None covers all (A2)."""
     return outer is None or inner.split("/")[: outer.count("/") + 1] == outer.split("/")

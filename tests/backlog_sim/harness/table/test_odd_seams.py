@@ -7,7 +7,8 @@ from backlog import Backlog, Command
 from backlog.table import Table
 from backlog_sim.engine.tasks import Interrupted
 from backlog_sim.harness.seams import FakeSeams
-from backlog_sim.run.subject import Backend, LocalTable, budget_of
+from backlog_sim.run.dispatch import budget_of
+from backlog_sim.run.subject import Backend, LocalTable
 from tests.backlog_sim.playing import backend_of, passes
 
 

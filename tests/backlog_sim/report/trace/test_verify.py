@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from backlog_sim.report.trace import TraceError, again, lines, verify
+from backlog_sim.report.trace import TraceError, lines, rerun, verify
 from backlog_sim.report.trace.records import parse
 from backlog_sim.session import Options
 from tests.backlog_sim.commanding import cli
@@ -153,5 +153,5 @@ def test_a_well_chained_trace_with_nonsense_in_it_gives_only_the_readers_errors(
         with suppress(TraceError):
             trace = parse(chained(damaged), "t.jsonl")
             replayed += 1
-            again.replay(trace, Options()) if replayed % 2 else again.fork(trace, 9, Options())
+            rerun.replay(trace, Options()) if replayed % 2 else rerun.fork(trace, 9, Options())
     assert 30 < replayed < 270

@@ -258,7 +258,7 @@ def test_a_schedule_that_splits_a_kill_is_moved_to_the_nearest_unless_it_is_a_re
     split = next(filter(looks_between_the_deaths, itertools.islice(RandomSearch(executor_of(text), 0), 200)))
     replayed = run_real(scenario_of(text), plan=Plan(replay=dict(enumerate(split.choices))))
     assert (replayed.verdict, "whole tree at once" in replayed.reason) == ("skipped", True)
-    monkeypatch.setattr("backlog_sim.run.real.run.candidates", lambda *_: [split])
+    monkeypatch.setattr("backlog_sim.run.real.candidates", lambda *_: [split])
     moved = run_real(scenario_of(text))
     assert (moved.verdict, moved.executions) == ("passed", 1)
 

@@ -10,8 +10,8 @@ from click.testing import CliRunner
 from backlog_sim.cli import main
 from backlog_sim.defects import DEFECTS
 from backlog_sim.fuzz import scenario_of, scenarios
+from backlog_sim.fuzz.campaign import run_campaign
 from backlog_sim.fuzz.drawing import for_each
-from backlog_sim.fuzz.hunt import hunt
 from backlog_sim.fuzz.saving import allowing_errors, as_yaml
 from backlog_sim.fuzz.themes import THEMES
 from backlog_sim.run.subject import Backend
@@ -32,7 +32,7 @@ def test_generated_scenarios_are_valid_and_make_every_call_on_a_table():
 
 
 def test_backlog_itself_survives():
-    found = hunt(Backend(), examples=60, max_executions=30)
+    found = run_campaign(Backend(), examples=60, max_executions=30)
     assert (found.failure, found.document, found.scenarios) == (None, None, 60)
 
 
@@ -50,7 +50,7 @@ def test_backlog_itself_survives():
     ],
 )
 def test_a_defect_is_found_with_no_scenario_to_start_from(name, theme):
-    found = hunt(DEFECTS[name].backend(), max_executions=30, themes=[theme], shrink=False)
+    found = run_campaign(DEFECTS[name].backend(), max_executions=30, themes=[theme], shrink=False)
     assert found.failure.rule == DEFECTS[name].rule
 
 
@@ -91,7 +91,7 @@ def test_a_saved_file_names_the_errors_that_the_rules_allow():
     assert "    - close\n" in passes(as_yaml(named)).scenario.source
 
 
-def test_a_hunt_that_finds_nothing_says_how_far_it_looked(tmp_path):
+def test_a_campaign_that_finds_nothing_says_how_far_it_looked(tmp_path):
     result = cli("fuzz", "--examples", 3, "--save-dir", tmp_path)
     assert (result.exit_code, os.listdir(tmp_path)) == (0, [])
     assert result.output.startswith("No failure in 3 scenarios")
@@ -102,7 +102,7 @@ def test_bad_options_are_refused(words):
     assert cli("fuzz", *words).exit_code == 2
 
 
-def test_a_folder_that_cannot_be_made_is_refused_before_the_hunt(tmp_path):
+def test_a_folder_that_cannot_be_made_is_refused_before_the_campaign(tmp_path):
     (tmp_path / "file").touch()
     result = cli("fuzz", "--save-dir", tmp_path / "file" / "under")
     assert result.exit_code == 2

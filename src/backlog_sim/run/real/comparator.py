@@ -17,7 +17,7 @@ T = TypeVar("T")
 Refusal = OSError | BacklogError
 
 
-def fault_in_the_fake(index: int, what: str, simulated: str, real: str) -> Failure:
+def fake_differs(index: int, what: str, simulated: str, real: str) -> Failure:
     advice = "The scenario is not at fault: the simulated seam, or else the real one, needs mending."
     return Failure(
         "fake",
@@ -26,14 +26,14 @@ def fault_in_the_fake(index: int, what: str, simulated: str, real: str) -> Failu
     )
 
 
-class Witness:
+class Comparator:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self.unplayable = ""
+        self.not_reproducible = ""
         """Why the real system cannot be steered through this schedule, once that is known."""
 
     def ask(self, what: str, fake: Callable[[], T], real: Callable[[], T]) -> T:
-        """Gives, or raises, the real answer."""
+        """Asks both the fake and the real system, and returns or raises the real answer if they agree."""
         simulated, answer = _answer(fake), _answer(real)
         self.agree(what, simulated, answer)
         if isinstance(answer, Refusal):
@@ -43,14 +43,14 @@ class Witness:
     def agree(self, what: str, simulated: object, real: object) -> None:
         if _gist(simulated) != _gist(real):
             told = _words(simulated), _words(real)
-            self.differ(what, *(told if told[0] != told[1] else _parting(simulated, real)))
+            self.differ(what, *(told if told[0] != told[1] else _first_difference(simulated, real)))
 
     def differ(self, what: str, simulated: str, real: str) -> NoReturn:
-        self._scheduler.fail(fault_in_the_fake(len(self._scheduler.log), what, simulated, real))
+        self._scheduler.fail(fake_differs(len(self._scheduler.log), what, simulated, real))
 
     @contextmanager
     def succeeding(self, what: str) -> Iterator[None]:
-        """For what cannot fail in the simulation."""
+        """Reports an error in the block as a difference, for an action that cannot fail in the simulation."""
         try:
             yield
         except Gone as gone:
@@ -59,7 +59,7 @@ class Witness:
             self.differ(what, "it is done", _words(error))
 
     def give_up(self, why: str) -> NoReturn:
-        self.unplayable = self.unplayable or why
+        self.not_reproducible = self.not_reproducible or why
         self._scheduler.fail(Failure("schedule", why))
 
 
@@ -71,7 +71,7 @@ def _answer(question: Callable[[], T]) -> T | Refusal:
 
 
 def _gist(answer: object) -> object:
-    """A refusal's words name paths, which differ."""
+    """What must be equal in two answers. An error's text need not be: it names paths."""
     if isinstance(answer, OSError):
         return OSError, answer.errno
     return (BacklogError, answer.code) if isinstance(answer, BacklogError) else answer
@@ -96,8 +96,8 @@ def _words(answer: object) -> str:
     return "running" if answer is None else str(answer)
 
 
-def _parting(*answers: object) -> tuple[str, str]:
-    """For two that begin alike, and would be shown alike."""
+def _first_difference(*answers: object) -> tuple[str, str]:
+    """Describes two answers from where they first differ, for when their summaries are equal."""
     one, other = [a.data if isinstance(a, Piece) else a for a in answers]
     if not (isinstance(one, bytes) and isinstance(other, bytes)):
         return repr(one), repr(other)

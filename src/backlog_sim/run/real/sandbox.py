@@ -11,12 +11,12 @@ from backlog.seams import Process
 from backlog_sim.harness.stepped import SteppedLauncher
 
 
-class Site:
-    def __init__(self, home: str, puppets: SteppedLauncher) -> None:
+class Sandbox:
+    def __init__(self, home: str, launcher: SteppedLauncher) -> None:
         self.root = f"{home}/scratch"
         os.mkdir(self.root)
         self.nowhere = f"{home}/nothing"
-        self.puppets = puppets
+        self.launcher = launcher
         self.spawner = FileSpawner()
         self.poller = ExitPoller()
         self.reader = FileReader()
@@ -32,8 +32,8 @@ class Site:
 
     def clear(self) -> None:
         """Takes away whatever an execution left, without relying on the table or on the seams under test."""
-        self.puppets.dismiss()
-        self.spawner.kill(self._handles)  # for one that Ctrl-C kept from calling
+        self.launcher.dismiss()
+        self.spawner.kill(self._handles)  # for one that Ctrl-C kept from connecting
         while self._handles:
             self._handles.pop().dispose()
         for directory in self.directories():
@@ -41,12 +41,12 @@ class Site:
 
 
 @contextmanager
-def open_site() -> Iterator[Site]:
-    """Its home is a scratch directory, so the watcher removes it even if this process is killed."""
+def open_sandbox() -> Iterator[Sandbox]:
+    """The sandbox is itself a scratch directory, so the watcher removes it even if this process is killed."""
     scratch = TempScratch()
     home = scratch.create("sim")
     try:
-        with SteppedLauncher(home) as puppets:
-            yield Site(home, puppets)
+        with SteppedLauncher(home) as launcher:
+            yield Sandbox(home, launcher)
     finally:
         scratch.remove(home)

@@ -19,13 +19,13 @@ from backlog_sim.run.subject import Backend
 
 EXAMPLES = 1_000
 EXECUTIONS = 200
-"""For each scenario. Few preemptions come first, so more scenarios find more than longer searches do."""
+"""The budget for each scenario. Few preemptions come first, so more scenarios beat longer searches."""
 
 
 @dataclass
-class Hunt:
+class Campaign:
     scenarios: int = 0
-    """Up to the first that failed. Shrinking is not counted."""
+    """How many were tried, up to the first that failed. Shrinking is not counted."""
     exhausted: int = 0
     executions: int = 0
     document: Document | None = None
@@ -44,17 +44,17 @@ def _for_core(document: Document) -> Document:
     return {key: value for key, value in core.items() if value or key not in ("backlogs", "faults")}
 
 
-def hunt(
+def run_campaign(
     backend: Backend | Adapter,
     seed: int = 0,
     examples: int = EXAMPLES,
     max_executions: int = EXECUTIONS,
     themes: Sequence[str] = tuple(THEMES),
     shrink: bool = True,
-    progress: Callable[[Hunt], object] = lambda hunt: None,
-) -> Hunt:
+    progress: Callable[[Campaign], object] = lambda campaign: None,
+) -> Campaign:
     """An adapter must be in seams mode. Scenarios that it does not support are not counted."""
-    found = Hunt()
+    found = Campaign()
 
     def search(document: Document) -> None:
         if isinstance(backend, Backend):

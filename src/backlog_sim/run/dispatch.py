@@ -1,0 +1,109 @@
+"""Turns a request into a call on a `Backlog`, and its answer into JSON. For scenarios and adapters."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+from backlog import Backlog, Command, ExecTool, MemberId, PollBudget
+from backlog.agent import results
+from backlog_sim.harness.tables import poison
+from backlog_sim.spec.events import Request
+
+
+@lru_cache(maxsize=1024)
+def _command(argv: tuple[str, ...]) -> Command:
+    return Command(list(argv))
+
+
+def budget_of(request: Request) -> PollBudget | None:
+    return None if request.polls is None else PollBudget(request.polls, request.interval_ms)
+
+
+class Dispatcher:
+    """Also keeps each owner's `ExecTool`s. An `exec` that follows a `drop` gets a new one, not a closed one.
+
+    Threads may share this, since each tool changes hands in one operation on a dict.
+    """
+
+    def __init__(
+        self, table: Backlog, new_tool: Callable[[Backlog, str, str], ExecTool], front: Any = None
+    ) -> None:
+        """Calls go to `front`, if the table has one: its asyncio form."""
+        self.table = table
+        self._front: Backlog = table if front is None else front
+        self._new_tool = new_tool
+        self._idle: dict[str, dict[str, ExecTool]] = {}
+        self._made: list[ExecTool] = []
+        """Keeps every tool alive: one that is garbage collected would release its run."""
+
+    def call(self, request: Request, argv: tuple[str, ...], id: MemberId | str) -> Any:
+        """`argv` is what a `run` or an `exec` starts, and `id` the member that the request names."""
+        table, owner, scope = self._front, request.owner or "", request.scope
+        match request.verb:
+            case "run":
+                return results.verdict_fields(table.run(owner, scope or "", request.what, _command(argv)))
+            case "close":
+                return table.close()
+            case "halt":
+                return table.halt(scope, grace=budget_of(request))
+            case "harvest":
+                return [results.finished_fields(row) for row in table.harvest(owner)]
+            case "release":
+                return table.release(owner)
+            case "exec":
+                with self._lend(owner, scope or "") as tool:
+                    return tool.call(_command(argv), request.what)
+            case "drop":
+                return self._drop(owner)
+            case "standing":
+                return [results.standing_fields(member) for member in table.standing(scope)]
+            case "status" if scope is None:
+                return results.status_line(table.standing())
+            case "status":
+                with self._lend("status", scope or "") as tool:
+                    return tool.status()
+            case "enrol":
+                return str(table.enrol_run(scope or "", request.what))
+            case "stopping":
+                return table.stopping(id)
+            case "leave":
+                return table.leave(id)
+            case "stop":
+                return table.stop(owner, id, grace=budget_of(request))
+            case "wait":
+                return results.verdict_fields(table.wait(owner, id, budget_of(request)))
+            case "peek":
+                return results.output_fields(table.peek(owner, id))
+            case "processes":
+                return table.processes()
+            case "poison":
+                return poison(self.table)
+        raise NotImplementedError(request.verb)
+
+    @contextmanager
+    def _lend(self, owner: str, scope: str) -> Iterator[ExecTool]:
+        idle = self._idle.setdefault(owner, {})
+        tool = idle.pop(scope, None) or self._make(owner, scope)
+        try:
+            yield tool
+        finally:
+            idle[scope] = tool
+
+    def _drop(self, owner: str) -> None:
+        """Closes one of the owner's tools: one release, however many scopes the run has used."""
+        try:
+            _, tool = self._idle[owner].popitem()
+        except KeyError:
+            tool = self._make(owner, "main")
+        tool.close()
+
+    def forget(self) -> None:
+        """Detaches the tools' finalizers, which would otherwise run at any time after the execution."""
+        for tool in self._made:
+            tool._release.detach()
+
+    def _make(self, owner: str, scope: str) -> ExecTool:
+        tool = self._new_tool(self.table, owner, scope)
+        self._made.append(tool)
+        return tool
