@@ -232,7 +232,8 @@ import sys
 
 def test_it():
     heavy = [name for name in sys.modules if name.startswith(("backlog", "greenlet", "pydantic"))]
-    assert sorted(heavy) == ["backlog_sim", "backlog_sim.usercode.hooks", "backlog_sim.pytest_plugin"]
+    light = ["", ".pytest_plugin", ".usercode", ".usercode.hooks"]
+    assert sorted(heavy) == ["backlog_sim" + name for name in light]
 """,
     )
     write("compose.yaml", "services: {}")
