@@ -8,12 +8,12 @@ from backlog_sim.conformance.own.served import TableVariant
 from backlog_sim.defects import DEFECTS
 
 
-class Switching(seams.Server):
+class Switching(seams.SeamsServer):
     def reset(self):
         super().reset()
         defect = DEFECTS[Path(sys.argv[1]).read_text()]
         self._kind = TableVariant(defect.name, defect.table, defect.tool)
 
 
-seams.Server = Switching
+seams.SeamsServer = Switching
 seams.serve(TableVariant(), sys.stdin.buffer, sys.stdout.buffer)
