@@ -14,11 +14,11 @@ from backlog_sim.harness.stepped import Gone, SteppedLauncher, eventually
 @pytest.fixture
 def start(tmp_path):
     started = []
-    with SteppedLauncher() as puppets, open(tmp_path / "out", "ab") as out:
+    with SteppedLauncher() as launcher, open(tmp_path / "out", "ab") as out:
 
         def start(name="p", stdout=out):
-            started.append(subprocess.Popen(puppets.argv(name), stdout=stdout, env={}))
-            return puppets.expect(name), started[-1]
+            started.append(subprocess.Popen(launcher.argv(name), stdout=stdout, env={}))
+            return launcher.expect(name), started[-1]
 
         yield start
     for process in started:
@@ -26,14 +26,14 @@ def start(tmp_path):
 
 
 def test_a_step_is_done_by_the_time_it_is_confirmed(start, tmp_path):
-    puppet, process = start()
-    puppet.write("out", b"x" * 1_000_000)
+    stepped, process = start()
+    stepped.write("out", b"x" * 1_000_000)
     assert (tmp_path / "out").stat().st_size == 1_000_000
-    puppet.reopen("out")
-    puppet.write("out", b"\xff")
+    stepped.reopen("out")
+    stepped.write("out", b"\xff")
     assert (tmp_path / "out").read_bytes() == b"\xff"
-    puppet.exit(7)
-    assert (puppet.pid, process.poll()) == (process.pid, 7)
+    stepped.exit(7)
+    assert (stepped.pid, process.poll()) == (process.pid, 7)
 
 
 def test_a_child_outlives_its_parent_and_shares_its_output(start, tmp_path):
@@ -49,52 +49,52 @@ def test_a_child_outlives_its_parent_and_shares_its_output(start, tmp_path):
 
 @pytest.mark.parametrize(("action", "code"), [(None, -signal.SIGTERM), (3, 3), ("ignore", None)])
 def test_a_held_sigterm_lands_when_it_is_taken(start, action, code):
-    puppet, process = start()
-    puppet.hold_term()
-    assert not puppet.has_term()
+    stepped, process = start()
+    stepped.hold_term()
+    assert not stepped.has_term()
     process.terminate()
-    puppet.on_term(action)
-    assert puppet.has_term()
-    puppet.take_term()
+    stepped.on_term(action)
+    assert stepped.has_term()
+    stepped.take_term()
     assert process.poll() == code
 
 
-def test_a_killed_puppet_confirms_nothing(start):
-    puppet, process = start()
-    assert (puppet.alive(), puppet.wait_dead(0)) == (True, False)
+def test_a_killed_stepped_process_confirms_nothing(start):
+    stepped, process = start()
+    assert (stepped.alive(), stepped.wait_dead(0)) == (True, False)
     process.kill()
-    assert not puppet.alive()
+    assert not stepped.alive()
     with pytest.raises(Gone):
-        puppet.write("out", b"late")
+        stepped.write("out", b"late")
 
 
-def test_a_failed_write_is_reported_and_the_puppet_lives(start):
-    puppet, process = start(stdout=subprocess.PIPE)
+def test_a_failed_write_is_reported_and_the_stepped_process_lives(start):
+    stepped, process = start(stdout=subprocess.PIPE)
     process.stdout.close()
     with pytest.raises(BrokenPipeError):
-        puppet.write("out", b"nobody reads")
-    assert puppet.alive()
+        stepped.write("out", b"nobody reads")
+    assert stepped.alive()
 
 
 def test_the_socket_is_private_and_goes_at_close_however_deep_the_directory(tmp_path):
     deep = tmp_path / ("d" * 120)
     deep.mkdir()
-    with SteppedLauncher(str(deep)) as puppets:
-        directory = Path(puppets.argv("p")[-2]).parent
+    with SteppedLauncher(str(deep)) as launcher:
+        directory = Path(launcher.argv("p")[-2]).parent
         assert stat.S_IMODE(directory.stat().st_mode) == 0o700
-        assert puppets.arrival(0) is None
+        assert launcher.arrival(0) is None
     assert not directory.exists()
 
 
-def test_puppets_die_with_a_harness_that_is_killed():
+def test_stepped_processes_die_with_a_harness_that_is_killed():
     harness = """
 import shutil, subprocess, sys
-from backlog_sim.harness.stepped import Puppets
-puppets = Puppets()
-subprocess.Popen(puppets.argv("p"))
-parent = puppets.expect("p")
+from backlog_sim.harness.stepped import SteppedLauncher
+launcher = SteppedLauncher()
+subprocess.Popen(launcher.argv("p"))
+parent = launcher.expect("p")
 pids = parent.pid, parent.child("kid").pid
-shutil.rmtree(puppets._directory)
+shutil.rmtree(launcher._directory)
 print(*pids, flush=True)
 sys.stdin.read()
 """
