@@ -77,15 +77,15 @@ class RealRig(Rig):
         self.scratch, self.lock = TempScratch(root), ThreadLock()
         self.eventually = eventually
         self._root = root
-        self._puppets = SteppedLauncher()
+        self._launcher = SteppedLauncher()
         self._threads = ThreadPoolExecutor()
 
     def spawn(self, directory, disk_limit=NO_LIMIT, exists=True):
-        argv = self._puppets.argv("root") if exists else [str(self._root / "missing")]
+        argv = self._launcher.argv("root") if exists else [str(self._root / "missing")]
         return self.spawner.spawn(Command(argv), directory, disk_limit)
 
     def root_of(self, handle):
-        return self._puppets.expect("root")
+        return self._launcher.expect("root")
 
     def content(self, path):
         return Path(path).read_bytes()
@@ -101,12 +101,12 @@ class RealRig(Rig):
         return self._threads.submit(body).result
 
     def close(self):
-        self._puppets.close()
+        self._launcher.close()
         self._threads.shutdown()
 
 
-class FakePuppet:
-    """Gives a fake process the orders that a real puppet takes."""
+class FakeSteppedProcess:
+    """Gives a fake process the orders that a real stepped process takes."""
 
     def __init__(self, process):
         self._process = process
@@ -119,9 +119,9 @@ class FakePuppet:
         self._process.on_term = action
 
     def child(self, name):
-        process = self._process.tree.world.new_process(self._process.tree, name, "puppet")
+        process = self._process.tree.world.new_process(self._process.tree, name, "stepped")
         process.start()
-        return FakePuppet(process)
+        return FakeSteppedProcess(process)
 
     def alive(self):
         self._process.scheduler.settle()
@@ -132,7 +132,7 @@ class FakeRig(Rig):
     def __init__(self):
         # The rules are about tables, and there is none here.
         self._scheduler = Scheduler(Registry(), Observer(), Scheduler.plain_choice, tracking=False)
-        self._machine = Machine(self._scheduler, {"puppet": [Op("hang")]})
+        self._machine = Machine(self._scheduler, {"stepped": [Op("hang")]})
         self.spawner = self.poller = self.reader = self.scratch = FakeSeams(self._machine)
         self.lock = TableLock(self._machine, "table")
 
@@ -146,11 +146,11 @@ class FakeRig(Rig):
 
     def spawn(self, directory, disk_limit=NO_LIMIT, exists=True):
         job = self._machine.call.job = f"job{self.started}"
-        self._machine.program_of[job] = "puppet" if exists else "missing"
+        self._machine.program_of[job] = "stepped" if exists else "missing"
         return self.spawner.spawn(None, directory, disk_limit)
 
     def root_of(self, handle):
-        return FakePuppet(handle.tree.processes[0])
+        return FakeSteppedProcess(handle.tree.processes[0])
 
     def content(self, path):
         return self._machine.temp.open(*path.rsplit("/", 1)).data

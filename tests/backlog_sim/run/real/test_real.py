@@ -67,10 +67,10 @@ def tmp(monkeypatch):
         monkeypatch.setenv("TMPDIR", tmp)
         yield tmp
         assert os.listdir(tmp) == []
-        assert eventually(lambda: not puppets_in(tmp))  # one that had not yet called ends by itself
+        assert eventually(lambda: not stepped_in(tmp))  # one that had not yet called ends by itself
 
 
-def puppets_in(tmp):
+def stepped_in(tmp):
     return [p for p in psutil.process_iter(["cmdline"]) if tmp in " ".join(p.info["cmdline"] or ())]
 
 
@@ -331,7 +331,7 @@ def test_a_run_that_is_signalled_leaves_nothing(tmp, number):
             with suppress(ProcessLookupError):
                 run.kill()
     assert run.returncode in (130, -number)
-    assert eventually(lambda: not os.listdir(tmp) and not puppets_in(tmp))
+    assert eventually(lambda: not os.listdir(tmp) and not stepped_in(tmp))
 
 
 def test_an_actor_can_wait_for_a_real_process_to_spawn_and_to_end():
