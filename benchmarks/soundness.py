@@ -9,8 +9,11 @@ import argparse
 import json
 import sys
 from collections import Counter
+from pathlib import Path
 
-from backlog_sim.fuzz.soundness import comparisons
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from tests.backlog_sim.fuzz.soundness import comparisons
 
 
 def main() -> int:

@@ -4,10 +4,10 @@ import pytest
 
 from backlog_sim.defects import DEFECTS
 from backlog_sim.engine.scheduler import Scheduler
-from backlog_sim.fuzz.soundness import compare, comparisons
 from backlog_sim.harness.lock import TableLock
 from backlog_sim.run.subject import Backend
 from backlog_sim.simos.files import File
+from tests.backlog_sim.fuzz.soundness import compare, comparisons
 from tests.backlog_sim.playing import scenario_of
 
 RACE = """
