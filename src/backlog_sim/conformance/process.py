@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import threading
 import time
 import weakref
 from collections import deque
@@ -38,15 +37,11 @@ class Limits(NamedTuple):
 
 
 class AdapterProcess:
-    """Starts the command and takes its hello. After an `AdapterError` it is stopped: make a new one.
-
-    Any thread may `send`, and one at a time may `receive`.
-    """
+    """Starts the command and takes its hello. After an `AdapterError` it is stopped: make a new one."""
 
     def __init__(self, command: str, limits: Limits | None = None) -> None:
         self.limits = limits or Limits()
         self._last_id = 0
-        self._sending = threading.Lock()
         self._unsent = bytearray()
         self._partial = bytearray()
         self._lines: deque[bytes] = deque()
@@ -71,15 +66,10 @@ class AdapterProcess:
         for pipe in pipes[1:]:
             self._poll.register(pipe, select.POLLIN)
         try:
-            id = self.send("hello", protocol=VERSION)
-            self.hello: Hello = self.result("hello", self.reply_to(id, "`hello`", self.limits.hello_s))
+            self.hello: Hello = self.ask("hello", self.limits.hello_s, protocol=VERSION)
         except BaseException:
             self._stop()
             raise
-
-    @property
-    def pid(self) -> int:
-        return self._child.pid
 
     @property
     def stopped(self) -> bool:
@@ -87,18 +77,16 @@ class AdapterProcess:
 
     def send(self, op: str, **fields: object) -> int:
         """Never blocks. Returns the request's id."""
-        with self._sending:
-            id = self._last_id = self._last_id + 1
+        id = self._last_id = self._last_id + 1
         self.send_lines([line_of({"id": id, "op": op, **fields})], resets=op == "reset")
         return id
 
     def send_lines(self, lines: Sequence[bytes], resets: bool = False) -> None:
-        with self._sending:
-            if resets:
-                self._stderr_bytes = 0
-            self._sent += lines
-            self._unsent += b"".join(lines)
-            self._flush()
+        if resets:
+            self._stderr_bytes = 0
+        self._sent += lines
+        self._unsent += b"".join(lines)
+        self._flush()
 
     def receive(self, timeout_s: float) -> Message | None:
         """The next message, or None if none comes in time."""
@@ -127,15 +115,13 @@ class AdapterProcess:
             self.fail(f"the adapter was to answer the request with id {id}, and sent this: {excerpt(line)}")
         return message
 
-    def reply_to(self, id: int, what: str, timeout_s: float | None = None) -> Reply:
-        message = self.read(self.line_for(what, timeout_s), id)
-        if not isinstance(message, Reply):
-            self.fail(f"the adapter made a seam request in {what}, which must only reply")
-        return message
-
-    def ask(self, op: str, **fields: object) -> Any:
+    def ask(self, op: str, timeout_s: float | None = None, /, **fields: object) -> Any:
         """The result of one request, made while no other is in flight."""
-        return self.result(op, self.reply_to(self.send(op, **fields), f"`{op}`"))
+        id = self.send(op, **fields)
+        message = self.read(self.line_for(f"`{op}`", timeout_s), id)
+        if not isinstance(message, Reply):
+            self.fail(f"the adapter made a seam request in `{op}`, which must only reply")
+        return self.result(op, message)
 
     def result(self, op: str, reply: Reply) -> Any:
         try:
@@ -157,8 +143,7 @@ class AdapterProcess:
         """Ends its input and gives it a moment to go, then kills whatever is left. Safe to repeat."""
         try:
             if not self.stopped and self._child.stdin is not None:
-                with self._sending:
-                    self._child.stdin.close()
+                self._child.stdin.close()
                 self._await_exit()
         finally:
             self._stop()
@@ -194,8 +179,7 @@ class AdapterProcess:
     def _pump(self, timeout_s: float) -> bool:
         """Moves what the pipes will take and give. Returns whether stdout had anything."""
         if self._unsent:
-            with self._sending:
-                self._flush()
+            self._flush()
         ready = dict(self._poll.poll(timeout_s * 1000))
         if self._err in ready:
             self._read_stderr()
@@ -230,7 +214,7 @@ class AdapterProcess:
     def _has_exited(self) -> bool:
         """Looks without reaping, so that the pid still names the adapter's process group."""
         try:
-            return bool(psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE)
+            return bool(psutil.Process(self._child.pid).status() == psutil.STATUS_ZOMBIE)
         except psutil.NoSuchProcess:
             return True
 
@@ -276,10 +260,8 @@ def _destroy(child: "subprocess.Popen[bytes]", directory: str) -> None:
             with suppress(psutil.Error):
                 process.send_signal(signal.SIGKILL)  # psutil first makes sure that the pid is not reused
         time.sleep(0.002)
-    child.wait()
-    for pipe in (child.stdin, child.stdout, child.stderr):
-        if pipe is not None:
-            pipe.close()
+    with child:  # closes its pipes
+        child.wait()
     shutil.rmtree(directory, ignore_errors=True)
 
 

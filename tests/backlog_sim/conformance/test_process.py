@@ -67,11 +67,11 @@ def test_a_mishap_fails_its_case_alone_and_leaves_no_process(way, message, pids,
 @pytest.mark.parametrize(("way", "advice"), [("hang", "flush stdout"), ("half", "with no newline")])
 def test_a_hang_is_named_with_its_likely_cause(way, advice, pids):
     link = AdapterProcess(script("unruly_adapter.py", way, pids))
-    id = link.send("halt", table="main", scope="trap")
+    link.send("halt", table="main", scope="trap")
     while b"last words" not in link._stderr or (way == "half" and not link._partial):
         assert link.receive(0.05) is None
     with pytest.raises(AdapterError, match=r"hangs: it has not answered `halt` in 0\.1 s") as caught:
-        link.reply_to(id, "`halt`", 0.1)
+        link.line_for("`halt`", 0.1)
     assert advice in str(caught.value)
     assert survivors(pids) == []
 
