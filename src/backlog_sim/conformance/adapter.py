@@ -1,8 +1,10 @@
 """Judges scenarios against one adapter command. Starts its process, and restarts it after an error."""
 
 import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from backlog_sim.conformance.blackbox.runner import BlackBox
@@ -50,14 +52,8 @@ class Adapter(AbstractContextManager["Adapter"]):
 
     def run(self, scenario: Scenario, plan: Plan | None = None, progress: Progress = None) -> Result:
         """Whatever the adapter does, this gives a verdict."""
-        started = time.perf_counter()
-        try:
-            result = self._judge(self.start(), scenario, plan or plan_for(scenario, Backend()), progress)
-        except AdapterError as error:
-            result = Result(scenario, "failed", failure=self._end(error).failure)
-        except BaseException:
-            self.close()  # its next line might answer this case
-            raise
+        started, plan = time.perf_counter(), plan or plan_for(scenario, Backend())
+        result = self._judge(scenario, partial(self._search, scenario, plan, progress))
         hello = self.hello
         who = None if hello is None else Implementation(hello.name, hello.profile, hello.mode)
         result = replace(result, seconds=time.perf_counter() - started, implementation=who)
@@ -66,29 +62,26 @@ class Adapter(AbstractContextManager["Adapter"]):
     def probe(self, scenario: Scenario, max_executions: int) -> Result:
         """For a fuzzer, in seams mode: the rules alone judge it, and a failure is not shrunk."""
         plan = replace(plan_for(scenario, Backend(), 0, max_executions), shrink_budget=0)
-        try:
-            if reason := unsupported(scenario, self.start().hello):
-                return Result(scenario, "skipped", reason=reason, excuse="unsupported")
-            return probe_seams(self.start, scenario, plan)
-        except AdapterError as error:
-            return Result(scenario, "failed", failure=self._end(error).failure)
+        return self._judge(scenario, lambda _: probe_seams(self.start, scenario, plan))
 
     def close(self) -> None:
         if self._link is not None:
             self._link.stop()
 
-    def _judge(self, link: AdapterProcess, scenario: Scenario, plan: Plan, progress: Progress) -> Result:
-        if reason := unsupported(scenario, link.hello):
-            return Result(scenario, "skipped", reason=reason, excuse="unsupported")
+    def _search(self, scenario: Scenario, plan: Plan, progress: Progress, link: AdapterProcess) -> Result:
         if link.hello.mode == "seams":
             return run_seams(self.start, scenario, plan, progress)
         return self._black_box.run(link, scenario)
 
-    def _end(self, error: AdapterError) -> AdapterError:
-        """Stops the process if it still runs, and adds the end of its output to the error."""
+    def _judge(self, scenario: Scenario, search: Callable[[AdapterProcess], Result]) -> Result:
         try:
+            if reason := unsupported(scenario, (link := self.start()).hello):
+                return Result(scenario, "skipped", reason=reason, excuse="unsupported")
+            return search(link)
+        except AdapterError as error:
             if self._link is not None and not self._link.stopped:
-                self._link.fail(error.message, *error.details)
-        except AdapterError as fuller:
-            return fuller
-        return error
+                error = self._link.abort(error.message, *error.details)
+            return Result(scenario, "failed", failure=error.failure)
+        except BaseException:
+            self.close()  # its next line might answer this case
+            raise

@@ -11,6 +11,7 @@ remembers what the call said there. That serves three ends:
 
 from collections import deque
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from backlog_sim.conformance.process import AdapterProcess
@@ -27,19 +28,17 @@ class Inconsistent(AdapterError):
     """The adapter gave two different replies after the same exchange."""
 
 
+@dataclass(eq=False, repr=False, slots=True)
 class Point:
-    __slots__ = ("after", "id", "message", "op", "reply", "request", "result")
-
-    def __init__(self, id: int, op: str, request: bytes) -> None:
-        self.id = id
-        self.op = op
-        """The `op` of the request that began the call."""
-        self.request = request
-        self.reply = b""
-        self.message: Message = None  # type: ignore[assignment]  # set as soon as it is asked
-        self.result: Any = None
-        """The call's result, once it has returned."""
-        self.after: dict[Hashable, Point] = {}
+    id: int
+    op: str
+    """The `op` of the request that began the call."""
+    request: bytes
+    reply: bytes = b""
+    message: Message = field(init=False)  # set as soon as it is asked
+    result: Any = None
+    """The call's result, once it has returned."""
+    after: "dict[Hashable, Point]" = field(default_factory=dict)
 
 
 class Dialogue:
@@ -89,9 +88,7 @@ class Dialogue:
             line = link.line_for(f"a line of `{point.op}`")
             if not point.reply:
                 point.reply, point.message = line, link.read(line, point.id)
-            elif line != point.reply and _gist(link.read(line, point.id), point) != _gist(
-                point.message, point
-            ):
+            elif line != point.reply and not _alike(point.op, link.read(line, point.id), point.message):
                 raise Inconsistent(
                     f"the adapter's `{point.op}` went on in two ways after one past",
                     f"It was sent  {excerpt(point.request)}",
@@ -100,8 +97,7 @@ class Dialogue:
                 )
 
 
-def _gist(message: Message, point: Point) -> object:
-    """What must be equal in two replies. An error's `detail` need not be: it may hold an address."""
-    if not isinstance(message, Reply):
-        return message
-    return message.error or read_result(point.op, message)
+def _alike(op: str, *messages: Message) -> bool:
+    """Whether two replies say the same. An error's `detail` need not: it may hold an address."""
+    one, other = [m.error or read_result(op, m) if isinstance(m, Reply) else m for m in messages]
+    return one == other

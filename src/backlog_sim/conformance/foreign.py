@@ -24,7 +24,6 @@ MOST_REQUESTS = 20_000
 """For one call, and `_FOR_EACH_POLL` more for each poll that it is given."""
 _FOR_EACH_POLL = 100
 _UNBOUNDED = 1 << 62
-_REFUSED, _INTERRUPTED = "refused", "interrupted"
 
 
 class Lost(BaseException):
@@ -126,12 +125,9 @@ class ForeignTable:
     def _resume(self, point: Point, caller: str, program: str) -> Point:
         try:
             value = self._serve(point, program)
-        except OSError:
-            return self._foreign.say(point, _REFUSED, caller, lambda: {"op": "resume", _REFUSED: True})
-        except Interrupted:
-            return self._foreign.say(
-                point, _INTERRUPTED, caller, lambda: {"op": "resume", _INTERRUPTED: True}
-            )
+        except (OSError, Interrupted) as error:
+            how = "refused" if isinstance(error, OSError) else "interrupted"
+            return self._foreign.say(point, how, caller, lambda: {"op": "resume", how: True})
         key = value, self._state if type(point.message) is said.Lock else None
         return self._foreign.say(point, key, caller, lambda: {"op": "resume", "value": _spelt(point, value)})
 
@@ -164,10 +160,9 @@ class ForeignTable:
             case said.Spawn():
                 return self._spawn(asked, program)
             case said.Kill():
-                for refusal in seams.kill(
-                    [self._handle(asked.process)], gently=asked.signal == "term"
-                ).values():
-                    raise refusal
+                process = self._handle(asked.process)
+                if refusals := seams.kill([process], gently=asked.signal == "term"):
+                    raise refusals[process]
             case said.Sink():
                 self._sink(asked)
             case _:

@@ -130,14 +130,17 @@ class AdapterProcess:
             self.fail(error.message, *error.details)
 
     def fail(self, message: str, *details: str) -> NoReturn:
-        """Kills the adapter, and raises an error that ends with its last lines and its stderr."""
+        raise self.abort(message, *details)
+
+    def abort(self, message: str, *details: str) -> AdapterError:
+        """Kills the adapter, and gives an error that ends with its last lines and its stderr."""
         if not self.stopped:
             self._read_stderr()
         self._stop()
         exchange = [f"  {way} {excerpt(line)}" for way, line in self._recent]
         tail = [f"  {excerpt(line)}" for line in self._stderr.splitlines()[-_TAIL_LINES:]]
         stderr = ["The end of its stderr:", *tail] if tail else ["Its stderr is empty."]
-        raise AdapterError(message, *details, "The last lines to and from it:", *exchange, *stderr)
+        return AdapterError(message, *details, "The last lines to and from it:", *exchange, *stderr)
 
     def stop(self) -> None:
         """Ends its input and gives it a moment to go, then kills whatever is left. Safe to repeat."""
