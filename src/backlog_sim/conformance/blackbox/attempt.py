@@ -2,14 +2,12 @@
 
 import math
 import os
-import tempfile
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from backlog_sim.conformance.blackbox.channel import SentCall
-from backlog_sim.conformance.blackbox.faults import Faults
 from backlog_sim.conformance.blackbox.synchronizer import Synchronizer
 from backlog_sim.conformance.blackbox.timing import Timing, floods
 from backlog_sim.conformance.process import AdapterProcess
@@ -42,11 +40,8 @@ class Attempt:
         self.adapter, self.scenario, self.timing = adapter, scenario, timing
         self.core = adapter.hello.profile == "core"
         self.window = timing.window(scenario, self.core)
-        self.root = None
-        if adapter.hello.has("scratch_root"):
-            self.root = os.path.realpath(tempfile.mkdtemp(dir=adapter.directory))
-        self.faults = Faults(scenario, self.root)
-        self.sync = Synchronizer(adapter, scenario, launcher, timing, self.faults)
+        self.sync = Synchronizer(adapter, scenario, launcher, timing)
+        self.root = self.sync.faults.root
         self.results: dict[str, Any] = {}
         self.unmet: Failure | None = None
         """The first unmet expectation. The attempt goes on, so that the model sees the whole history."""
@@ -68,7 +63,7 @@ class Attempt:
         self.adapter.ask("reset")
         for spec in table_specs(scenario):
             fields = open_fields(spec._replace(window=self.window))
-            self.adapter.ask("open", **fields, **({} if self.root is None else {"scratch_root": self.root}))
+            self.adapter.ask("open", **fields, **({"scratch_root": self.root} if self.root else {}))
             limit = scenario.result_limit if self.adapter.hello.has("limits") else None
             sync.recorder.add("open", table=spec.name, window=fields["window"], result_limit=limit)
         by_actor = compile_steps(scenario)
@@ -157,7 +152,7 @@ class Attempt:
     def _send(self, call: SentCall, actor: str = "", program: str = "", job: str = "") -> None:
         sync, argv = self.sync, []
         call.number = next(sync.channel.numbers)
-        refused = list(self.faults.inject(actor, program)) if job else []
+        refused = list(self.sync.faults.inject(actor, program)) if job else []
         if "spawn" in refused:
             argv = [os.path.join(self.adapter.directory, "no such program")]
         elif job:
@@ -167,13 +162,12 @@ class Attempt:
         sync.channel.send(call, argv)
         for seam in refused:
             sync.recorder.add("refused", command=call.number, seam=seam)
-            sync.order_uncertain |= (
-                seam != "spawn"
-            )  # an implementation that holds its files open does not notice
+            # An implementation that holds its files open does not notice.
+            sync.order_uncertain |= seam != "spawn"
 
     def _finish(self, actor: _Actor, call: SentCall) -> None:
         step, result, actor.call = actor.steps.popleft().step, call.result, None
-        self.faults.restore()
+        self.sync.faults.restore()
         if (broken := broken_tool_rule(step.verb, result, self.sync.profile)) is not None:
             self.broken = self.broken or replace(broken, place=step.place)
         if step.verb == "enrol" and isinstance(result, str):

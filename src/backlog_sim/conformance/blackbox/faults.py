@@ -1,10 +1,13 @@
 """The faults that can be brought about from outside."""
 
 import os
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from pathlib import Path
 
+from backlog.values import STREAMS
+from backlog_sim.conformance.process import AdapterProcess
 from backlog_sim.conformance.protocol.messages import Hello
 from backlog_sim.scenario.types import Scenario
 
@@ -24,9 +27,11 @@ def out_of_reach(scenario: Scenario, hello: Hello) -> str | None:
 class Faults:
     """Fails a spawn by naming a missing program, and a scratch or read call by damaging the scratch root."""
 
-    def __init__(self, scenario: Scenario, root: str | None) -> None:
+    def __init__(self, scenario: Scenario, adapter: AdapterProcess) -> None:
         self._faults = [fault for fault, _ in scenario.faults]
-        self._root = root or ""
+        self.root = ""
+        if adapter.hello.has("scratch_root"):
+            self.root = os.path.realpath(tempfile.mkdtemp(dir=adapter.directory))
         self._counts: Counter[int] = Counter()
         self._root_is_away = False
 
@@ -41,26 +46,21 @@ class Faults:
             if due:
                 yield seam
             if due and seam == "scratch":
-                os.rename(self._root, f"{self._root}.away")
-                open(self._root, "x").close()
+                os.rename(self.root, f"{self.root}.away")
+                open(self.root, "x").close()
                 self._root_is_away = True
                 return
 
     def restore(self) -> None:
         """Puts the scratch root back, once the call that was to fail has returned."""
         if self._root_is_away:
-            os.unlink(self._root)
-            os.rename(f"{self._root}.away", self._root)
+            os.unlink(self.root)
+            os.rename(f"{self.root}.away", self.root)
             self._root_is_away = False
 
     def delete_output(self, program: str, directory: str) -> None:
         """Makes reads fail. Call after the process has started, and before it has written."""
-        for fault in self._faults:
-            if (
-                fault.at == "read"
-                and fault.program in (None, program)
-                and directory.startswith(self._root + "/")
-            ):
-                for stream in [fault.stream] if fault.stream else ["out", "err"]:
-                    with suppress(FileNotFoundError):
-                        os.unlink(os.path.join(directory, stream))
+        for fault in self._faults if directory.startswith(self.root + "/") else ():
+            if fault.at == "read" and fault.program in (None, program):
+                for stream in [fault.stream] if fault.stream else STREAMS:
+                    Path(directory, stream).unlink(missing_ok=True)

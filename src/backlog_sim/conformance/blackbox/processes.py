@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import psutil
 
@@ -36,10 +36,10 @@ class ScriptedProcess:
     on_term: object = None
     written: int = 0
     """The bytes that its whole tree has written. Counted only on the root."""
-    root: "ScriptedProcess" = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.root = self if self.parent is None else self.parent.root
+    @property
+    def root(self) -> "ScriptedProcess":
+        return self if self.parent is None else self.parent.root
 
     @property
     def living(self) -> bool:
@@ -136,8 +136,7 @@ class ScriptedProcesses:
                 name = f"{process.name}>{program}"
                 name += f"#{len(self.by_name)}" * (name in self.by_name)
                 child = self.add(name, program, process.command, now_ms, process)
-                child.gone = True  # until it has connected
-                child.stepped, child.gone = stepped.child(name), False
+                child.stepped = stepped.child(name)
                 with suppress(Gone):
                     child.stepped.daemonize()  # a kill of the process group alone must not pass for H5
             case Op("exit", int(code)):

@@ -1,7 +1,6 @@
 """Records the history of one attempt, and formats it for a report."""
 
 import time
-from collections.abc import Iterator
 from typing import Any
 
 from backlog_sim.conformance.history import forms
@@ -40,25 +39,21 @@ class Recorder:
 
 
 def timeline(history: History, last_line: int | None = None) -> list[str]:
-    rows = list(_rows([e for e in history.entries if last_line is None or e.line <= last_line]))
+    entries = [e for e in history.entries if last_line is None or e.line <= last_line]
+    telling = [e for e in entries if e.kind != "alive" or e is entries[-1]]
+    rows = [printable(f"  {e.line:>3} {e.ms or 0:>7.1f} ms  {_describe(e)}") for e in telling]
     skipped = [f"  ({len(rows) - _SHOWN:,} earlier lines)"] * (len(rows) > _SHOWN)
     return ["What was seen, by line of the history:", *skipped, *rows[-_SHOWN:]]
-
-
-def _rows(entries: list[HistoryEntry]) -> Iterator[str]:
-    for entry in entries:
-        if entry.kind != "alive" or entry is entries[-1]:
-            yield printable(f"  {entry.line:>3} {entry.ms or 0:>7.1f} ms  {_describe(entry)}")
 
 
 def _describe(entry: HistoryEntry) -> str:
     request, data = entry.origin.request, entry.data
     call, command = describe_request(request, request.what), request.what
     match entry.kind:
+        case "call" if request.verb in ("run", "exec"):
+            return f"{call} for {request.owner} in {request.scope}"
         case "call":
-            return call + (
-                f" for {request.owner} in {request.scope}" if request.verb in ("run", "exec") else ""
-            )
+            return call
         case "return":
             return f"{call} returns {describe_answer(data)}"
         case "write":
@@ -66,9 +61,8 @@ def _describe(entry: HistoryEntry) -> str:
         case "chunk":
             return f"the sink gets {data.stream} {quote(data.data)} of {command}"
         case "exiting":
-            return f"{command} may now " + (
-                "be killed by the system" if data.signalled else f"exit {data.exit_code}"
-            )
+            how = "be killed by the system" if data.signalled else f"exit {data.exit_code}"
+            return f"{command} may now {how}"
         case "alive":
             return f"{data.descendant or command} answers a ping"
         case "refused":

@@ -1,7 +1,6 @@
 """The verdict on one case in black-box mode."""
 
 import statistics
-import time
 from collections import deque
 from dataclasses import replace
 
@@ -30,10 +29,8 @@ class BlackBox:
         """Never exhaustive. An `AdapterError` escapes."""
         if reason := out_of_reach(scenario, adapter.hello):
             return Result(scenario, "skipped", reason=reason, excuse="unsupported")
-        started, result = time.perf_counter(), Result(scenario, "skipped")
         for count, timing in enumerate(timings(statistics.median_high(self._start_times_ms)), 1):
-            result = self._attempt(adapter, scenario, timing)
-            result = replace(result, executions=count, seconds=time.perf_counter() - started)
+            result = replace(self._attempt(adapter, scenario, timing), executions=count)
             if result.excuse != "inconclusive":
                 break
         return result

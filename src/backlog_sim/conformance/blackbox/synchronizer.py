@@ -22,14 +22,9 @@ _KILLING = ("halt", "release", "drop", "stop", "close", "poison")
 
 class Synchronizer:
     def __init__(
-        self,
-        adapter: AdapterProcess,
-        scenario: Scenario,
-        launcher: SteppedLauncher,
-        timing: Timing,
-        faults: Faults,
+        self, adapter: AdapterProcess, scenario: Scenario, launcher: SteppedLauncher, timing: Timing
     ) -> None:
-        self.scenario, self.timing, self.faults = scenario, timing, faults
+        self.scenario, self.timing, self.faults = scenario, timing, Faults(scenario, adapter)
         self.profile = adapter.hello.profile
         self.recorder = Recorder(adapter.hello)
         self.channel = CallChannel(adapter, self.recorder)
@@ -176,15 +171,14 @@ class Synchronizer:
     def _await_verdict(self, waiter: SentCall) -> None:
         """A strict wait ends with the command (W4), and any other within one interval (H4)."""
         interval_ms = waiter.request.interval_ms
+        window_ms = shortest_window_ms(waiter.request, self.profile)
         bounds = [("W4", 0)] * (self.profile == "strict") + [("H4", interval_ms)]
         died_ms, broken = self.recorder.ms, None
         for rule, extra_ms in bounds:
             self.let_notice(waiter, extra_ms + self.timing.room_ms / 3 * (not self.timing.patient))
             if not waiter.returned:
                 broken = rule, self.recorder.ms - died_ms
-            if self.recorder.ms - waiter.sent_ms + interval_ms > shortest_window_ms(
-                waiter.request, self.profile
-            ):
+            if self.recorder.ms - waiter.sent_ms + interval_ms > window_ms:
                 break
         if broken and self.late is None:
             rule, ms = broken

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from functools import partial
 from typing import BinaryIO
 
 from backlog import Chunk
@@ -19,12 +20,8 @@ def serve(kind: TableVariant, requests: BinaryIO, replies: BinaryIO) -> None:
             replies.write(line_of(message))
             replies.flush()
 
-    def open_table(request: Fields) -> None:
-        def sink(chunk: Chunk) -> None:
-            send({"chunk": {"table": request["table"], **chunk_fields(chunk)}})
-
-        scratch = TempScratch(request.get("scratch_root"))
-        tables[request["table"]] = ServedTable(kind, request, sink, scratch=scratch)
+    def sink(table: str, chunk: Chunk) -> None:
+        send({"chunk": {"table": table, **chunk_fields(chunk)}})
 
     def call(served: ServedTable, request: Fields) -> None:
         send({"id": request["id"], **served.answer(request)})
@@ -41,7 +38,8 @@ def serve(kind: TableVariant, requests: BinaryIO, replies: BinaryIO) -> None:
                 reset()
                 send({"id": request["id"], "result": None})
             case "open":
-                open_table(request)
+                name, scratch = request["table"], TempScratch(request.get("scratch_root"))
+                tables[name] = ServedTable(kind, request, partial(sink, name), scratch=scratch)
                 send({"id": request["id"], "result": None})
             case _:
                 threading.Thread(target=call, args=(tables[request["table"]], request), daemon=True).start()
