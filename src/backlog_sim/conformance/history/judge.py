@@ -63,10 +63,8 @@ class _TableJudge:
             unstarted = [e for e in entries if e.kind == "return" and e.data == machine.UNAVAILABLE]
             self.refusals |= {(entry.origin.name, "spawn") for entry in unstarted}
 
-    def search(self, entries: Sequence[HistoryEntry]) -> LinearizationSearch:
-        return LinearizationSearch(
-            entries, self.history.profile, self.history.watched, self.refusals, self.work
-        )
+    def search(self, entries: list[HistoryEntry]) -> LinearizationSearch:
+        return LinearizationSearch(self.history._replace(entries=entries), self.refusals, self.work)
 
     def mismatch(self) -> Mismatch | None:
         allowance = self.work.left
@@ -125,10 +123,8 @@ class _TableJudge:
         if rows and rows[0].ending == "running" and rows[0].id is not None:
             least_ms = shortest_window_ms(request, self.history.profile)
             if origin.ms is not None and entry.ms is not None and entry.ms - origin.ms < least_ms:
-                return (
-                    "W2",
-                    f" after {entry.ms - origin.ms:.1f} ms, and its window lasts at least {least_ms} ms",
-                )
+                took_ms = entry.ms - origin.ms
+                return "W2", f" after {took_ms:.1f} ms, and its window lasts at least {least_ms} ms"
             if any(isinstance(a, Row) and a.ending == "running" for _, a in allowed):
                 return "A3", ""
         if isinstance(entry.data, Error) and entry.data.code in _RULE_OF_ERROR and request.scope is not None:
@@ -162,7 +158,7 @@ def _misdeliveries(entries: Sequence[HistoryEntry]) -> Iterator[tuple[int, Blame
     owners: dict[int, str | None] = {}
     delivered: dict[int, int] = {}
     for index, entry in enumerate(entries):
-        request, rows = entry.origin.request, rows_of(entry) if entry.kind == "return" else ()
+        request, rows = entry.origin.request, rows_of(entry)
         for row in rows:
             id = row.id or request.id
             if id is None or row.ending == "left_the_table":

@@ -21,19 +21,16 @@ def title(origin: Origin) -> str:
 
 
 def rows_of(entry: HistoryEntry) -> Sequence[Row]:
-    """The verdict and the results that a `return` line delivers."""
-    if isinstance(entry.data, Row):
-        return [entry.data]
-    return (
-        entry.data if entry.origin.request.verb in ("harvest", "exec") and type(entry.data) is tuple else []
-    )
+    """The verdict and the results that a `return` line delivers. Any other line has none."""
+    answers = entry.data if type(entry.data) is tuple else [entry.data]
+    return [answer for answer in answers if isinstance(answer, Row)]
 
 
 def commands_by_id(entries: Sequence[HistoryEntry]) -> dict[int | None, Origin]:
     return {
         row.id: entry.origin
         for entry in entries
-        if entry.kind == "return" and entry.origin.request.verb in ("run", "exec")
+        if entry.origin.request.verb in ("run", "exec")
         for row in rows_of(entry)[:1]
         if row.id is not None
     }
@@ -44,7 +41,7 @@ def deliveries(entries: Sequence[HistoryEntry]) -> Iterator[tuple[HistoryEntry, 
     commands = commands_by_id(entries)
     for entry in entries:
         request = entry.origin.request
-        for index, row in enumerate(rows_of(entry) if entry.kind == "return" else ()):
+        for index, row in enumerate(rows_of(entry)):
             own = index == 0 and request.verb in ("run", "exec")
             yield entry, row, entry.origin if own else commands.get(row.id or request.id)
 

@@ -93,20 +93,16 @@ class OutputCheck:
         # Without an ending, it owes only what was written before the call.
         before = entry.origin.line if row.ending in ("running", "wait_refused") else entry.line
         for stream, text in (("out", row.stdout), ("err", row.stderr)):
-            whole, sure = (
-                self.whole.get((command.name, stream), b""),
-                self._sure((command.name, stream), before),
-            )
+            key = command.name, stream
+            whole, sure = self.whole.get(key, b""), self._sure(key, before)
             expected = whole.decode(errors="replace")
             if self.limit is not None and len(whole) > self.limit:
                 rule, allowed = "S5", f"the head and the tail of {quote(expected)}, around a marker"
                 fits = sure < len(whole) or not self.strict or is_cut_from(text, expected, self.limit)
             else:
                 rule = "S6" if command.name in self.unreadable else "S4" if _REPLACEMENT in expected else "S1"
-                fits, allowed = (
-                    _is_start(text, expected, whole[:sure].decode(errors="replace")),
-                    quote(expected),
-                )
+                fits = _is_start(text, expected, whole[:sure].decode(errors="replace"))
+                allowed = quote(expected)
             if not fits:
                 message = f"{call} returns {quote(text)} as the std{stream} of {title(command)}"
                 yield Mismatch(entry.line, rule, message, (allowed,))

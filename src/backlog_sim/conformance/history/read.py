@@ -147,14 +147,12 @@ class _Reader:
                     self._in_flight.remove(line.id)
                     data = _answer(origin.request.verb, line)
             case forms.OfCommand():
-                if (
-                    line.command not in self._calls
-                    or "argv" not in KEYS[self._calls[line.command].request.verb]
-                ):
+                starter = self._calls.get(line.command)
+                if starter is None or starter.request.verb not in ("run", "exec"):
                     raise ValueError(
                         f"`command` is the id of an earlier `run` or `exec`, and {line.command} is not"
                     )
-                origin = self._calls[line.command]
+                origin = starter
             case _:
                 self._end()
                 return

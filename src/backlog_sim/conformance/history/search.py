@@ -5,12 +5,12 @@ depth first, and puts a hidden move off until a line needs it. Moves that take n
 once, and what later lines say (a call's answer, that a process lived) rules moves out early.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from backlog_sim.conformance.history import forms
 from backlog_sim.conformance.history.dependence import dependent_calls
 from backlog_sim.conformance.history.lines import deliveries
-from backlog_sim.conformance.history.read import HistoryEntry
+from backlog_sim.conformance.history.read import History, HistoryEntry
 from backlog_sim.simos.events import Ending
 from backlog_sim.spec.events import Error, Profile, Request, Row
 from backlog_sim.spec.model import machine
@@ -76,17 +76,11 @@ def ending_of(line: forms.Ending) -> Ending | None:
 
 
 class LinearizationSearch:
-    def __init__(
-        self,
-        entries: Sequence[HistoryEntry],
-        profile: Profile,
-        watched: bool,
-        refusals: Refusals,
-        work: WorkBudget,
-    ) -> None:
-        self.entries, self.profile, self.watched = entries, profile, watched
+    def __init__(self, history: History, refusals: Refusals, work: WorkBudget) -> None:
+        """The history holds only the lines to explain: those of one table, and of the `KINDS`."""
+        self.profile, self.watched, _, self.entries = history
         self.refusals, self.work = refusals, work
-        self.origins = {entry.origin.name: entry.origin for entry in entries}
+        self.origins = {entry.origin.name: entry.origin for entry in self.entries}
         self.answers: dict[str, object] = {}
         self.returns_at: dict[str, int] = {}
         self.last_alive: dict[str, int] = {}
@@ -95,7 +89,7 @@ class LinearizationSearch:
         """Each way in which a process may end by itself, after that index."""
         self.ending: dict[str, Ending] = {}
         self.ids: dict[str, int] = {}
-        for index, (_, kind, _, (name, request, _, _), data) in enumerate(entries):
+        for index, (_, kind, _, (name, request, _, _), data) in enumerate(self.entries):
             if kind == "return":
                 self.answers[name], self.returns_at[name] = data, index
                 first = data[0] if request.verb == "exec" and type(data) is tuple else data
@@ -114,7 +108,7 @@ class LinearizationSearch:
         self.disturbed = bool(self.interrupted_at) or any(seam in ("poll", "kill") for _, seam in refusals)
         """Whether a call may move after it has its answer, or give a command up."""
         self.taken = frozenset(self.ids.values())
-        for _, row, command in deliveries(entries):
+        for _, row, command in deliveries(self.entries):
             if command is not None and (isinstance(row.ending, int) or row.ending == "signalled"):
                 self.ending.setdefault(command.name, row.ending)
 
@@ -244,12 +238,10 @@ class LinearizationSearch:
         return next((move.state for move in moves if (move.name, move.job) == (name, job)), state)
 
     def _may_expire(self, index: int, caller: str) -> bool:
-        origin, now_ms = self.origins[caller], self.entries[index].ms
-        return (
-            origin.ms is None
-            or now_ms is None
-            or now_ms - origin.ms >= shortest_window_ms(origin.request, self.profile)
-        )
+        (_, request, _, began_ms), now_ms = self.origins[caller], self.entries[index].ms
+        if began_ms is None or now_ms is None:
+            return True
+        return now_ms - began_ms >= shortest_window_ms(request, self.profile)
 
     def _can_still_answer(self, call: Call) -> bool:
         """Whether the call can still give the answer that the history records for it."""
