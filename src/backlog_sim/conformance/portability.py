@@ -5,8 +5,9 @@ It may need features that an adapter lacks, and it may expect wording, counts or
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, cast, get_args
+from typing import Any, get_args
 
 from backlog_sim.conformance.protocol.messages import Feature, Hello
 from backlog_sim.harness.script import Fault
@@ -16,11 +17,15 @@ from backlog_sim.scenario.forms import FINALLY
 from backlog_sim.scenario.types import Pattern, Scenario, Step
 
 
+def features_for(verbs: Iterable[str]) -> set[Feature]:
+    """The features that these calls need."""
+    return set(get_args(Feature)) & {"exec" if verb in ("drop", "status") else verb for verb in verbs}
+
+
 def features_of(scenario: Scenario) -> set[Feature]:
     """The adapter features that the scenario needs, in either mode."""
     steps, plain = scenario.steps, TableSpec("")
-    needs = {"exec" if step.verb in ("drop", "status") else step.verb for step in steps}
-    needs &= set(get_args(Feature))
+    needs = features_for(step.verb for step in steps)
     if any(step.budget and step.verb != "wait" for step in steps):
         needs.add("grace")
     if scenario.sink:
@@ -29,7 +34,7 @@ def features_of(scenario: Scenario) -> set[Feature]:
         needs.add("limits")
     if any(fault.interrupt for fault, _ in scenario.faults):
         needs.add("interrupt")
-    return cast(set[Feature], needs)
+    return needs
 
 
 def unsupported(scenario: Scenario, hello: Hello) -> str | None:
@@ -66,11 +71,10 @@ def loosened(scenario: Scenario) -> Scenario:
         closed, kept = False, []
         for step in steps:
             closed = closed or step.verb == "close"
+            expect = step.expect
             free = _counts_freely(step) or (step.verb == "now" and closed and may_wait)
-            if step.expect is None or free or (odd_what and step.verb == "status" and _is_text(step.expect)):
-                kept.append(replace(step, expect=None))
-            else:
-                kept.append(replace(step, expect=_unworded(step.expect)))
+            worded = odd_what and step.verb == "status" and expect and isinstance(expect.value, str)
+            kept.append(replace(step, expect=None if expect is None or free or worded else _unworded(expect)))
         return tuple(kept)
 
     outcomes: list[Pattern] = []
@@ -112,10 +116,6 @@ def _counts_freely(step: Step) -> bool:
     return not (step.expect.value == 0 and step.arg in ("read", "sink", "kill"))
 
 
-def _is_text(pattern: Pattern) -> bool:
-    return isinstance(pattern.value, str)
-
-
 def _unworded(pattern: Pattern) -> Pattern:
     return pattern._replace(value=_without_wording(pattern.value))
 
@@ -125,10 +125,7 @@ def _without_wording(value: Any) -> Any:
         return [_without_wording(item) for item in value]
     if not isinstance(value, dict):
         return value
-    return {key: _without_wording(item) for key, item in value.items() if not _is_wording(key, item)}
-
-
-def _is_wording(key: str, value: object) -> bool:
-    if not isinstance(value, str):
-        return False
-    return key in _WORDED or (key in ("stdout", "stderr") and bool(_OUR_MARKER.search(value)))
+    texts = {key: item for key, item in value.items() if isinstance(item, str)}
+    cut = [key for key in ("stdout", "stderr") if _OUR_MARKER.search(texts.get(key, ""))]
+    worded = texts.keys() & {*_WORDED, *cut}
+    return {key: _without_wording(item) for key, item in value.items() if key not in worded}

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from backlog_sim.conformance.portability import features_for
 from backlog_sim.conformance.vectors.cases import Case, Step, cases_for
 from backlog_sim.spec.answers import id_of
 from backlog_sim.spec.events import Error, Listed, Profile, Request, Row
@@ -13,10 +14,6 @@ from backlog_sim.spec.model.state import Call, State
 FORMAT = "backlog-vectors"
 VERSION = 1
 INTERVAL_MS = 20
-_FEATURE_OF = {op: op for op in ("close", "exec", "stop", "wait", "peek")} | {
-    "drop": "exec",
-    "status": "exec",
-}
 
 
 class _World(NamedTuple):
@@ -41,7 +38,7 @@ def vector_of(case: Case, profile: Profile) -> dict[str, Any]:
     return {
         "name": case.name,
         "rules": sorted(walk.rules),
-        "features": sorted({_FEATURE_OF[step["op"]] for step in walk.flat if step["op"] in _FEATURE_OF}),
+        "features": sorted(features_for(step["op"] for step in walk.flat)),
         "window": {"polls": case.polls, "interval_ms": INTERVAL_MS},
         "steps": walk.steps,
         "allowed": [{name: json.loads(result) for name, result in results} for results in allowed],
