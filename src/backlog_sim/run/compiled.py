@@ -18,6 +18,7 @@ from backlog_sim.run.expectations import check_result, match_outcome
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.forms import FINALLY
 from backlog_sim.scenario.types import Scenario, Step
+from backlog_sim.scenario.verbs import VERBS
 from backlog_sim.spec.answers import answer_of, id_of
 from backlog_sim.spec.events import WINDOWED, Request
 
@@ -39,26 +40,16 @@ class CompiledStep(NamedTuple):
 
 def request_of(step: Step, scenario: Scenario) -> Request | None:
     """The call that the step makes, but for an id that only the execution knows."""
-    request = Request(step.verb, step.backlog)
-    budget = step.budget or (scenario.window if step.verb in (*WINDOWED, "drive") else None)
-    if budget is not None:
-        request = request._replace(polls=budget.polls, interval_ms=budget.interval_ms)
-    match step.verb:
-        case "run" | "exec":
-            return request._replace(owner=step.owner, scope=step.scope, what=step.what)
-        case "drive":
-            return request._replace(verb="exec", owner=step.owner, scope=step.scope)
-        case "harvest" | "release" | "drop":
-            return request._replace(owner=step.arg)
-        case "halt" | "standing" | "status":
-            return request._replace(scope=step.arg)
-        case "enrol":
-            return request._replace(scope=step.scope, what=step.what)
-        case "stop" | "wait" | "peek":
-            return request._replace(owner=step.owner)
-        case "stopping" | "leave" | "close" | "poison" | "processes":
-            return request
-    return None
+    verb = VERBS.get(step.verb)
+    if verb is None or not verb.table:
+        return None
+    fields: dict[str, Any] = {k: getattr(step, k) for k in ("owner", "scope", "what") if k in verb.options}
+    if verb.argument in ("owner", "scope"):
+        fields[verb.argument] = step.arg
+    if budget := step.budget or (scenario.window if step.verb in (*WINDOWED, "drive") else None):
+        fields |= {"polls": budget.polls, "interval_ms": budget.interval_ms}
+    request = Request(step.verb, step.backlog, **fields)
+    return request._replace(verb="exec", what="") if step.verb == "drive" else request
 
 
 def table_specs(scenario: Scenario) -> list[TableSpec]:
@@ -176,9 +167,9 @@ class ScenarioExecution:
             actor.place = step.place
             if compiled_step.request is not None:
                 result = self._call(compiled_step, compiled_step.request)
-            elif (wait := _WAITS.get(step.verb)) is not None:
+            elif step.verb not in _QUESTIONS:
                 scheduler.log.append(compiled_step.event)
-                wait(self, step)
+                self._wait(step)
                 result = None
             else:
                 scheduler.point()
@@ -195,6 +186,20 @@ class ScenarioExecution:
                 named = None if step.name is None else json.dumps(result, sort_keys=True)
                 kept = actor.seen = scheduler.state.codes[kept, named]
 
+    def _wait(self, step: Step) -> None:
+        scheduler, what = self.scheduler, step.verb.removeprefix("until_")
+        if what == "sleep":
+            scheduler.note(f"sleeps {step.arg} ms")
+            scheduler.sleep(step.arg)
+            scheduler.actor.fresh = True
+        elif what == "settle":
+            scheduler.note("lets things settle")
+            scheduler.settle()
+            scheduler.actor.fresh = True
+        else:
+            scheduler.note(f"waits until {step.arg} has {what}")
+            self.machine.processes.until(what, step.arg)
+
     # Calls on a table
 
     def call(self, request: Request, job: str = "", program: str = "") -> Any:
@@ -204,19 +209,15 @@ class ScenarioExecution:
         return result
 
     def _call(self, compiled_step: CompiledStep, request: Request) -> Any:
-        step, scheduler = compiled_step.step, self.scheduler
+        (step, event, _, job, wave_jobs), scheduler = compiled_step, self.scheduler
         scheduler.point().fresh = True
-        scheduler.log.append(compiled_step.event)
+        scheduler.log.append(event)
         if step.verb in BY_ID:
             request = request._replace(id=self._id(step))
         if step.script is not None:
-            drive = Drive(
-                scheduler, step, request, compiled_step.wave_jobs, partial(self._call_for_run, step)
-            )
+            drive = Drive(scheduler, step, request, wave_jobs, partial(self._call_for_run, step))
             return drive.run(self.compiled.backend.driver)
-        result = self._call_and_record_id(
-            step, request, compiled_step.job, step.arg if compiled_step.job else ""
-        )
+        result = self._call_and_record_id(step, request, job, step.arg if job else "")
         return None if step.verb == "poison" else result
 
     def _call_and_record_id(self, step: Step, request: Request, job: str, program: str) -> Any:
@@ -256,23 +257,6 @@ def id_key(step: Step) -> tuple[str, str, str]:
     return "run" if step.verb in ("stopping", "leave") else "command", step.backlog, step.arg
 
 
-def _sleep(execution: ScenarioExecution, step: Step) -> None:
-    execution.scheduler.note(f"sleeps {step.arg} ms")
-    execution.scheduler.sleep(step.arg)
-    execution.scheduler.actor.fresh = True
-
-
-def _settle(execution: ScenarioExecution, step: Step) -> None:
-    execution.scheduler.note("lets things settle")
-    execution.scheduler.settle()
-    execution.scheduler.actor.fresh = True
-
-
-def _until(what: str, execution: ScenarioExecution, step: Step) -> None:
-    execution.scheduler.note(f"waits until {step.arg} has {what}")
-    execution.machine.processes.until(what, step.arg)
-
-
 def _streamed(execution: ScenarioExecution, step: Step) -> dict[str, str]:
     owner = step.owner if step.owner_given else None
     return {
@@ -286,12 +270,6 @@ def _brief(result: object) -> str:
     return str(result)
 
 
-_WAITS: dict[str, Callable[[ScenarioExecution, Step], None]] = {
-    "sleep": _sleep,
-    "settle": _settle,
-    "until_spawned": partial(_until, "spawned"),
-    "until_ended": partial(_until, "ended"),
-}
 _QUESTIONS: dict[str, Callable[[ScenarioExecution, Step], object]] = {
     "now": lambda execution, step: execution.scheduler.clock.now_ms,
     "scratch": lambda execution, step: execution.machine.temp.count(),
