@@ -93,21 +93,14 @@ class Drive:
     def _journal(self, entry: dict[str, Any]) -> None:
         kind = entry["kind"]
         self._result["journal"].append(kind)
-        match kind:
-            case "tool_called" | "tool_result":
-                beat = Beat(kind, number=int(entry["id"]))
-            case "steer_received":
-                beat = Beat(kind, entry["text"])
-            case "cancel_received":
-                beat = Beat(kind, entry["at"])
-                self._result["cancelled_at"] = entry["at"]
-            case _:
-                beat = Beat(kind, entry.get("how", ""))
-        if kind == "tool_result":
+        if kind == "cancel_received":
+            self._result["cancelled_at"] = entry["at"]
+        elif kind == "tool_result":
             result = entry["result"]
             interrupted = result.get("error") == Interrupted.__name__
             self._result["results"].append({"error": "interrupted"} if interrupted else result)
-        self._emit(beat)
+        text = entry.get({"steer_received": "text", "cancel_received": "at"}.get(kind, "how"), "")
+        self._emit(Beat(kind, text, int(entry["id"]) if kind in ("tool_called", "tool_result") else None))
 
     def _emit(self, beat: Beat) -> None:
         if self._scheduler.verdict.over:

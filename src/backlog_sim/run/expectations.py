@@ -25,20 +25,13 @@ def match_outcome(scenario: Scenario, results: Mapping[str, Any]) -> int | None:
     whys = [mismatch(outcome.value, results) for outcome in scenario.outcomes]
     matches = [index for index, why in enumerate(whys) if why is None]
     if len(matches) != 1:
-        shown = matches or range(len(whys))
-        raise Failed(
-            Failure(
-                "outcome",
-                f"the results match {len(matches)} entries of `outcomes`, and must match just one"
-                if matches
-                else "the results match no entry of `outcomes`",
-                place=scenario.outcomes[shown[-1] if matches else 0].place,
-                compared=([scenario.outcomes[index].value for index in shown], dict(results)),
-                details=tuple(
-                    [f"line {scenario.outcomes[i].place.line}: {whys[i] or 'matches'}" for i in shown]
-                ),
-            )
-        )
+        shown = [(scenario.outcomes[index], whys[index]) for index in matches or range(len(whys))]
+        several = f"{len(matches)} entries of `outcomes`, and must match just one"
+        message = f"the results match {several if matches else 'no entry of `outcomes`'}"
+        place = scenario.outcomes[matches[-1] if matches else 0].place
+        compared = [entry.value for entry, _ in shown], dict(results)
+        details = tuple([f"line {entry.place.line}: {why or 'matches'}" for entry, why in shown])
+        raise Failed(Failure("outcome", message, place=place, compared=compared, details=details))
     outcome = scenario.outcomes[matches[0]].value
     for step in scenario.steps:
         if step.name is not None:
@@ -48,11 +41,6 @@ def match_outcome(scenario: Scenario, results: Mapping[str, Any]) -> int | None:
 
 def _check_error(step: Step, result: Any, in_outcome: Any) -> None:
     if is_error(result) and not (is_error(in_outcome) or (step.expect and is_error(step.expect.value))):
-        raise Failed(
-            Failure(
-                "expect",
-                f"`{step.verb}` failed with {result['error']}, and nothing expects that",
-                place=step.place,
-                details=(f"If it should fail, write `expect: {{error: {result['error']}}}`.",),
-            )
-        )
+        message = f"`{step.verb}` failed with {result['error']}, and nothing expects that"
+        advice = f"If it should fail, write `expect: {{error: {result['error']}}}`."
+        raise Failed(Failure("expect", message, place=step.place, details=(advice,)))

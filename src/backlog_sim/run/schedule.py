@@ -17,9 +17,10 @@ _Step = tuple[str, list[str]]
 
 def candidates(log: Sequence[Event], unfinished: Sequence[str]) -> Iterator[list[Turn]]:
     """The short form, which fixes only actors, and then the exact one, which fixes process events too."""
-    steps = _steps(log)
-    yield _turns([step for step in steps if turn_of(step[0]).kind == "actor"], unfinished)
-    yield _turns(steps, unfinished)
+    steps, end = _steps(log)
+    going_on = {*unfinished, *(who for who, _ in steps[end:])}  # all that later steps are needed for
+    yield _turns([step for step in steps[:end] if turn_of(step[0]).kind == "actor"], going_on)
+    yield _turns(steps[:end], going_on)
 
 
 def as_yaml(turns: Sequence[Turn]) -> str:
@@ -33,8 +34,8 @@ def as_yaml(turns: Sequence[Turn]) -> str:
     return "\n".join(lines)
 
 
-def _steps(log: Sequence[Event]) -> list[_Step]:
-    """Up to the last choice, and the run of steps that it begins. What follows needs no fixing."""
+def _steps(log: Sequence[Event]) -> tuple[list[_Step], int]:
+    """The steps, and how many need fixing: up to the last choice, and the run of steps that it begins."""
     steps: list[_Step] = []
     end = 0
     for event in log:
@@ -44,18 +45,11 @@ def _steps(log: Sequence[Event]) -> list[_Step]:
             steps.append((event.who, []))
         elif event.kind in _SEAMS:
             steps[-1][1].append(event.kind)
-    # Later steps matter only in that they show that an actor has not finished.
-    return steps[:end] + [(who, [_LATER]) for who in dict.fromkeys(who for who, _ in steps[end:])]
+    return steps, end
 
 
-_LATER = "later"
-
-
-def _turns(steps: list[_Step], unfinished: Sequence[str]) -> list[Turn]:
-    going_on = {*unfinished, *(who for who, calls in steps if calls == [_LATER])}
-    runs = [
-        (who, list(run)) for who, run in groupby([s for s in steps if s[1] != [_LATER]], key=lambda s: s[0])
-    ]
+def _turns(steps: list[_Step], going_on: set[str]) -> list[Turn]:
+    runs = [(who, list(run)) for who, run in groupby(steps, key=lambda step: step[0])]
     last_run = {who: index for index, (who, _) in enumerate(runs)}
     turns = []
     for index, (who, run) in enumerate(runs):
