@@ -35,25 +35,20 @@ class Options:
     adapter_timeout: float | None = None
     """In seconds."""
 
+    def flags(self) -> set[str]:
+        """Those that are given, in the command line's words."""
+        given = {name.replace("_", "-") for name, value in vars(self).items() if value is not None}
+        return {f"--{name}" for name in given} | {f"--backend {self.backend}"}
+
     def conflict(self) -> str | None:
-        """Why these make no sense together, in the command line's words."""
-        given = {
-            "--backend real": self.backend == "real",
-            "--adapter": self.adapter is not None,
-            "--defect": self.defect is not None,
-            "--strategy": self.strategy is not None,
-            "--max-executions": self.max_executions is not None,
-            "--shard": self.shard is not None,
-            "--replay": self.replay is not None,
-            "--known-failures": self.known_failures is not None,
-            "--adapter-timeout": self.adapter_timeout is not None,
-        }
+        """Why these make no sense together."""
+        given = self.flags()
         for one in ("--known-failures", "--adapter-timeout"):
-            if given[one] and not given["--adapter"]:
+            if one in given and "--adapter" not in given:
                 return f"{one} needs --adapter"
         for one, others, why in _CONFLICTS:
             for other in others:
-                if given[one] and given[other]:
+                if {one, other} <= given:
                     return f"{one} cannot go with {other}: {why}"
         return None
 

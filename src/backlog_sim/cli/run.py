@@ -68,31 +68,22 @@ def run(
     rewritten = rewrite and _known_to_rewrite(rewrite)
     entries = run_all(scenarios, options, output, jobs, fail_fast)
     notes = [_rewrite_known(rewritten, [entry.result for entry in entries])] if rewritten else []
-    finish([*entries, *map(ReportEntry, stale)], options, output, *notes, *_not_run(scenarios, entries))
-
-
-def _not_run(scenarios: Sequence[Scenario], entries: Sequence[ReportEntry]) -> list[str]:
-    left = len(scenarios) - len(entries)
-    return [f"It stopped at the first failure, with {count(left, 'case')} not run."] if left else []
+    if left := len(scenarios) - len(entries):
+        notes.append(f"It stopped at the first failure, with {count(left, 'case')} not run.")
+    finish([*entries, *map(ReportEntry, stale)], options, output, *notes)
 
 
 def _update(paths: Sequence[str], case: int | None, options: Options, output: Reporter) -> NoReturn:
     """`run --update`. A mistake in any file stops it before the first is touched."""
     from backlog_sim.cli.authoring import update
 
+    given = options.flags() | ({"--case"} if case is not None else set())
     other_table = "expectations are written only from backlog itself, in the simulator"
     part = "it has to see every schedule of every case"
-    for name, given, why in (
-        ("--defect", options.defect is not None, other_table),
-        ("--adapter", options.adapter is not None, other_table),
-        ("--backend real", options.backend == "real", other_table),
-        ("--shard", options.shard is not None, part),
-        ("--replay", options.replay is not None, part),
-        ("--strategy", options.strategy is not None, part),
-        ("--case", case is not None, part),
-    ):
-        if given:
-            raise click.UsageError(f"--update cannot go with {name}: {why}")
+    whys = dict.fromkeys(("--defect", "--adapter", "--backend real"), other_table)
+    whys |= dict.fromkeys(("--shard", "--replay", "--strategy", "--case"), part)
+    if name := next((name for name in whys if name in given), None):
+        raise click.UsageError(f"--update cannot go with {name}: {whys[name]}")
     files, entries = find_files(paths), []
     _for_each_file(files, lambda file: update.load(read_source(file), str(file)))
 

@@ -12,7 +12,6 @@ from backlog_sim.scenario.errors import LINE_BREAK, Mistakes
 _KEY = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'(?:''|[^'])*'|[^\s:,{}\[\]]+)(?:[ \t]*:)?""")
 _ANCHOR = re.compile(r"&[^\s,{}\[\]]+")
 _COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
-_REST_OF_LINE = re.compile(r"[^\r\n]*")
 _WIDTH = 100
 
 
@@ -98,9 +97,7 @@ class Source:
             texts = [
                 f",{gap}{spell(value) if key is None else spell_entry(key, value)}" for key, value in items
             ]
-            if (
-                self.text[self._past_anchor(node)] not in "[{" and len(items) > last - first
-            ):  # as in `[run: x]`
+            if not self._is_bracketed(node) and len(items) > last - first:  # as in `[run: x]`
                 start, end = spans[0][0], spans[0][1]
                 self._edits += [_Edit(start, start, "{", column + 1), _Edit(end, end, "}", -1)]
         text = "".join(texts)
@@ -170,14 +167,14 @@ class Source:
     def _is_block(self, node: Node) -> bool:
         if not isinstance(node.value, dict | list) or id(node) in self._in_flow or self.is_alias(node):
             return False
-        return self.text[self._past_anchor(node)] not in "[{"
+        return not self._is_bracketed(node)
 
     def _is_one_a_line(self, spans: list[tuple[int, int]]) -> bool:
         return not self.text[spans[-1][0] - self._column(spans[-1][0]) : spans[-1][0]].strip()
 
-    def _past_anchor(self, node: Node) -> int:
+    def _is_bracketed(self, node: Node) -> bool:
         found = re.compile(rf"{_ANCHOR.pattern}(?:\s|#[^\r\n]*)*").match(self.text, node.span[0])
-        return found.end() if found else node.span[0]
+        return self.text[found.end() if found else node.span[0]] in "[{"
 
     def _spans(self, node: Node) -> list[tuple[int, int]]:
         """The start and end in the text of each entry with its key, or each item with its dash."""
@@ -196,7 +193,7 @@ class Source:
     def _end(self, node: Node) -> int:
         if is_blank(node) and id(node) in self._keyed:  # the parser puts it at the next token
             return self._after_key(node)
-        if node.children and not self.is_alias(node) and self.text[self._past_anchor(node)] not in "[{":
+        if node.children and not self.is_alias(node) and not self._is_bracketed(node):
             return self._end(node.children[-1])
         return node.span[0] + len(self.text[slice(*node.span)].rstrip())
 
@@ -208,9 +205,8 @@ class Source:
         return found.end() if found else self._key(node)
 
     def _line_end(self, index: int) -> int:
-        found = _REST_OF_LINE.match(self.text, index)
-        assert found is not None
-        return found.end()
+        found = LINE_BREAK.search(self.text, index)
+        return found.start() if found else len(self.text)
 
     def _column(self, index: int) -> int:
         return index - max(self.text.rfind("\n", 0, index), self.text.rfind("\r", 0, index)) - 1
