@@ -67,7 +67,7 @@ class ScenarioItem(pytest.Item):
         if result.verdict == "skipped" and result.excuse != "known failure":
             reason = f"{result.excuse}: {result.reason}" if result.excuse else result.reason
             raise pytest.skip.Exception(reason, _use_item_location=True)
-        token = replay_token(result, options)
+        token = replay_token(result)
         record = SearchRecord(
             search=self._search,
             executions=result.executions,

@@ -11,18 +11,16 @@ from backlog_sim.session import Options
 
 def replay_command(result: Result, options: Options) -> str:
     """It follows the failing schedule if there is one, and otherwise repeats the search."""
-    scenario = result.scenario
+    scenario, about_list = result.scenario, result.failure and result.failure.kind == "known"
     flags: dict[str, object] = {
         "case": scenario.case,
         "backend": None if options.backend == "sim" else options.backend,
         "adapter": options.adapter,
         "adapter-timeout": options.adapter_timeout,
-        "known-failures": options.known_failures
-        if result.failure and result.failure.kind == "known"
-        else None,
+        "known-failures": options.known_failures if about_list else None,
         "defect": options.defect,
     }
-    if (token := replay_token(result, options)) is not None:
+    if (token := replay_token(result)) is not None:
         flags["replay"] = token
     else:
         flags["seed"] = options.seed or None
@@ -34,7 +32,7 @@ def replay_command(result: Result, options: Options) -> str:
     return shell_line(["backlog-sim", "run", path_argument(scenario.file), *words])
 
 
-def replay_token(result: Result, options: Options) -> str | None:
+def replay_token(result: Result) -> str | None:
     """None where no schedule decides the failure: it is the whole search's, a black box ordered things, or
     two runs differed."""
     if result.counterexample is None or result.failure is None or result.failure.kind == "diverged":

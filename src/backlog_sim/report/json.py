@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from backlog_sim.engine.failure import Failure
-from backlog_sim.report.summary import rule_fields
+from backlog_sim.report.summary import coverage, implementation_of
 from backlog_sim.report.terminal import failure_text
 from backlog_sim.run.runner import Result
 
@@ -30,8 +30,12 @@ class ReportEntry:
 
 
 def document(entries: Sequence[ReportEntry]) -> dict[str, Any]:
-    rules = rule_fields([entry.result for entry in entries])
-    return {"version": VERSION, "scenarios": [_fields(entry) for entry in entries], **rules}
+    results = [entry.result for entry in entries]
+    whole = {"version": VERSION, "scenarios": [_fields(entry) for entry in entries]}
+    if (who := implementation_of(results)) is None:
+        return whole
+    rules = [{"rule": row.rule.id, "verdict": row.verdict, "cases": row.cases} for row in coverage(results)]
+    return whole | {"implementation": who._asdict(), "rules": rules}
 
 
 def failure_fields(failure: Failure) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from backlog_sim.report.json import ReportEntry
-from backlog_sim.report.summary import by_rule, implementation_of
+from backlog_sim.report.summary import coverage, implementation_of
 from backlog_sim.report.terminal import headline, skip_text, title_of
 from backlog_sim.scenario.errors import printable, printable_lines
 
@@ -19,15 +19,8 @@ def junit(entries: Sequence[ReportEntry], notes: Sequence[str] = ()) -> bytes:
     suite = SubElement(root, "testsuite", totals, name="backlog-sim")
     results = [entry.result for entry in entries]
     if (who := implementation_of(results)) is not None:
-        properties = SubElement(suite, "properties")
-        verdicts = {f"rule.{row.rule.id}": row.verdict for row in by_rule(results)}
-        for name, value in {
-            "implementation": who.name,
-            "profile": who.profile,
-            "mode": who.mode,
-            **verdicts,
-        }.items():
-            SubElement(properties, "property", name=name, value=printable(value))
+        verdicts = {f"rule.{row.rule.id}": row.verdict for row in coverage(results)}
+        _properties(suite, implementation=who.name, profile=who.profile, mode=who.mode, **verdicts)
     suite.extend(cases)
     if notes:
         SubElement(suite, "system-out").text = "\n".join(map(printable, notes))
@@ -35,16 +28,20 @@ def junit(entries: Sequence[ReportEntry], notes: Sequence[str] = ()) -> bytes:
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
 
 
+def _properties(parent: Element, **values: object) -> None:
+    properties = SubElement(parent, "properties")
+    for name, value in values.items():
+        if value is not None:
+            SubElement(properties, "property", name=name, value=printable(str(value)))
+
+
 def _case(entry: ReportEntry) -> Element:
     result, file = entry.result, printable(entry.result.scenario.file)
     case = Element(
         "testcase", classname=file, name=title_of(result.scenario), file=file, time=f"{result.seconds:.3f}"
     )
-    properties = SubElement(case, "properties")
     facts = {"executions": result.executions, "exhaustive": str(result.exhaustive).lower()}
-    for name, value in {**facts, "excuse": result.excuse, "trace": entry.trace}.items():
-        if value is not None:
-            SubElement(properties, "property", name=name, value=printable(str(value)))
+    _properties(case, **facts, excuse=result.excuse, trace=entry.trace)
     if result.verdict == "skipped":
         SubElement(case, "skipped", message=skip_text(result))
     elif (failure := result.failure) is not None:

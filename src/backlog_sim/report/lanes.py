@@ -105,14 +105,12 @@ def _cells(
             before = None
             yield "", "", "", ""
             continue
+        source = str(row.source or "")
         yield (
             "✗" if row.failing else "~" if row.kind == "preempted" else "",
             "" if seq is None or row.kind in ("fold", "failure") else str(seq(row.index)),
             "" if row.time_ms == before else str(row.time_ms),
-            clip(
-                ascii(row.source).strip("'") if not str(row.source).isprintable() else str(row.source or ""),
-                40,
-            ),
+            clip(source if source.isprintable() else ascii(source).strip("'"), 40),
         )
         before = row.time_ms
 

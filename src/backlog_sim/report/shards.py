@@ -172,17 +172,7 @@ def _entry(scenario: Scenario, case: _Case, marks: Sequence[tuple[str, int | Non
         place = (told.line, told.column) if told.line and told.column else None
         compared = (told.expected, told.actual) if "expected" in told.model_fields_set else None
         failure = Failure(told.kind, told.message, told.rule, place, compared, tuple(told.details))
-    result = Result(
-        scenario,
-        case.verdict,
-        case.executions,
-        case.exhaustive,
-        case.seconds,
-        failure,
-        schedule=case.schedule or "",
-        marks=frozenset(marks),
-        reason=case.reason,
-        excuse=case.excuse,
-    )
+    alike = case.model_dump(include={"verdict", "executions", "exhaustive", "seconds", "reason", "excuse"})
+    result = Result(scenario, failure=failure, schedule=case.schedule or "", marks=frozenset(marks), **alike)
     report = printable_lines(case.report or (told.message if told else ""))
     return ReportEntry(result, case.replay or "", Path(case.trace) if case.trace else None, report)

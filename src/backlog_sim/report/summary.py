@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 from backlog_sim.report.look import PLAIN, TextStyle, count
 from backlog_sim.report.terminal import skip_text, title_of
@@ -69,11 +69,6 @@ def implementation_of(results: Sequence[Result]) -> Implementation | None:
     return next((result.implementation for result in results if result.implementation), None)
 
 
-def by_rule(results: Sequence[Result]) -> list[RuleRow]:
-    """As `coverage`, but empty unless an adapter was judged."""
-    return [] if implementation_of(results) is None else coverage(results)
-
-
 def coverage(results: Sequence[Result]) -> list[RuleRow]:
     """In the rules' order. A rule that no case shows is left out."""
     counts = Counter([pair for result in results for pair in _verdicts(result)])
@@ -103,9 +98,9 @@ def _verdicts(result: Result) -> Iterator[tuple[str, RuleVerdict]]:
 
 
 def rule_lines(results: Sequence[Result], look: TextStyle = PLAIN) -> list[str]:
-    rows, who = by_rule(results), implementation_of(results)
-    if who is None:
+    if (who := implementation_of(results)) is None:
         return []
+    rows = coverage(results)
     lines = [look.paint(printable(f"{who.name}: {who.profile} profile, {who.mode} mode"), bold=True)]
     width = max([len(row.rule.title) for row in rows], default=0)
     for row in rows:
@@ -120,11 +115,3 @@ def rule_lines(results: Sequence[Result], look: TextStyle = PLAIN) -> list[str]:
     if 0 < len(unshown) < len(rows):  # a run of a few files could not be taken for the whole
         lines += look.wrap(f"No case of this run shows {', '.join(unshown)}.", "  ")
     return lines
-
-
-def rule_fields(results: Sequence[Result]) -> dict[str, Any]:
-    """What a JSON report adds."""
-    if (who := implementation_of(results)) is None:
-        return {}
-    rules = [{"rule": row.rule.id, "verdict": row.verdict, "cases": row.cases} for row in by_rule(results)]
-    return {"implementation": who._asdict(), "rules": rules}

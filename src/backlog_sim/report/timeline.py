@@ -53,16 +53,15 @@ def timeline(
 ) -> Timeline:
     """`preempted` holds the choices, counted from 0, that stopped a task which could have gone on."""
     names = dict.fromkeys(_lane(event.who) for event in log if event.who and event.kind not in _NO_LANE)
-    waiting = _waiting(log, failure)
+    waiting = _waiting(failure)
     names.update(dict.fromkeys(waiting))
     lanes = sorted(names, key=lambda lane: (lane.kind, lane.name == "finally"))
     numbers = {lane: number for number, lane in enumerate(lanes)}
     rows = list(_rows(log, numbers, preempted))
     if failure is not None:
-        end = TimelineRow(
-            len(log) - 1, _end_ms(log), None, "failure", printable(failure.message), failing=True
-        )
-        if (at := _at_fault(log, rows, failure)) is not None:
+        end_ms = next((event.data for event in reversed(log) if event.kind == "time"), 0)
+        end = TimelineRow(len(log) - 1, end_ms, None, "failure", printable(failure.message), failing=True)
+        if (at := _at_fault(rows, failure)) is not None:
             rows[at] = rows[at]._replace(failing=True)
         else:
             rows += [end._replace(lane=numbers[lane], text=text) for lane, text in waiting.items()] or [end]
@@ -110,18 +109,14 @@ def _rows(log: Sequence[Event], lanes: dict[Lane, int], preempted: Collection[in
             depths[lane] = max(0, depth + (event.kind == "call") - (event.kind == "return"))
 
 
-def _end_ms(log: Sequence[Event]) -> int:
-    return next((event.data for event in reversed(log) if event.kind == "time"), 0)
-
-
-def _waiting(log: Sequence[Event], failure: Failure | None) -> dict[Lane, str]:
+def _waiting(failure: Failure | None) -> dict[Lane, str]:
     if failure is None or failure.kind != "deadlock":
         return {}
     parts = [detail.partition(" waits for ") for detail in failure.details]
     return {_lane(who): printable(f"still waits for {what}") for who, found, what in parts if found}
 
 
-def _at_fault(log: Sequence[Event], rows: Sequence[TimelineRow], failure: Failure) -> int | None:
+def _at_fault(rows: Sequence[TimelineRow], failure: Failure) -> int | None:
     if not rows or failure.kind not in ("invariant", "model", "expect"):
         return None
     if failure.kind == "expect" and failure.compared is None and failure.place is not None:

@@ -10,7 +10,7 @@ import pytest
 from backlog_sim.conformance import seams
 from backlog_sim.conformance.adapter import Adapter
 from backlog_sim.defects import DEFECTS
-from backlog_sim.report.summary import by_rule
+from backlog_sim.report.summary import coverage
 from backlog_sim.run.runner import run_scenario
 from tests.backlog_sim.commanding import DEFECT, RACE, report, typed, write
 from tests.backlog_sim.conformance.adapters import HERE, bundled, core, label, own, unshrunk
@@ -104,7 +104,8 @@ def test_a_search_that_uses_up_its_budget_fails_and_blames_no_rule(judge):
     assert (result.verdict, result.failure.kind) == ("failed", "budget")
     assert "proves nothing" in result.failure.message
     result = replace(result, scenario=replace(result.scenario, rules=("H1",)))
-    assert [(row.rule.id, row.verdict) for row in by_rule([result])] == [("H1", "inconclusive")]
+    assert result.implementation is not None
+    assert [(row.rule.id, row.verdict) for row in coverage([result])] == [("H1", "inconclusive")]
 
 
 def test_a_schedule_counted_in_steps_fails_a_table_only_if_any_order_would(judge):

@@ -6,6 +6,7 @@ damage can be told from a newer format.
 """
 
 import hashlib
+import io
 import json
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
@@ -51,12 +52,9 @@ def link(previous: Line | None, kind: str, body: Mapping[str, Any]) -> Line:
 def unlink(data: bytes, file: str, kinds: Collection[str]) -> Iterator[Line]:
     """Each line, once it is shown to follow the one before."""
     previous = None
-    start = 0
-    while start < len(data):
-        end = data.find(b"\n", start) + 1 or len(data)
-        previous = _checked(data[start:end], previous, file, kinds)
+    for text in io.BytesIO(data):
+        previous = _checked(text, previous, file, kinds)
         yield previous
-        start = end
 
 
 def _checked(text: bytes, previous: Line | None, file: str, kinds: Collection[str]) -> Line:

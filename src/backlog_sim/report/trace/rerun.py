@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.replay import from_token
@@ -153,11 +153,9 @@ def _kept(trace: Trace, length: int, result: Result) -> Sequence[Line]:
 def _fails_alike(trace: Trace, result: Result) -> bool:
     """Whether kind, rule and place are the same. The message may change between versions."""
 
-    def essence(failure: dict[str, Any]) -> list[Any]:
-        return [failure.get(key) for key in ("kind", "rule", "line", "column")]
-
-    return result.failure is not None and essence(failure_body(result.failure)) == essence(
-        trace.closing.failure
+    now, then = failure_body(result.failure) if result.failure else None, trace.closing.failure
+    return now is not None and all(
+        now.get(key) == then.get(key) for key in ("kind", "rule", "line", "column")
     )
 
 

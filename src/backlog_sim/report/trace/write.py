@@ -33,13 +33,8 @@ def save(result: Result, options: Options, directory: Path, kept: Sequence[Line]
         case=scenario.case,
         defect=options.defect,
     )
-    token = replay_token(result, options)
-    search = SearchSettings(
-        seed=options.seed,
-        strategy=options.strategy,
-        max_executions=options.max_executions,
-        shard=None if options.shard is None else list(options.shard),
-    )
+    token = replay_token(result)
+    search = SearchSettings.model_validate(options, strict=False, from_attributes=True)
     closing = Closing(failure=failure_body(failure), replay=token, search=None if token else search)
     log = () if result.counterexample is None else result.counterexample.execution.log
     stem = Path(scenario.file).stem + ("" if scenario.case is None else f"-{scenario.case}")
