@@ -10,6 +10,7 @@ from backlog_sim.scenario.errors import Mistakes, quote
 
 PLACEHOLDER = re.compile(r"\$[A-Za-z_][A-Za-z0-9_-]*")
 Parameters = Mapping[str, Node]
+Cases = dict[int, tuple[Node, Parameters]]
 
 
 def expand(root: Node, mistakes: Mistakes) -> Iterator[tuple[int | None, Parameters, Node]]:
@@ -43,13 +44,13 @@ def expand(root: Node, mistakes: Mistakes) -> Iterator[tuple[int | None, Paramet
         yield number, filled, _fill(body, filled)
 
 
-def _read_cases(node: Node, mistakes: Mistakes) -> dict[int, tuple[Node, Parameters]]:
+def _read_cases(node: Node, mistakes: Mistakes) -> Cases:
     if not isinstance(node.value, list) or not node.value:
         mistakes.add(node.place, "`cases` must list at least one parameter set, such as `- {code: 2}`")
         return {}
     if len(node.value) > limits.CASES:
         raise mistakes.fatal(node.key_place, f"more than the limit of {limits.CASES:,} cases")
-    cases: dict[int, tuple[Node, Parameters]] = {}
+    cases: Cases = {}
     for number, case in enumerate(node.value, 1):
         if not isinstance(case.value, dict) or not case.value:
             mistakes.add(case.place, "a case must be a mapping that gives at least one parameter")
@@ -60,12 +61,7 @@ def _read_cases(node: Node, mistakes: Mistakes) -> dict[int, tuple[Node, Paramet
     return cases
 
 
-def _check_size(
-    body: Node,
-    uses: Mapping[str, list[Node]],
-    cases: Mapping[int, tuple[Node, Parameters]],
-    mistakes: Mistakes,
-) -> None:
+def _check_size(body: Node, uses: Mapping[str, list[Node]], cases: Cases, mistakes: Mistakes) -> None:
     base, total = _weight(body), 0
     for case, parameters in cases.values():
         weight = base + sum(_weight(node) * len(uses.get(name, ())) for name, node in parameters.items())

@@ -83,6 +83,10 @@ class Node:
         return "nothing" if self.value is None else self.text[:60]
 
 
+def items_of(node: Node | None) -> list[Node]:
+    return node.value if node and isinstance(node.value, list) else []
+
+
 def read_source(path: Path) -> str:
     """A file's text, with its line endings as they are."""
     mistakes = Mistakes(str(path))

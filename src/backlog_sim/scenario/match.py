@@ -10,22 +10,18 @@ from backlog_sim.scenario.errors import printable
 _CONTEXT = 30
 
 
-def mismatch(pattern: Any, actual: Any) -> str | None:
+def mismatch(pattern: Any, actual: Any, path: str = "") -> str | None:
     """None on a match; otherwise a sentence about the first difference.
 
     A mapping matches on the keys that it lists, where None stands for an absent key. A list matches item
     by item at equal length, and a scalar matches an equal value of the same type.
     """
-    return _compare(pattern, actual, "")
-
-
-def _compare(pattern: Any, actual: Any, path: str) -> str | None:
     if isinstance(pattern, Mapping) and isinstance(actual, Mapping):
         for key, wanted in pattern.items():
             inner = f"{path}.{key}" if path else str(key)
             if wanted is not None and key not in actual:
                 return _sentence(inner, _show(wanted), f"no such key in {_show(actual)}")
-            if difference := _compare(wanted, actual.get(key), inner):
+            if difference := mismatch(wanted, actual.get(key), inner):
                 return difference
         return None
     if isinstance(pattern, list | tuple) and isinstance(actual, list | tuple):
@@ -33,7 +29,7 @@ def _compare(pattern: Any, actual: Any, path: str) -> str | None:
             wanted = "1 item" if len(pattern) == 1 else f"{len(pattern)} items"
             return _sentence(path, wanted, f"{len(actual)}: {_show(actual)}")
         for index, (wanted, item) in enumerate(zip(pattern, actual, strict=True)):
-            if difference := _compare(wanted, item, f"{path}[{index}]"):
+            if difference := mismatch(wanted, item, f"{path}[{index}]"):
                 return difference
         return None
     if type(pattern) is type(actual) and pattern == actual:

@@ -17,6 +17,7 @@ from backlog_sim.scenario.forms import Form, TextForm
 from backlog_sim.scenario.types import Place
 
 F = TypeVar("F", bound=Form)
+C = TypeVar("C")
 Entries = Mapping[str, Node]
 
 _WANTED = {
@@ -43,24 +44,19 @@ class Reader:
         self._text_bytes = 0
 
     def items(self, node: Node | None, what: str, may_be_empty: bool = True) -> list[Node]:
-        if node is None:
-            return []
-        if not isinstance(node.value, list):
-            self.add(node.place, f"{what} must be a list, not {node.describe()}")
-            return []
-        if not node.value and not may_be_empty:
-            self.add(node.place, f"{what} must not be empty")
-        return node.value
+        return self._collection(list, "a list", node, what, may_be_empty)
 
     def entries(self, node: Node | None, what: str, may_be_empty: bool = True) -> Entries:
-        if node is None:
-            return {}
-        if not isinstance(node.value, dict):
-            self.add(node.place, f"{what} must be a mapping, not {node.describe()}")
-            return {}
-        if not node.value and not may_be_empty:
-            self.add(node.place, f"{what} must not be empty")
-        return node.value
+        return self._collection(dict, "a mapping", node, what, may_be_empty)
+
+    def _collection(self, kind: type[C], name: str, node: Node | None, what: str, may_be_empty: bool) -> C:
+        if node is not None and isinstance(node.value, kind):
+            if not (node.value or may_be_empty):
+                self.add(node.place, f"{what} must not be empty")
+            return node.value
+        if node is not None:
+            self.add(node.place, f"{what} must be {name}, not {node.describe()}")
+        return kind()
 
     def keys(self, entries: Entries, allowed: Collection[str], what: str) -> dict[str, Node]:
         """The allowed entries. A misspelt key is read as the one meant, to spare follow-on mistakes."""

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
@@ -78,27 +78,25 @@ class TextShape(Shape):
         return {"x-defined": "Text"}
 
 
-class Handle(Shape):
-    def read(self, node: Node, context: Context) -> Any:
-        if not HANDLE.fullmatch(node.text):
-            context.refuse(node, "a handle such as bg-1")
-        return node.text
-
-    def schema(self) -> Schema:
-        return {"type": "string", "pattern": f"^{HANDLE.pattern}$"}
-
-
 @dataclass(frozen=True)
-class Choice(Shape):
-    values: tuple[str, ...]
+class Spelt(Shape):
+    """A word that is judged by how it is spelt."""
+
+    wanted: str
+    fits: Callable[[str], object]
+    json_schema: Schema
 
     def read(self, node: Node, context: Context) -> Any:
-        if node.text not in self.values:
-            context.refuse(node, f"one of {listed(self.values)}", self.values)
+        if not self.fits(node.text):
+            context.refuse(node, self.wanted, self.json_schema.get("enum", ()))
         return node.text
 
     def schema(self) -> Schema:
-        return {"enum": list(self.values)}
+        return self.json_schema
+
+
+def choice(values: Sequence[str]) -> Shape:
+    return Spelt(f"one of {listed(values)}", values.__contains__, {"enum": list(values)})
 
 
 @dataclass(frozen=True)
@@ -128,7 +126,7 @@ class RecordShape(Shape):
 
     def fields(self) -> Mapping[str, Shape]:
         keys = dict.fromkeys(key for sample in self.samples for key in sample)
-        return {key: Choice(self._values(key)) if key in _TAGS else _FIELDS.get(key, TEXT) for key in keys}
+        return {key: choice(self._values(key)) if key in _TAGS else _FIELDS.get(key, TEXT) for key in keys}
 
     def _values(self, key: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(sample[key] for sample in self.samples if key in sample))
@@ -240,14 +238,8 @@ _VERDICTS: list[Settled | Backgrounded] = [
 _FAILURE = RecordShape("an error", [{"error": code} for code in (*get_args(Code), "interrupted")])
 _ROW = RecordShape("a row", [results.finished_fields(row) for row in _ROWS])
 
-COUNT, FLAG, TEXT, ID, PROCESS_COUNTS, NOTHING = (
-    Number(),
-    Flag(),
-    TextShape(),
-    Handle(),
-    ProcessCounts(),
-    Nothing(),
-)
+COUNT, FLAG, TEXT, PROCESS_COUNTS, NOTHING = Number(), Flag(), TextShape(), ProcessCounts(), Nothing()
+ID = Spelt("a handle such as bg-1", HANDLE.fullmatch, {"type": "string", "pattern": f"^{HANDLE.pattern}$"})
 VERDICT = RecordShape("a verdict", [results.verdict_fields(verdict) for verdict in _VERDICTS])
 TOOL_RESULT = RecordShape(
     "a tool result", [results.verdict_fields(v, rows) for v in _VERDICTS for rows in ((), _ROWS[:1])]
@@ -283,10 +275,10 @@ _TAGS = ("outcome", "why", "kind", "error", "how", "cancelled_at")
 _FIELDS: dict[str, Shape] = {
     "exit_code": Number(0, 255, hint=" (a kill gives `outcome: signalled`)"),
     "handle": ID,
-    "lost": Choice(get_args(Lost)),
+    "lost": choice(get_args(Lost)),
     "background": Rows(_ROW, absent_if_empty=True),
     "model_calls": COUNT,
-    "journal": Rows(Choice(_ENTRIES)),
+    "journal": Rows(choice(_ENTRIES)),
     "prompts": Rows(Rows(TEXT)),
     "results": Rows(or_error(replace(TOOL_RESULT, samples=[*TOOL_RESULT.samples, _RAISED]))),
 }

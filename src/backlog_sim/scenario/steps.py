@@ -1,12 +1,12 @@
 """Reads the actors' steps and `outcomes`, and checks every name that they use."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from backlog_sim.harness.script import Interruption, RunScript
 from backlog_sim.scenario import shapes
-from backlog_sim.scenario.document import Node
+from backlog_sim.scenario.document import Node, items_of
 from backlog_sim.scenario.errors import closest, listed, quote
 from backlog_sim.scenario.forms import FINALLY, FailingCallForm, InterruptionForm
 from backlog_sim.scenario.programs import Programs, as_mapping, started_by
@@ -92,7 +92,8 @@ class StepReader:
             self.started.add(entries[verb].text)
         if verb == "drive" and verb in entries:
             self.owners[entries.get("owner", entries[verb]).text] = None
-            self.started |= {call.text for call in programs_in(entries.get("waves"))}
+            waves = items_of(entries.get("waves"))  # whatever is malformed is left for `_script` to report
+            self.started |= {call.text for wave in waves for call in items_of(wave) if call.is_scalar}
         if name := entries.get("as"):
             first = self.named.setdefault(name.text, draft)
             if first is not draft:
@@ -126,7 +127,7 @@ class StepReader:
             name=values.get("as"),
             expect=Pattern(self._pattern(name, expect), expect.place) if expect else None,
             budget=budget and budget.budget(),
-            script=read_script(self.reader, entries, values, self._program) if name == "drive" else None,
+            script=self._script(entries, values) if name == "drive" else None,
         )
 
     def _argument(self, draft: _Draft) -> tuple[str, Any]:
@@ -144,9 +145,8 @@ class StepReader:
             case "name" if is_id:
                 self.reader.add(node.place, "a run's name must not look like a handle")
             case "run" if not is_id:
-                if self.reader.known(value, node.place, "enrolled run", self.enrolled) and (
-                    len(self.enrolled[value]) > 1
-                ):
+                self.reader.known(value, node.place, "enrolled run", self.enrolled)
+                if len(self.enrolled.get(value, ())) > 1:
                     self.reader.add(
                         node.place, f"several actors enrol {quote(value)}; give each its own name"
                     )
@@ -185,53 +185,42 @@ class StepReader:
             return {}
         return VERBS[verb].shape.read(node, shapes.Context(self.reader, self.owners))
 
+    # The script of a `drive` step
 
-# The script of a `drive` step.
+    def _script(self, entries: Entries, values: Mapping[str, Any]) -> RunScript:
+        waves = tuple(
+            tuple(map(self._call, self.reader.items(wave, "a wave")))
+            for wave in self.reader.items(entries.get("waves"), "`waves`")
+        )
+        interruptions = [
+            self._interruption(node, waves)
+            for node in self.reader.items(entries.get("interruptions"), "`interruptions`")
+        ]
+        given = {key: values[key] for key in RunScript._fields[2:] if key in entries and key in values}
+        return RunScript(waves, tuple(filter(None, interruptions)), **given)
 
-
-def programs_in(waves: Node | None) -> Iterator[Node]:
-    """Whatever is malformed is left for `read_script` to report."""
-    for wave in waves.value if waves and isinstance(waves.value, list) else ():
-        if isinstance(wave.value, list):
-            yield from (call for call in wave.value if call.is_scalar)
-
-
-def read_script(
-    reader: Reader, entries: Entries, values: Mapping[str, Any], check_program: Callable[[Node], None]
-) -> RunScript:
-    waves = tuple(
-        tuple(_read_call(reader, call, check_program) for call in reader.items(wave, "a wave"))
-        for wave in reader.items(entries.get("waves"), "`waves`")
-    )
-    interruptions = [
-        _read_interruption(reader, node, waves)
-        for node in reader.items(entries.get("interruptions"), "`interruptions`")
-    ]
-    given = {key: values[key] for key in RunScript._fields[2:] if key in entries and key in values}
-    return RunScript(waves, tuple(filter(None, interruptions)), **given)
-
-
-def _read_call(reader: Reader, node: Node, check_program: Callable[[Node], None]) -> str | None:
-    if node.is_scalar:
-        check_program(node)
-        return node.text
-    form, entries = reader.form(FailingCallForm, node, "a call that is not a program's name")
-    if form is not None and not form.fails:
-        reader.add(entries["fails"].place, "`fails` can only be true; a call that works is a program's name")
-    return None
-
-
-def _read_interruption(
-    reader: Reader, node: Node, waves: tuple[tuple[str | None, ...], ...]
-) -> Interruption | None:
-    form, entries = reader.form(InterruptionForm, node, "an interruption")
-    if form is None or not reader.one_of(node, entries, ("steer", "cancel"), "an interruption"):
+    def _call(self, node: Node) -> str | None:
+        if node.is_scalar:
+            self._program(node)
+            return node.text
+        form, entries = self.reader.form(FailingCallForm, node, "a call that is not a program's name")
+        if form is not None and not form.fails:
+            self.reader.add(
+                entries["fails"].place, "`fails` can only be true; a call that works is a program's name"
+            )
         return None
-    calls = len(waves[form.turn - 1]) if form.turn <= len(waves) else 0
-    if "cancel" in entries and not form.cancel:
-        reader.add(entries["cancel"].place, "`cancel` can only be true")
-    if form.at != "before_call" and "call" in entries:
-        reader.add(entries["call"].key_place, "`call` goes only with `at: before_call`")
-    elif form.at == "before_call" and form.call > calls:
-        reader.add(node.place, f"turn {form.turn} has {calls} calls, so this would never be delivered")
-    return Interruption(form.at, form.turn, form.call if form.at == "before_call" else None, form.steer)
+
+    def _interruption(self, node: Node, waves: Sequence[Sized]) -> Interruption | None:
+        form, entries = self.reader.form(InterruptionForm, node, "an interruption")
+        if form is None or not self.reader.one_of(node, entries, ("steer", "cancel"), "an interruption"):
+            return None
+        calls = len(waves[form.turn - 1]) if form.turn <= len(waves) else 0
+        if "cancel" in entries and not form.cancel:
+            self.reader.add(entries["cancel"].place, "`cancel` can only be true")
+        if form.at != "before_call" and "call" in entries:
+            self.reader.add(entries["call"].key_place, "`call` goes only with `at: before_call`")
+        elif form.at == "before_call" and form.call > calls:
+            self.reader.add(
+                node.place, f"turn {form.turn} has {calls} calls, so this would never be delivered"
+            )
+        return Interruption(form.at, form.turn, form.call if form.at == "before_call" else None, form.steer)

@@ -1,7 +1,7 @@
 """What a scenario does, whatever its file expects. The invariants and the model still judge it."""
 
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.runner import Result, plan_for, run_scenario, schedule_block
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario import shapes
-from backlog_sim.scenario.document import Node
+from backlog_sim.scenario.document import Node, items_of
 from backlog_sim.scenario.forms import FINALLY
 from backlog_sim.scenario.load import load_text
 from backlog_sim.scenario.types import Scenario, Step
@@ -101,10 +101,8 @@ def load_without(text: str, file: str, unwanted: Callable[[Node, str], bool]) ->
     return list(zip(load_text(text, file, prepare), bodies, strict=True))
 
 
-def step_nodes(body: Node) -> Iterator[Node]:
+def step_nodes(body: Node) -> list[Node]:
     """The node of each step, in the order of `Scenario.steps`."""
     actors = body.get("actors")
     lists = list(actors.value.values()) if actors and isinstance(actors.value, dict) else []
-    for steps in (*lists, body.get(FINALLY)):
-        if steps and isinstance(steps.value, list):
-            yield from steps.value
+    return [step for steps in (*lists, body.get(FINALLY)) for step in items_of(steps)]
