@@ -4,6 +4,7 @@ import copy
 import io
 import itertools
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +33,9 @@ def save(document: Document, failure: Failure, directory: Path, seed: int) -> Pa
     stem = f"fuzz-{(failure.rule or failure.kind).lower()}"
     for number in itertools.count(1):
         path = directory / f"{stem}{f'-{number}' if number > 1 else ''}.yaml"
-        try:
-            with path.open("x", encoding="utf-8") as file:
-                file.write(text)
-        except FileExistsError:
-            continue
-        break
+        with suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
+            file.write(text)
+            break
     return path
 
 

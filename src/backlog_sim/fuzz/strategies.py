@@ -47,10 +47,8 @@ def programs(draw: st.DrawFn, window: PollBudget, ops: Sequence[str] = _EVERY_OP
     """A fake program's steps. A `child` step starts the program `worker`."""
     steps: list[Any] = []
     for _ in range(draw(st.integers(0, 3 if ops else 2))):
-        op, stream = (
-            draw(st.sampled_from(["out", "sleep", *ops, *ops])),
-            draw(st.sampled_from(["out", "err"])),
-        )
+        op = draw(st.sampled_from(["out", "sleep", *ops, *ops]))
+        stream = draw(st.sampled_from(["out", "err"]))
         if op == "sleep":
             steps.append({"sleep": draw(moments(window))})
         elif op == "flood":  # more than one poll's share, and of both streams
@@ -133,9 +131,7 @@ class _ScenarioDrawer:
             yield self.step(actor, self.theme.verbs[0])
         elif self.pick(False, True):
             yield self.step(actor, "sleep")
-        for _ in range(
-            self.draw(st.integers(0, most - 1) if actor == ACTORS[0] else st.integers(1, most - 1))
-        ):
+        for _ in range(self.draw(st.integers(0 if actor == ACTORS[0] else 1, most - 1))):
             yield self.step(actor, self.pick(*self.theme.verbs))
 
     def step(self, actor: str, verb: str) -> Any:

@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.registry import CHANGES, OBSERVES, WRITES
@@ -19,21 +20,19 @@ def refusal() -> OSError:
     return OSError(errno.EIO, "refused by an injected fault")
 
 
+@dataclass(eq=False, slots=True)
 class Call:
     """An actor's call on a table. Calls nest when a sink or a finalizer makes one."""
 
-    __slots__ = ("caller", "cancelled", "job", "outer", "request", "unsent", "waits")
-
-    def __init__(self, caller: str, request: Request, job: str, outer: "Call | None") -> None:
-        self.caller = caller
-        self.request = request
-        self.job = job
-        self.outer = outer
-        self.waits = 0
-        self.cancelled = False
-        """Its task was cancelled during a step, and has not been told yet."""
-        self.unsent: list[tuple[str, str, bytes]] = []
-        """Job, stream and bytes of its reads since its last look: they tell whose output a chunk is."""
+    caller: str
+    request: Request
+    job: str
+    outer: "Call | None"
+    waits: int = 0
+    cancelled: bool = False
+    """Its task was cancelled during a step, and has not been told yet."""
+    unsent: list[tuple[str, str, bytes]] = field(default_factory=list)
+    """Job, stream and bytes of its reads since its last look: they tell whose output a chunk is."""
 
 
 class Machine:
@@ -196,10 +195,8 @@ class Machine:
 
     def streamed(self, program: str, stream: str, owner: str | None) -> bytes:
         self.scheduler.state.touch(("streamed", program, stream), OBSERVES)
-        return b"".join([chunk.data for chunk in self._chunks(program, stream) if owner in (None, chunk.run)])
-
-    def _chunks(self, program: str | None, stream: str) -> list[Sunk]:
-        return [c for job, c in self.chunks if c.stream == stream and self.program_of.get(job) == program]
+        chunks = [chunk for job, chunk in self.chunks if self.program_of.get(job) == program]
+        return b"".join([c.data for c in chunks if c.stream == stream and owner in (None, c.run)])
 
     def _take_stock(self) -> None:
         trees = self.processes.trees.values()

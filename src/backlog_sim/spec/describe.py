@@ -87,6 +87,25 @@ def describe_event(event: Event) -> str:
     return f"{text}: refused" if event.refused else text
 
 
+_ACTIONS = {
+    "lock": "takes the table",
+    "scratch": "makes scratch for {job}",
+    "spawn": "spawns {job}",
+    "wait": "waits {data.interval_ms} ms",
+    "expire": "its window closes",
+    "dispose": "disposes of {job}",
+    "remove": "removes scratch of {job}",
+    "fork": "starts {data}",
+    "limit": "passes the disk limit",
+    "time": "time moves to {data} ms",
+    "turn": "gets a turn",
+    "step": "begins the step on line {data}",
+    "note": "{data!s}",
+    "open": "opens",
+    "end": "the execution ends",
+}
+
+
 def _describe_action(event: Event) -> str:
     job, data = event.job, event.data
     match event.kind:
@@ -94,48 +113,21 @@ def _describe_action(event: Event) -> str:
             return describe_request(data, job)
         case "return":
             return "returns" if data is None else f"returns {describe_answer(data)}"
-        case "lock":
-            return "takes the table"
-        case "scratch":
-            return f"makes scratch for {job}"
-        case "spawn":
-            return f"spawns {job}"
-        case "wait":
-            return f"waits {data.interval_ms} ms"
-        case "expire":
-            return "its window closes"
         case "poll":
-            return f"looks at {job}" + (
-                "" if event.refused else f": {describe_ending('running' if data is None else data)}"
-            )
+            found = describe_ending("running" if data is None else data)
+            return f"looks at {job}" if event.refused else f"looks at {job}: {found}"
         case "kill":
             return f"kills {job}" if data == "kill" else f"sends {job} SIGTERM"
         case "read":
             return f"reads {data.stream} of {job}" + ("" if event.refused else f": {len(data.data):,} bytes")
         case "sink":
             return f"sinks {data.stream} {quote(data.data)}"
-        case "dispose":
-            return f"disposes of {job}"
-        case "remove":
-            return f"removes scratch of {job}"
         case "interrupt":
             return "is interrupted" if data is None else f"is cancelled {data}"
         case "drive":
             return describe_beat(data)
         case "write":
             return f"truncates {data[0]}" if data[1] is None else f"writes {data[0]} {quote(data[1])}"
-        case "fork":
-            return f"starts {data}"
-        case "limit":
-            return "passes the disk limit"
         case "exit":
             return "dies of the signal" if data.ending == "signalled" else f"exits {data.ending}"
-        case "time":
-            return f"time moves to {data} ms"
-        case "turn":
-            return "gets a turn"
-        case "step":
-            return f"begins the step on line {data}"
-        case "note":
-            return str(data)
-    return {"open": "opens", "end": "the execution ends"}.get(event.kind, event.kind)
+    return _ACTIONS[event.kind].format(job=job, data=data) if event.kind in _ACTIONS else event.kind

@@ -115,10 +115,6 @@ class SteppedProcess:
         """Whether it died in that time. Its socket closes a moment before the system calls it dead."""
         return _readable(self._socket, timeout_s) and eventually(self._is_dead)
 
-    def fileno(self) -> int:
-        """Between steps, readable only once the process is dying."""
-        return self._socket.fileno()
-
     def _is_dead(self) -> bool:
         try:
             return not self._process.is_running() or self._process.status() == psutil.STATUS_ZOMBIE
@@ -178,10 +174,6 @@ class SteppedLauncher(AbstractContextManager["SteppedLauncher"]):
     def argv(self, name: str) -> list[str]:
         """The command line of a process of that name. It needs no environment, directory or input."""
         return [sys.executable, "-I", "-S", _SCRIPT, self._address, name]
-
-    def fileno(self) -> int:
-        """Readable when a process is waiting to connect."""
-        return self._listener.fileno()
 
     def arrival(self, timeout_s: float = PATIENCE_S) -> SteppedProcess | None:
         """The next process to connect, or None if none does in that time."""

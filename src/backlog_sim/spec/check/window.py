@@ -43,21 +43,16 @@ def see(facts: Facts, event: Event) -> None:
 
 
 def _wait(facts: Facts, event: Event, last: str | None) -> None:
-    who, request = event.who, facts.request(event.who)
-    problem = None
+    request, interval_ms = facts.request(event.who), event.data.interval_ms
     if event.data.place == "beyond":
-        problem = (
-            "W2" if request.polls else "W3",
-            f"{who} waited more than the window's {request.polls} polls",
-        )
-    elif event.data.interval_ms != request.interval_ms:
-        problem = (
-            "W2",
-            f"{who} waited {event.data.interval_ms} ms, and the interval is {request.interval_ms} ms",
-        )
+        rule, did = "W2" if request.polls else "W3", f"waited more than the window's {request.polls} polls"
+    elif interval_ms != request.interval_ms:
+        rule, did = "W2", f"waited {interval_ms} ms, and the interval is {request.interval_ms} ms"
     elif last == "wait":
-        problem = "W2", f"{who} waited twice without a look in between"
+        rule, did = "W2", "waited twice without a look in between"
     elif last == "ended":
-        problem = "H4", f"{who} went on waiting after it had seen its command end"
-    if problem and not facts.get("closed", request.table):  # then it may be waiting to reap (R5)
-        broken(*problem)
+        rule, did = "H4", "went on waiting after it had seen its command end"
+    else:
+        return
+    if not facts.get("closed", request.table):  # then it may be waiting to reap (R5)
+        broken(rule, f"{event.who} {did}")
