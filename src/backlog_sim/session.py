@@ -104,12 +104,5 @@ class Session(AbstractContextManager["Session"]):
         strategy, budget = options.strategy or plan.strategy, plan.max_executions
         if options.shard is not None and strategy != "exhaustive":
             budget = -(-budget // options.shard[1])  # the shards draw one sample between them
-        return replace(
-            plan,
-            strategy=strategy,
-            max_executions=budget,
-            shard=options.shard,
-            replay=options.replay,
-            try_first=options.try_first,
-            prefix=options.prefix,
-        )
+        alike = {name: getattr(options, name) for name in ("shard", "replay", "try_first", "prefix")}
+        return replace(plan, strategy=strategy, max_executions=budget, **alike)

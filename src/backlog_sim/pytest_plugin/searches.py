@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -118,29 +118,16 @@ def options_of(config: pytest.Config, seed: int) -> Options:
         raise pytest.UsageError(f"--backlog-shards must be from 1 to {MOST_SHARDS}")
     if given.backlog_adapter_timeout is not None and not 0 < given.backlog_adapter_timeout < float("inf"):
         raise pytest.UsageError("--backlog-adapter-timeout must be a number of seconds above 0")
+    named = {each.name: getattr(given, f"backlog_{each.name}", None) for each in fields(Options)}
+    chosen: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
+    chosen |= {name: here / chosen[name] for name in ("known_failures", "trace_dir") if name in chosen}
     try:
-        options = Options(
-            seed=seed,
-            backend=given.backlog_backend or "sim",
-            adapter=given.backlog_adapter,
-            adapter_timeout=given.backlog_adapter_timeout,
-            known_failures=None
-            if given.backlog_known_failures is None
-            else here / given.backlog_known_failures,
-            defect=given.backlog_defect,
-            strategy=given.backlog_strategy,
-            max_executions=given.backlog_max_executions,
-            replay=None if given.backlog_replay is None else from_token(given.backlog_replay),
-            trace_dir=None if given.backlog_trace_dir is None else here / given.backlog_trace_dir,
-        )
+        replay = from_token(chosen["replay"]) if "replay" in chosen else None
     except ValueError as error:
         raise pytest.UsageError(str(error)) from None
-    sharded = (
-        replace(options, shard=(1, 2))
-        if (given.backlog_shards or 1) > 1 and options.replay is None
-        else options
-    )
-    if (conflict := sharded.conflict()) is not None:
+    options = replace(Options(**chosen), seed=seed, replay=replay)
+    shard = (1, 2) if (given.backlog_shards or 1) > 1 and replay is None else None
+    if (conflict := replace(options, shard=shard).conflict()) is not None:
         raise pytest.UsageError(conflict.replace("--shard", "--shards").replace("--", "--backlog-"))
     if options.defect is not None:
         from backlog_sim.defects import DEFECTS

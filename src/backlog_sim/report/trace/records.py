@@ -125,30 +125,22 @@ def parse(data: bytes, file: str) -> Trace:
             "E_INVALID_ARGS", file, None, f"it is past the limit of {lines.MOST_BYTES >> 20} MiB"
         )
     chain: list[Line] = []
-    header, events, closing = None, [], None
+    records: list[Any] = []
     for line in unlink(data, file, RECORDS):
         chain.append(line)
-        if closing is not None:
+        if records and isinstance(records[-1], Closing):
             raise corrupt(file, line.seq, "comes after the closing `failure` line")
         if (line.seq == 1) != (line.known and line.kind == "header"):
-            raise corrupt(file, line.seq, "is a second header" if header else "is not a header")
+            raise corrupt(file, line.seq, "is a second header" if records else "is not a header")
         if not line.known:
             continue
         try:
-            record = RECORDS[line.kind].model_validate(line.body)
+            records.append(RECORDS[line.kind].model_validate(line.body))
         except ValidationError as error:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"]))
             raise corrupt(file, line.seq, f"is not a proper `{line.kind}`: {where}: {first['msg']}") from None
-        if isinstance(record, Header):
-            header = record
-        elif isinstance(record, Closing):
-            closing = record
-        else:
-            events.append(line)
-    if header is None or closing is None:
-        cause = "is missing: " + (
-            "the trace ends before its `failure` line" if chain else "the file is empty"
-        )
-        raise corrupt(file, len(chain) + 1, cause)
-    return Trace(file, chain, header, events, closing)
+    if not (records and isinstance(records[-1], Closing)):
+        why = "the trace ends before its `failure` line" if chain else "the file is empty"
+        raise corrupt(file, len(chain) + 1, f"is missing: {why}")
+    return Trace(file, chain, records[0], [line for line in chain[1:-1] if line.known], records[-1])

@@ -25,13 +25,9 @@ def save(result: Result, options: Options, directory: Path, kept: Sequence[Line]
     scenario, failure = result.scenario, result.failure
     if failure is None:
         raise ValueError("only a failure has a trace")
+    alike = {name: getattr(scenario, name) for name in ("name", "file", "source", "case")}
     header = Header(
-        subject=options.backend if options.adapter is None else "adapter",
-        name=scenario.name,
-        file=scenario.file,
-        source=scenario.source,
-        case=scenario.case,
-        defect=options.defect,
+        subject=options.backend if options.adapter is None else "adapter", defect=options.defect, **alike
     )
     token = replay_token(result)
     search = SearchSettings.model_validate(options, strict=False, from_attributes=True)
