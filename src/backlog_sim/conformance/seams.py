@@ -107,11 +107,5 @@ def _holds_in_any_order(scenario: Scenario) -> bool:
 
 
 def _inconclusive(result: Result, reason: str) -> Result:
-    return Result(
-        result.scenario,
-        "skipped",
-        result.executions,
-        seconds=result.seconds,
-        reason=reason,
-        excuse="inconclusive",
-    )
+    skipped = Result(result.scenario, "skipped", reason=reason, excuse="inconclusive")
+    return replace(skipped, executions=result.executions, seconds=result.seconds)

@@ -31,14 +31,7 @@ def for_each(
         suppress_health_check=list(HealthCheck),
         verbosity=Verbosity.quiet,
     )
-
-    @seed(seed_)
-    @fixed
-    @given(strategy)
-    def each(example: T) -> None:
-        test(example)
-
-    each()
+    seed(seed_)(fixed(given(strategy)(test)))()
 
 
 def scenario_of(document: Document) -> Scenario:

@@ -4,7 +4,8 @@ A mistake usually needs three or four particular things at once, and an even mix
 would hardly ever bring them together. So each scenario draws on one or two short lists.
 """
 
-from typing import Any, NamedTuple
+from operator import add
+from typing import NamedTuple
 
 
 class Theme(NamedTuple):
@@ -19,8 +20,7 @@ class Theme(NamedTuple):
     """`sink`, `asyncio`, `limits`, `tables`, `scopes`, `grace` and `odd names`."""
 
     def mixed(self, other: "Theme") -> "Theme":
-        parts: list[Any] = [mine + theirs for mine, theirs in zip(self, other, strict=True)]
-        return Theme(*parts)
+        return Theme._make(map(add, self, other))
 
 
 THEMES = {

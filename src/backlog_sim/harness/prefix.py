@@ -18,9 +18,8 @@ def task_name(turn: Turn) -> str:
 def turn_of(task: str) -> Turn:
     if not task.startswith("!"):
         return Turn("actor", task)
-    return (
-        Turn("kill", task[1:-5]) if task.endswith("!kill") and task != "!kill" else Turn("process", task[1:])
-    )
+    is_kill = task[1:].endswith("!kill")
+    return Turn("kill", task[1:-5]) if is_kill else Turn("process", task[1:])
 
 
 class SchedulePrefix:

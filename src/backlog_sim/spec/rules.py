@@ -18,11 +18,8 @@ class Rule(NamedTuple):
     """Markdown."""
 
 
-def _read() -> Mapping[str, Rule]:
-    page = files("backlog_sim.spec").joinpath("rules.md").read_text(encoding="utf-8")
-    rules = {id: Rule(id, profile, title, text.strip()) for id, title, profile, text in _RULE.findall(page)}
-    return MappingProxyType(rules)
-
-
-RULES = _read()
+_PAGE = files("backlog_sim.spec").joinpath("rules.md").read_text(encoding="utf-8")
+RULES: Mapping[str, Rule] = MappingProxyType(
+    {id: Rule(id, profile, title, text.strip()) for id, title, profile, text in _RULE.findall(_PAGE)}
+)
 """By id, in the page's order."""

@@ -38,7 +38,8 @@ def comparisons(
 ) -> Iterator[tuple[Document, str | None, Comparison | None]]:
     """Each generated scenario against `backlog`, and then against a defect that shows in it, if one does."""
     documents: list[Document] = []
-    for_each(scenarios(most_steps=3, questions=True), documents.append, count, seed, shrink=False)
+    strategy = scenarios(most_steps=3, questions=True)
+    for_each(strategy, lambda document: documents.append(document), count, seed, shrink=False)
     random = Random(seed)
     for document in documents:
         scenario = scenario_of(document)

@@ -26,7 +26,9 @@ def cli(*words):
 def test_generated_scenarios_are_valid_and_make_every_call_on_a_table():
     documents = []
     for theme in THEMES:
-        for_each(scenarios([theme], questions=True), documents.append, 12, 0, shrink=False)
+        for_each(
+            scenarios([theme], questions=True), lambda drawn: documents.append(drawn), 12, 0, shrink=False
+        )
     made = {step.verb for d in documents for steps in scenario_of(d).actors.values() for step in steps}
     assert made >= {name for name, verb in VERBS.items() if verb.table}
 

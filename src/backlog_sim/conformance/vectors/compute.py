@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from backlog_sim.conformance.portability import features_for
 from backlog_sim.conformance.vectors.cases import Case, Step, cases_for
 from backlog_sim.spec.answers import id_of
-from backlog_sim.spec.events import Error, Listed, Profile, Request, Row
+from backlog_sim.spec.events import Error, Profile, Request, Row
 from backlog_sim.spec.model import machine
 from backlog_sim.spec.model.state import Call, State
 
@@ -77,8 +77,8 @@ class _Walk:
                 w._replace(state=machine.begin(w.state, name, self._request(call), job)) for w in worlds
             }
         if "during" in step:
-            reached = self._reach(worlds, (), ())
-            worlds = {w for w in reached if _is_waiting(w.state.call(step["as"]))}
+            reached = {w: w.state.call(step["as"]) for w in self._reach(worlds, (), ())}
+            worlds = {w for w, its in reached.items() if its.phase == "waiting" and not its.owes}
             for inner in step["during"]:
                 worlds = self.take(worlds, inner)
         exits = [step for step in steps if step["op"] == "exit"]
@@ -147,7 +147,8 @@ class _Walk:
             case "harvest", rows:
                 return [self._row(row, row.what) for row in rows]
             case "standing", members:
-                return [_member(member) for member in members]
+                keys = "handle", "scope", "what", "kind"
+                return [dict(zip(keys, (f"bg-{id}", *rest), strict=True)) for id, *rest in members]
         return call.answer
 
     def _row(self, row: Row, job: str) -> dict[str, object]:
@@ -166,11 +167,3 @@ class _Walk:
     def _output(self, job: str, exited: bool) -> dict[str, object]:
         """A command writes only as it exits."""
         return {stream: self.exits[job][stream] if exited else "" for stream in ("stdout", "stderr")}
-
-
-def _is_waiting(call: Call) -> bool:
-    return call.phase == "waiting" and not call.owes
-
-
-def _member(member: Listed) -> dict[str, str]:
-    return {"handle": f"bg-{member.id}", "scope": member.scope, "what": member.what, "kind": member.kind}

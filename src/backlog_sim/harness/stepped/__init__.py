@@ -179,10 +179,10 @@ class SteppedLauncher(AbstractContextManager["SteppedLauncher"]):
         """The next process to connect, or None if none does in that time."""
         return self._unclaimed.pop(0) if self._unclaimed else self._accept(timeout_s)
 
-    def expect(self, name: str, timeout_s: float = PATIENCE_S) -> SteppedProcess:
+    def expect(self, name: str) -> SteppedProcess:
         """The next process of that name. Others that connect meanwhile are kept for later."""
         while not (found := [process for process in self._unclaimed if process.name == name]):
-            if (process := self._accept(timeout_s)) is None:
+            if (process := self._accept(PATIENCE_S)) is None:
                 raise TimeoutError(f"{name} did not start")
             self._unclaimed.append(process)
         self._unclaimed.remove(found[0])

@@ -98,11 +98,9 @@ class RealTree:
             sent, self.killed_because = bool(self._held) or why == LIMIT, why
             self.release()
             # One wait for all, so that a kill which misses the whole tree is reported after one patience.
-            sent = sent and all(stepped.wait_dead() for stepped in self.processes.values())
-            alive = (
-                [] if sent else sorted([name for name, stepped in self.processes.items() if stepped.alive()])
-            )
-            self.comparator.agree(f"who lives after {after}", [], alive)
+            if not (sent and all(stepped.wait_dead() for stepped in self.processes.values())):
+                alive = sorted([name for name, stepped in self.processes.items() if stepped.alive()])
+                self.comparator.agree(f"who lives after {after}", [], alive)
 
     def release(self) -> None:
         while self._held:

@@ -79,9 +79,7 @@ def _releasable(facts: Facts, job: str) -> bool:
 
 def _forbid(facts: Facts, who: str, jobs: list[str]) -> None:
     if jobs:
-        facts.note(
-            ("must not read", who), frozenset(jobs) | (facts.peek(("must not read", who)) or frozenset())
-        )
+        facts.note(("must not read", who), frozenset(jobs).union(facts.peek(("must not read", who)) or ()))
 
 
 def _within_reach(facts: Facts, event: Event, request: Request) -> None:

@@ -175,7 +175,8 @@ def _run(state: State, call: Call, profile: Profile) -> Iterator[Move]:
         doomed = member.stopping or member.claim == "nobody"
         waiting = call._replace(phase="waiting").owing([call.job] * doomed)
         if state.closed:
-            waiting = waiting._replace(phase="dropping", rule="R5", answer=_verdict(call, LEFT))
+            answer = (LEFT,) if request.verb == "exec" else LEFT
+            waiting = waiting._replace(phase="dropping", rule="R5", answer=answer)
         yield Move("H3", "start", state.with_members([member._replace(stopping=False)]).with_call(waiting))
 
     elif call.phase == "failing" and (member is None or state.process(call.job) is None):
@@ -206,10 +207,6 @@ def _judged(call: Call, rule: str, row: Row) -> Call:
     if call.request.verb == "exec":
         return call._replace(phase="called", rows=(row,), may_background=False)
     return call.done(rule, row)
-
-
-def _verdict(call: Call, row: Row) -> object:
-    return (row,) if call.request.verb == "exec" else row
 
 
 def _seen(state: State, call: Call, job: str) -> Ending | None:
