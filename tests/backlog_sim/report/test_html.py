@@ -38,7 +38,8 @@ def missed_halt():
 def show(page, tmp_path):
     def show(*results, notes=()):
         file = tmp_path / "report.html"
-        file.write_text(html.page(results, notes), encoding="utf-8")
+        entries = [each if isinstance(each, ReportEntry) else ReportEntry(each) for each in results]
+        file.write_text(html.page(entries, notes), encoding="utf-8")
         page.goto(file.as_uri())
 
     return show

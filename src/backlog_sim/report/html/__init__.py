@@ -17,7 +17,6 @@ from backlog_sim.report.look import clip, count
 from backlog_sim.report.summary import coverage, implementation_of
 from backlog_sim.report.terminal import headline, skip_text, title_of, traceback_text
 from backlog_sim.report.timeline import timeline_of
-from backlog_sim.run.runner import Result
 from backlog_sim.scenario.errors import LINE_BREAK, printable_lines
 from backlog_sim.spec.rules import RULES
 
@@ -25,9 +24,8 @@ MOST_STEPS = 1_000
 """The most rows of one timeline. The last ones are kept, as they lead to the failure."""
 
 
-def page(results: Sequence[Result | ReportEntry], notes: Sequence[str] = ()) -> str:
-    """An `Entry` adds the command that replays its failure. `notes` qualify the summary."""
-    entries = [each if isinstance(each, ReportEntry) else ReportEntry(each) for each in results]
+def page(entries: Sequence[ReportEntry], notes: Sequence[str] = ()) -> str:
+    """`notes` qualify the summary."""
     plain = [entry.result for entry in entries]
     assets = {
         name: files(__name__).joinpath(f"page.{name}").read_text("utf-8") for name in ("html", "css", "js")
