@@ -21,13 +21,13 @@ def refusal() -> OSError:
 
 
 @dataclass(eq=False, slots=True)
-class Call:
+class OpenCall:
     """An actor's call on a table. Calls nest when a sink or a finalizer makes one."""
 
     caller: str
     request: Request
     job: str
-    outer: "Call | None"
+    outer: "OpenCall | None"
     waits: int = 0
     cancelled: bool = False
     """Its task was cancelled during a step, and has not been told yet."""
@@ -59,7 +59,7 @@ class Machine:
         self.beginning: Callable[[], None] | None = None
         """Begins the running actor's call, when that comes to its first seam."""
         self.prefix: SchedulePrefix | None = None
-        self._in_call: dict[Actor, Call | None] = {}
+        self._in_call: dict[Actor, OpenCall | None] = {}
         self.late_ms = 0
         """How long after the latest seam call its effect comes, by a `late` fault."""
         self._faults = faults
@@ -81,7 +81,7 @@ class Machine:
         actor = self.scheduler.point()
         outer = self._in_call.get(actor)
         caller = actor.name if outer is None else f"{outer.caller}+"
-        self._in_call[actor] = Call(caller, request, job, outer)
+        self._in_call[actor] = OpenCall(caller, request, job, outer)
         if job:
             self.program_of[job] = program
         self.report("call", job, request)
@@ -94,7 +94,7 @@ class Machine:
         self._in_call[actor] = call.outer
 
     @property
-    def call(self) -> Call:
+    def call(self) -> OpenCall:
         """The running actor's."""
         if self.beginning is not None:
             self._begin_now()

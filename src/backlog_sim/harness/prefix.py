@@ -7,23 +7,25 @@ from backlog_sim.engine.registry import WRITES
 from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.state import EVERYTHING
 from backlog_sim.engine.tasks import Actor, Task
-from backlog_sim.harness.script import Turn
+from backlog_sim.harness.script import ScheduleTurn
 
 
-def task_name(turn: Turn) -> str:
+def task_name(turn: ScheduleTurn) -> str:
     """Tasks share one namespace, and an actor may be called as a program is."""
     return {"actor": turn.name, "process": f"!{turn.name}", "kill": f"!{turn.name}!kill"}[turn.kind]
 
 
-def turn_of(task: str) -> Turn:
+def turn_of(task: str) -> ScheduleTurn:
     if not task.startswith("!"):
-        return Turn("actor", task)
+        return ScheduleTurn("actor", task)
     is_kill = task[1:].endswith("!kill")
-    return Turn("kill", task[1:-5]) if is_kill else Turn("process", task[1:])
+    return ScheduleTurn("kill", task[1:-5]) if is_kill else ScheduleTurn("process", task[1:])
 
 
 class SchedulePrefix:
-    def __init__(self, scheduler: Scheduler, turns: Sequence[tuple[Turn, tuple[int, int] | None]]) -> None:
+    def __init__(
+        self, scheduler: Scheduler, turns: Sequence[tuple[ScheduleTurn, tuple[int, int] | None]]
+    ) -> None:
         self._scheduler = scheduler
         self._turns = turns
         self._pins_processes = any(turn.kind != "actor" for turn, _ in turns)

@@ -22,7 +22,7 @@ class Fault(NamedTuple):
         return not (self.stall_ms or self.interrupt or self.late_ms)
 
 
-class Turn(NamedTuple):
+class ScheduleTurn(NamedTuple):
     """One entry of a schedule. An actor runs to its end, `until` its `nth` such call, or for `steps` steps.
 
     A `process` entry is that process's next event, and a `kill` entry is the landing of its signal.

@@ -16,7 +16,7 @@ from backlog_sim.engine.events import Event
 from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.harness.lock import TableLock
 from backlog_sim.harness.seams import FakeSeams
-from backlog_sim.spec.events import Settings
+from backlog_sim.spec.events import TableSetup
 
 T = TypeVar("T")
 B = TypeVar("B", bound=Backlog)
@@ -35,7 +35,7 @@ class TableSpec(NamedTuple):
 
 def announce(scheduler: Scheduler, spec: TableSpec) -> None:
     scheduler.emit(
-        Event("open", spec.name, "", Settings(spec.window.interval_ms, spec.sink, spec.result_limit))
+        Event("open", spec.name, "", TableSetup(spec.window.interval_ms, spec.sink, spec.result_limit))
     )
 
 

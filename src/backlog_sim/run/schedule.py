@@ -8,14 +8,14 @@ from typing import get_args
 
 from backlog_sim.engine.events import Event
 from backlog_sim.harness.prefix import turn_of
-from backlog_sim.harness.script import Seam, Turn
+from backlog_sim.harness.script import ScheduleTurn, Seam
 
 _SEAMS = get_args(Seam)
 _Step = tuple[str, list[str]]
 """One scheduling step: the task that took it, and the seam calls that it made."""
 
 
-def candidates(log: Sequence[Event], unfinished: Sequence[str]) -> Iterator[list[Turn]]:
+def candidates(log: Sequence[Event], unfinished: Sequence[str]) -> Iterator[list[ScheduleTurn]]:
     """The short form, which fixes only actors, and then the exact one, which fixes process events too."""
     steps, end = _steps(log)
     going_on = {*unfinished, *(who for who, _ in steps[end:])}  # all that later steps are needed for
@@ -23,7 +23,7 @@ def candidates(log: Sequence[Event], unfinished: Sequence[str]) -> Iterator[list
     yield _turns(steps[:end], going_on)
 
 
-def as_yaml(turns: Sequence[Turn]) -> str:
+def as_yaml(turns: Sequence[ScheduleTurn]) -> str:
     lines = ["schedule:"]
     for turn in turns:
         plain = re.fullmatch(r"[a-z][a-z0-9_-]*", turn.name) and turn.name not in ("true", "false", "null")
@@ -48,7 +48,7 @@ def _steps(log: Sequence[Event]) -> tuple[list[_Step], int]:
     return steps, end
 
 
-def _turns(steps: list[_Step], going_on: set[str]) -> list[Turn]:
+def _turns(steps: list[_Step], going_on: set[str]) -> list[ScheduleTurn]:
     runs = [(who, list(run)) for who, run in groupby(steps, key=lambda step: step[0])]
     last_run = {who: index for index, (who, _) in enumerate(runs)}
     turns = []

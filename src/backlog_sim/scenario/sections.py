@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from backlog_sim.harness.script import Fault, Turn
+from backlog_sim.harness.script import Fault, ScheduleTurn
 from backlog_sim.scenario.document import Node
 from backlog_sim.scenario.errors import quote
 from backlog_sim.scenario.forms import FaultForm, FileForm, HostForm, SearchForm, TurnForm
@@ -73,7 +73,9 @@ def read_fault(
     return Fault(at, form.program, form.stream, form.actor, form.nth, stall or 0, interrupt, form.late or 0)
 
 
-def read_turn(reader: Reader, node: Node, programs: Collection[str], actors: Collection[str]) -> Turn | None:
+def read_turn(
+    reader: Reader, node: Node, programs: Collection[str], actors: Collection[str]
+) -> ScheduleTurn | None:
     form, entries = reader.form(TurnForm, node, "a schedule entry")
     if form is None:
         return None
@@ -93,4 +95,4 @@ def read_turn(reader: Reader, node: Node, programs: Collection[str], actors: Col
         for key in entries:
             if key != kind:
                 reader.add(entries[key].key_place, f"`{key}` goes only with `actor`")
-    return Turn(kind, name.text, form.until, form.nth, form.steps)
+    return ScheduleTurn(kind, name.text, form.until, form.nth, form.steps)

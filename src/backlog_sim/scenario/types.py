@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from backlog import PollBudget
-from backlog_sim.harness.script import Fault, RunScript, Turn
+from backlog_sim.harness.script import Fault, RunScript, ScheduleTurn
 from backlog_sim.simos.programs import Op
 
 
@@ -80,7 +80,7 @@ class Scenario:
     backlogs: Mapping[str, TableHost] = field(default_factory=lambda: {"main": TableHost("host", 100)})
     programs: Mapping[str, tuple[Op, ...]] = field(default_factory=dict)
     faults: tuple[tuple[Fault, Place], ...] = ()
-    schedule: tuple[tuple[Turn, Place], ...] = ()
+    schedule: tuple[tuple[ScheduleTurn, Place], ...] = ()
     final: tuple[Step, ...] = ()
     """The file's `finally`."""
     outcomes: tuple[Pattern, ...] = ()

@@ -4,7 +4,7 @@ A *job* is one command under a name that is the same on every schedule, unlike i
 
 | kind        | who     | data                                                    |
 |-------------|---------|---------------------------------------------------------|
-| `open`      | table   | `Settings`                                              |
+| `open`      | table   | `TableSetup`                                            |
 | `call`      | caller  | `Request`                                               |
 | `return`    | caller  | the answer: see `backlog_sim.spec.answers`              |
 | `lock`      | caller  | the table's name                                        |
@@ -41,7 +41,7 @@ from backlog_sim.simos.events import Ending
 Profile = Literal["core", "strict"]
 
 
-class Settings(NamedTuple):
+class TableSetup(NamedTuple):
     interval_ms: int
     sink: bool
     result_limit: int

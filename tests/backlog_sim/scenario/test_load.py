@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from backlog import PollBudget
-from backlog_sim.harness.script import Fault, Turn
+from backlog_sim.harness.script import Fault, ScheduleTurn
 from backlog_sim.scenario.document import parse
 from backlog_sim.scenario.errors import Mistakes, ScenarioError
 from backlog_sim.scenario.load import find_files, load_file, load_text
@@ -94,10 +94,10 @@ def test_faults_and_schedules_are_read():
         Fault("wait", interrupt=True),
     ]
     assert [turn for turn, _ in scenario.schedule] == [
-        Turn("actor", "alice", "wait", 2),
-        Turn("actor", "finally", steps=3),
-        Turn("process", "server#2"),
-        Turn("kill", "server>server#2"),
+        ScheduleTurn("actor", "alice", "wait", 2),
+        ScheduleTurn("actor", "finally", steps=3),
+        ScheduleTurn("process", "server#2"),
+        ScheduleTurn("kill", "server>server#2"),
     ]
 
 

@@ -26,18 +26,18 @@ class Budget(Form):
     interval_ms: Count
 
 
-class Line(Form):
+class HistoryLine(Form):
     event: str
     ms: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
 
 
-class Open(Line):
+class Open(HistoryLine):
     table: str = "main"
     window: Budget
     result_limit: Count | None = None
 
 
-class Call(Line):
+class CallLine(HistoryLine):
     id: Count
     op: str
     table: str = "main"
@@ -50,7 +50,7 @@ class Call(Line):
     window: Budget | None = None
 
 
-class Return(Line):
+class Return(HistoryLine):
     id: Count
     result: Any = None
     error: Literal[Code, "interrupted"] | None = None
@@ -63,11 +63,11 @@ class Return(Line):
         return self
 
 
-class Interrupt(Line):
+class Interrupt(HistoryLine):
     id: Count
 
 
-class OfCommand(Line):
+class OfCommand(HistoryLine):
     command: Count
     """The id of the call that started it."""
 
@@ -109,9 +109,9 @@ class Refused(OfCommand):
     seam: Literal["scratch", "spawn", "poll", "kill", "read"]
 
 
-FORMS: dict[str, type[Line]] = {
+FORMS: dict[str, type[HistoryLine]] = {
     "open": Open,
-    "call": Call,
+    "call": CallLine,
     "return": Return,
     "interrupt": Interrupt,
     "alive": Alive,
@@ -121,5 +121,5 @@ FORMS: dict[str, type[Line]] = {
     "truncate": OfCommand,
     "chunk": Chunk,
     "refused": Refused,
-    "end": Line,
+    "end": HistoryLine,
 }

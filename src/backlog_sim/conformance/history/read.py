@@ -89,7 +89,7 @@ def read_objects(lines: Iterable[tuple[int, Any]]) -> History:
                 raise ValueError("each line must be one JSON object")
             fields = {key: value for key, value in fields.items() if value is not None}
             if reader is None:
-                reader = _Reader(_header(fields))
+                reader = _HistoryReader(_header(fields))
             else:
                 reader.take(number, fields)
         except ValueError as error:
@@ -110,7 +110,7 @@ def _header(fields: dict[str, Any]) -> forms.Header:
     return forms.Header.model_validate(fields)
 
 
-class _Reader:
+class _HistoryReader:
     def __init__(self, header: forms.Header) -> None:
         self.history = History(header.profile, header.watched, {}, [])
         self.ended = False
@@ -137,7 +137,7 @@ class _Reader:
                 if self.history.tables.setdefault(line.table, line) is not line:
                     raise ValueError(f"the table {quote(line.table)} is open already")
                 return
-            case forms.Call():
+            case forms.CallLine():
                 origin = self._call(number, line)
             case forms.Return() | forms.Interrupt():
                 if line.id not in self._in_flight:
@@ -158,7 +158,7 @@ class _Reader:
                 return
         self.history.entries.append(HistoryEntry(number, kind, line.ms, origin, data))
 
-    def _call(self, number: int, line: forms.Call) -> Origin:
+    def _call(self, number: int, line: forms.CallLine) -> Origin:
         if line.op not in KEYS:
             raise ValueError(f"`op` is one of {listed(KEYS)}")
         if line.id in self._calls:

@@ -100,7 +100,7 @@ class Output(_Sent):
     lost: Lost | None = None
 
 
-class _Result(Output):
+class _KeptOutput(Output):
     stdout_path: str | None = None
     stderr_path: str | None = None
 
@@ -111,16 +111,16 @@ class _NoCode(_Sent):
     detail: str | None = None
 
 
-class Exited(_Result):
+class Exited(_KeptOutput):
     exit_code: int
     outcome: None = None
 
 
-class Signalled(_Result, _NoCode):
+class Signalled(_KeptOutput, _NoCode):
     outcome: Literal["signalled"]
 
 
-class Unknown(_Result, _NoCode):
+class Unknown(_KeptOutput, _NoCode):
     outcome: Literal["unknown"]
     why: Literal["left_the_table", "wait_refused"]
 

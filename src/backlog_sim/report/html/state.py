@@ -45,7 +45,7 @@ class _Process:
 
 
 @dataclass
-class _Call:
+class _ShownCall:
     request: Request
     job: str
     applied: bool = False
@@ -56,7 +56,7 @@ class TableView:
         self._members: dict[object, _Member] = {}
         """A command by its job, and a delegated run by its table and id."""
         self._processes: dict[str, _Process] = {}
-        self._calls: dict[str, _Call] = {}
+        self._calls: dict[str, _ShownCall] = {}
         self._scratch: set[str] = set()
         self._tables: list[str] = []
 
@@ -79,7 +79,7 @@ class TableView:
         if kind == "open":
             self._tables.append(who)
         elif kind == "call":
-            self._calls[who] = _Call(data, job)
+            self._calls[who] = _ShownCall(data, job)
         elif kind in ("lock", "scratch", "spawn", "kill", "return") and call is not None and not call.applied:
             call.applied = True
             if not (kind == "return" and isinstance(data, Error)):
@@ -93,7 +93,7 @@ class TableView:
         elif kind in ("write", "fork", "exit"):
             self._process(kind, turn_of(who).name, job, data)
 
-    def _apply(self, who: str, call: _Call) -> None:
+    def _apply(self, who: str, call: _ShownCall) -> None:
         request = call.request
         if request.verb in ("run", "exec"):
             self._members[call.job] = _Member(request, call.job, "starting")
@@ -111,7 +111,7 @@ class TableView:
             ):
                 member.released = True
 
-    def _answer(self, call: _Call, answer: object) -> None:
+    def _answer(self, call: _ShownCall, answer: object) -> None:
         request = call.request
         rows = [row for row in (answer if type(answer) is tuple else [answer]) if isinstance(row, Row)]
         if request.verb in ("run", "exec") and (own := self._members.get(call.job)) is not None:

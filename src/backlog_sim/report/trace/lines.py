@@ -27,7 +27,7 @@ class TraceError(BadInput):
         self.line = line
 
 
-class Line(NamedTuple):
+class TraceLine(NamedTuple):
     seq: int
     """From 1, so it is also the line's number in the file."""
     kind: str
@@ -42,14 +42,14 @@ def canonical(value: object) -> bytes:
     return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
 
 
-def link(previous: Line | None, kind: str, body: Mapping[str, Any]) -> Line:
+def link(previous: TraceLine | None, kind: str, body: Mapping[str, Any]) -> TraceLine:
     seq = 1 if previous is None else previous.seq + 1
     fields = {"v": VERSION, "seq": seq, "kind": kind, **body}
     digest = _digest(previous, fields)
-    return Line(seq, kind, dict(body), digest, canonical({**fields, "hash": digest}) + b"\n")
+    return TraceLine(seq, kind, dict(body), digest, canonical({**fields, "hash": digest}) + b"\n")
 
 
-def unlink(data: bytes, file: str, kinds: Collection[str]) -> Iterator[Line]:
+def unlink(data: bytes, file: str, kinds: Collection[str]) -> Iterator[TraceLine]:
     """Each line, once it is shown to follow the one before."""
     previous = None
     for text in io.BytesIO(data):
@@ -57,7 +57,7 @@ def unlink(data: bytes, file: str, kinds: Collection[str]) -> Iterator[Line]:
         yield previous
 
 
-def _checked(text: bytes, previous: Line | None, file: str, kinds: Collection[str]) -> Line:
+def _checked(text: bytes, previous: TraceLine | None, file: str, kinds: Collection[str]) -> TraceLine:
     seq = 1 if previous is None else previous.seq + 1
     if text.endswith(b"\r\n") or text.startswith(b"\xef\xbb\xbf"):
         raise corrupt(
@@ -88,10 +88,10 @@ def _checked(text: bytes, previous: Line | None, file: str, kinds: Collection[st
         what = f"has the unknown kind {quote(kind)}" if version <= VERSION else f"is of version {version}"
         cause = f"line {seq} {what}, and this backlog-sim reads version {VERSION}; upgrade backlog-sim"
         raise TraceError("E_LOG_VERSION_UNSUPPORTED", file, seq, cause)
-    return Line(seq, kind, fields, digest, text, known)
+    return TraceLine(seq, kind, fields, digest, text, known)
 
 
-def _digest(previous: Line | None, fields: Mapping[str, Any]) -> str:
+def _digest(previous: TraceLine | None, fields: Mapping[str, Any]) -> str:
     return hashlib.sha256(
         ("" if previous is None else previous.hash).encode() + canonical(fields)
     ).hexdigest()

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.search import Strategy
 from backlog_sim.report.trace import lines
-from backlog_sim.report.trace.lines import Line, TraceError, corrupt, unlink
+from backlog_sim.report.trace.lines import TraceError, TraceLine, corrupt, unlink
 from backlog_sim.run.runner import MOST_SHARDS
 
 EVENT_KINDS = (
@@ -103,9 +103,9 @@ def plain(value: Any) -> Any:
 
 class Trace(NamedTuple):
     file: str
-    lines: Sequence[Line]
+    lines: Sequence[TraceLine]
     header: Header
-    events: Sequence[Line]
+    events: Sequence[TraceLine]
     closing: Closing
 
 
@@ -124,7 +124,7 @@ def parse(data: bytes, file: str) -> Trace:
         raise TraceError(
             "E_INVALID_ARGS", file, None, f"it is past the limit of {lines.MOST_BYTES >> 20} MiB"
         )
-    chain: list[Line] = []
+    chain: list[TraceLine] = []
     records: list[Any] = []
     for line in unlink(data, file, RECORDS):
         chain.append(line)

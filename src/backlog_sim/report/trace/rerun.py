@@ -7,7 +7,7 @@ from typing import NamedTuple
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.replay import from_token
 from backlog_sim.report.look import clip
-from backlog_sim.report.trace.lines import Line, TraceError, canonical
+from backlog_sim.report.trace.lines import TraceError, TraceLine, canonical
 from backlog_sim.report.trace.records import Trace, event_body
 from backlog_sim.report.trace.write import failure_body
 from backlog_sim.run.runner import Result
@@ -23,7 +23,7 @@ Progress = Callable[[int], object] | None
 class Rerun(NamedTuple):
     result: Result
     options: Options
-    kept: Sequence[Line]
+    kept: Sequence[TraceLine]
     """The trace's lines with which a trace of this result begins."""
     same: bool
     """Whether it failed as the trace did."""
@@ -145,7 +145,7 @@ def _written(event: Event) -> tuple[str, bytes]:
     return event.kind, canonical(event_body(event))
 
 
-def _kept(trace: Trace, length: int, result: Result) -> Sequence[Line]:
+def _kept(trace: Trace, length: int, result: Result) -> Sequence[TraceLine]:
     length = min(length, len(result.counterexample.execution.log) if result.counterexample else 0)
     return trace.lines[: trace.events[length - 1].seq if length else 1]
 

@@ -14,13 +14,13 @@ from backlog_sim.report.command import replay_token
 from backlog_sim.report.json import failure_fields
 from backlog_sim.report.terminal import counterexample_text
 from backlog_sim.report.trace import lines
-from backlog_sim.report.trace.lines import Line, link
+from backlog_sim.report.trace.lines import TraceLine, link
 from backlog_sim.report.trace.records import Closing, Header, SearchSettings, event_body, plain
 from backlog_sim.run.runner import Result
 from backlog_sim.session import Options
 
 
-def save(result: Result, options: Options, directory: Path, kept: Sequence[Line] = ()) -> Path:
+def save(result: Result, options: Options, directory: Path, kept: Sequence[TraceLine] = ()) -> Path:
     """The trace's content decides its name. A fork gives the lines that it keeps."""
     scenario, failure = result.scenario, result.failure
     if failure is None:
@@ -54,7 +54,9 @@ def failure_body(failure: Failure) -> Any:
     return plain(failure_fields(failure))
 
 
-def _chain(header: Header, log: Sequence[Event], closing: Closing, kept: Sequence[Line]) -> list[Line]:
+def _chain(
+    header: Header, log: Sequence[Event], closing: Closing, kept: Sequence[TraceLine]
+) -> list[TraceLine]:
     chain = list(kept) or [link(None, "header", dict(header))]
     done = sum([line.known for line in chain]) - 1
     last = {**dict(closing), "search": closing.search and dict(closing.search)}
@@ -68,7 +70,7 @@ def _chain(header: Header, log: Sequence[Event], closing: Closing, kept: Sequenc
     return [*chain, link(chain[-1], "failure", {key: value for key, value in last.items() if value})]
 
 
-def _write(directory: Path, stem: str, chain: Sequence[Line]) -> Path:
+def _write(directory: Path, stem: str, chain: Sequence[TraceLine]) -> Path:
     stem = re.sub(r"[^A-Za-z0-9_]+", "-", stem)[-80:].strip("-") or "trace"
     path = directory / f"{stem}-{chain[-1].hash[:10]}.jsonl"
     directory.mkdir(parents=True, exist_ok=True)
