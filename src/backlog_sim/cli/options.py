@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import re
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
@@ -8,35 +7,17 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from backlog_sim.engine.replay import from_token
 from backlog_sim.engine.search import Strategy
-from backlog_sim.run.runner import MOST_SHARDS
 from backlog_sim.scenario.errors import closest
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
-
-
-def _shard(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
-    if found is None or not 1 <= int(found[1]) <= int(found[2]) <= MOST_SHARDS:
-        raise click.BadParameter(
-            f"{text!r} is not I/N, such as 2/4, with I from 1 to N and N at most {MOST_SHARDS}"
-        )
-    return int(found[1]), int(found[2])
+FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
 def _seconds(text: str) -> float:
     if not 0 < float(text) <= 86_400:
         raise click.BadParameter(f"{text!r} is not a number of seconds above 0 and within a day")
     return float(text)
-
-
-def _schedule(text: str) -> dict[int, str]:
-    try:
-        return from_token(text)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
 
 
 def _defect(text: str) -> str:
@@ -91,34 +72,12 @@ adapter_timeout_option = click.option(
     metavar="SECONDS",
     help="How long the adapter may take over a line, and thrice that to start.  [default: 10]",
 )
-conformance_options = together(
-    adapter_timeout_option,
-    click.option(
-        "--known-failures",
-        type=click.Path(path_type=Path, readable=False),
-        metavar="FILE",
-        help="Excuse the adapter's failures that this file lists.",
-    ),
-    click.option(
-        "--write-known-failures", type=_FILE, metavar="FILE", help="List the adapter's failures here."
-    ),
-)
 
-part_options = together(
-    click.option("--case", type=click.IntRange(min=1), metavar="N", help="Only this case of one file."),
-    click.option(
-        "--replay", type=_schedule, metavar="SCHEDULE", help="Run only the schedule that a report gave."
-    ),
-    click.option("--shard", type=_shard, metavar="I/N", help="Only part I of N of each search. See `merge`."),
-    click.option(
-        "--jobs", "-j", type=click.IntRange(1, 256), default=1, metavar="N", help="Use N processes."
-    ),
-)
 
 output_options = together(
     click.option("--json", is_flag=True, help="Print one JSON object, and nothing else."),
-    click.option("--junit", type=_FILE, metavar="FILE", help="Write JUnit XML."),
-    click.option("--html", type=_FILE, metavar="FILE", help="Write one page with the results and timelines."),
+    click.option("--junit", type=FILE, metavar="FILE", help="Write JUnit XML."),
+    click.option("--html", type=FILE, metavar="FILE", help="Write one page with the results and timelines."),
     click.option("--quiet", "-q", is_flag=True, help="Print only the failures and the summary."),
     full_timeline_option,
 )

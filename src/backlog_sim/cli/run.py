@@ -1,5 +1,6 @@
 """`backlog-sim run` and `conform`. Other commands build on `load`, `run_all` and `finish`."""
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -13,12 +14,13 @@ from backlog_sim.cli.jobs import run_cases
 from backlog_sim.cli.output import Progress, Reporter, writing
 from backlog_sim.cli.status import BAD_INPUT, INTERRUPTED
 from backlog_sim.conformance.known import KnownFailures
+from backlog_sim.engine.replay import from_token
 from backlog_sim.report import trace
 from backlog_sim.report.command import replay_command
 from backlog_sim.report.json import ReportEntry
 from backlog_sim.report.look import count
 from backlog_sim.report.shards import shard_fields
-from backlog_sim.run.runner import Result, unreached
+from backlog_sim.run.runner import MOST_SHARDS, Result, unreached
 from backlog_sim.scenario.bundled import bundled_folder
 from backlog_sim.scenario.document import read_source
 from backlog_sim.scenario.errors import BadInput, Mistake, ScenarioError
@@ -29,14 +31,44 @@ from backlog_sim.session import Options
 _DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 
 
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+    if found is None or not 1 <= int(found[1]) <= int(found[2]) <= MOST_SHARDS:
+        raise click.BadParameter(
+            f"{text!r} is not I/N, such as 2/4, with I from 1 to N and N at most {MOST_SHARDS}"
+        )
+    return int(found[1]), int(found[2])
+
+
+def _schedule(text: str) -> dict[int, str]:
+    try:
+        return from_token(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
 @flag.search_options
 @flag.backend_option
 @flag.adapter_option
-@flag.conformance_options
+@flag.adapter_timeout_option
+@click.option(
+    "--known-failures",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="Excuse the adapter's failures that this file lists.",
+)
+@click.option(
+    "--write-known-failures", type=flag.FILE, metavar="FILE", help="List the adapter's failures here."
+)
 @flag.defect_option
-@flag.part_options
+@click.option("--case", type=click.IntRange(min=1), metavar="N", help="Only this case of one file.")
+@click.option(
+    "--replay", type=_schedule, metavar="SCHEDULE", help="Run only the schedule that a report gave."
+)
+@click.option("--shard", type=_shard, metavar="I/N", help="Only part I of N of each search. See `merge`.")
+@click.option("--jobs", "-j", type=click.IntRange(1, 256), default=1, metavar="N", help="Use N processes.")
 @flag.trace_dir_option
 @flag.output_options
 @click.option("--update", is_flag=True, help="Fill in and correct the files' expect and outcomes.")
