@@ -79,11 +79,8 @@ class KnownFailures:
     def judge(self, result: Result) -> Result:
         """A listed case that fails is excused, and one that passes fails."""
         entry = next((entry for entry in self.entries if entry.names(result.scenario)), None)
-        if (
-            entry is None
-            or result.verdict == "skipped"
-            or (result.failure and result.failure.kind == "harness")
-        ):
+        is_ours = result.failure is not None and result.failure.kind == "harness"
+        if entry is None or result.verdict == "skipped" or is_ours:
             return result
         if result.failure is None:
             message = f"this case passes, and line {entry.line} of {self.path} lists it as a known failure"

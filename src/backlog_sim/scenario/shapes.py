@@ -146,7 +146,8 @@ class RecordShape(Shape):
                 value is None or (key in _TAGS and value not in self._values(key))
             ):
                 continue
-            fitting = [sample for sample in possible if _fits(sample, key, value)]
+            fitting = [sample for sample in possible if (key in sample) == (value is not None)]
+            fitting = [sample for sample in fitting if key not in _TAGS or sample.get(key) == value]
             if not fitting:
                 claim = f"lacks `{key}`" if value is None else f"has this `{key}`"
                 others = (
@@ -212,12 +213,6 @@ def or_error(shape: Shape) -> Shape:
     if isinstance(shape, RecordShape):
         return replace(shape, samples=[*shape.samples, *_FAILURE.samples])
     return OrError(shape)
-
-
-def _fits(sample: results.Fields, key: str, value: object) -> bool:
-    if value is None:
-        return key not in sample
-    return key in sample and (key not in _TAGS or sample[key] == value)
 
 
 # The samples go through the library's own spelling of results, so the keys cannot drift from it.

@@ -4,7 +4,7 @@ import math
 
 from backlog_sim.conformance.blackbox.channel import CallChannel, SentCall
 from backlog_sim.conformance.blackbox.faults import Faults
-from backlog_sim.conformance.blackbox.processes import ScriptedProcess, ScriptedProcesses
+from backlog_sim.conformance.blackbox.processes import ScriptedProcesses
 from backlog_sim.conformance.blackbox.recorder import Recorder
 from backlog_sim.conformance.blackbox.timing import PATIENT_CALLS, Timing
 from backlog_sim.conformance.history.search import shortest_window_ms
@@ -154,7 +154,8 @@ class Synchronizer:
         waiters = [f for f in self.channel.in_flight.values() if f.process in deaths and f.request.polls]
         for waiter in waiters:
             self._await_verdict(waiter)
-        if any(self._is_unclaimed(process) for process in deaths):
+        latest = {call.process: call for call in self.calls}
+        if any(not latest[process].returned or latest[process].backgrounded for process in deaths):
             self.let_notice()
         for process in deaths:
             self.recorder.add("ended", command=process.command, noticed=self.timing.patient)
@@ -163,10 +164,6 @@ class Synchronizer:
                 open_ms = shortest_window_ms(call.request, self.profile)
                 self.order_uncertain |= call.returned or self.recorder.ms - call.sent_ms >= open_ms
         self._pinged_at = -1
-
-    def _is_unclaimed(self, process: ScriptedProcess) -> bool:
-        waited = [call for call in self.calls if call.process is process][-1]
-        return not waited.returned or waited.backgrounded
 
     def _await_verdict(self, waiter: SentCall) -> None:
         """A strict wait ends with the command (W4), and any other within one interval (H4)."""

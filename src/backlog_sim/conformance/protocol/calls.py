@@ -1,6 +1,7 @@
 """The keys of each call, and the rules that a result can break by its form alone."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from backlog_sim.engine.failure import Failure
@@ -63,13 +64,8 @@ def code_beside_outcome(op: str, result: Any) -> Failure | None:
 
 
 def open_fields(spec: TableSpec) -> dict[str, Any]:
-    return {
-        "table": spec.name,
-        "window": {"polls": spec.window.polls, "interval_ms": spec.window.interval_ms},
-        "sink": spec.sink,
-        "result_limit": spec.result_limit,
-        "disk_limit": spec.disk_limit,
-    }
+    alike = {key: getattr(spec, key) for key in ("sink", "result_limit", "disk_limit")}
+    return {"table": spec.name, "window": asdict(spec.window), **alike}
 
 
 def call_fields(request: Request, argv: Sequence[str] = ()) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Runs every check on each event, and remembers the answer: a search meets the same event in the same state
 of the facts again and again."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from backlog_sim.engine.events import Event, Finding, Observer
@@ -20,22 +20,19 @@ class Monitor(Observer):
         super().__init__()
         self._registry = registry
         self._profile = profile
-        self._checks: dict[str, list[Check]] = {}
-        for module in (window, scratch, kills, results, live, runs, closing):
-            for kind in module.KINDS:
-                self._checks.setdefault(kind, []).append(module.see)
+        modules = window, scratch, kills, results, live, runs, closing
+        self._checks: list[tuple[Sequence[str], Check]] = [(module.KINDS, module.see) for module in modules]
         if with_model:
-            see = conformance.Conformance().see
-            for kind in conformance.KINDS:
-                self._checks.setdefault(kind, []).append(see)
+            self._checks.append((conformance.KINDS, conformance.Conformance().see))
 
     def judge(self, known: dict[Hashable, Any], code: int, event: Event) -> Finding:
         facts = Facts(known, self._registry.resources, self._profile)
         failure = None
         try:
             truth.before(facts, event)
-            for check in self._checks.get(event.kind, ()):
-                check(facts, event)
+            for kinds, check in self._checks:
+                if event.kind in kinds:
+                    check(facts, event)
             truth.after(facts, event)
         except Failed as failed:
             failure = failed.failure
