@@ -1,0 +1,227 @@
+"""A process's table of descriptors, and the system calls on it."""
+
+import errno
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from signal import SIGPIPE
+from typing import TYPE_CHECKING
+
+from backlog_sim.engine.waiting import Wait
+from backlog_sim.simos.calls import TURN, Syscall, os_error
+from backlog_sim.simos.descriptors import POLLNVAL, Description, RealFile, open_path
+from backlog_sim.simos.pipes import End, Socket, new_pipe, new_socket_pair
+
+if TYPE_CHECKING:
+    from backlog_sim.simos.system import System
+
+FIRST_FD = 2**21
+"""The host's first simulated descriptor. By default Linux allows no real one from 2**20 up."""
+STREAMS = ("stdin", "stdout", "stderr")
+_OWN_FD = re.compile(r"/(?:dev|proc/self)/fd/(\d+)|/dev/(stdin|stdout|stderr)")
+
+
+class DescriptorTable:
+    """The part of a process that has descriptors."""
+
+    cwd: str
+
+    def __init__(self, system: "System", is_host: bool) -> None:
+        self.system = system
+        self.is_host = is_host
+        self.fds: dict[int, Description] = {}
+        self.close_on_exec: set[int] = set()
+        self.transfers = 0
+        """How many reads and writes have moved data."""
+
+    def note(self, text: str) -> None:
+        raise NotImplementedError
+
+    def raise_signal(self, number: int) -> None:
+        raise NotImplementedError
+
+    # Opening and closing
+
+    def pipe(self) -> tuple[int, int]:
+        """Like every new descriptor in Python, the two are not inheritable."""
+        reader, writer = new_pipe(self.system)
+        return self.install(reader), self.install(writer)
+
+    def socketpair(self) -> tuple[int, int]:
+        first, second = new_socket_pair(self.system)
+        return self.install(first), self.install(second)
+
+    def open(self, path: str, flags: int) -> int:
+        if own := _OWN_FD.fullmatch(path):
+            fd = int(own[1]) if own[1] else STREAMS.index(own[2])
+            if fd not in self.fds:
+                raise os_error(errno.ENOENT, path)
+            return self.dup(fd)
+        if not path:
+            raise os_error(errno.ENOENT, path)
+        return self.install(open_path(self.system, os.path.join(self.cwd, path), flags))
+
+    def install(self, description: Description, lowest: int = 0) -> int:
+        """Gives it the lowest free number."""
+        fd = max(lowest, FIRST_FD) if self.is_host else lowest
+        while fd in self.fds:
+            fd += 1
+        description.references += 1
+        self.fds[fd] = description
+        self.close_on_exec.add(fd)
+        return fd
+
+    def dup(self, fd: int, lowest: int = 0) -> int:
+        return self.install(self.shared(fd), lowest)
+
+    def dup2(self, fd: int, target: int, inheritable: bool = True) -> int:
+        if target < 0:
+            raise os_error(errno.EBADF)
+        description, replaced = self.shared(fd), self.fds.get(target)
+        description.references += 1
+        self.fds[target] = description
+        if fd != target:
+            self.set_inheritable(target, inheritable)
+        if replaced is not None:
+            replaced.release()
+        return target
+
+    def close(self, fd: int) -> None:
+        description = self.description(fd)
+        del self.fds[fd]
+        self.close_on_exec.discard(fd)
+        description.release()
+
+    def close_all(self) -> bool:
+        """Returns whether another process can tell."""
+        observable = False
+        for fd in list(self.fds):
+            observable = observable or self.is_last_of_pipe_end(fd)
+            self.close(fd)
+        return observable
+
+    def shutdown(self, fd: int, how: int) -> None:
+        description = self.description(fd)
+        if not isinstance(description, Socket):
+            raise os_error(errno.ENOTSOCK)
+        description.shutdown(how)
+
+    # Flags and state
+
+    def description(self, fd: int) -> Description:
+        description = self.fds.get(fd)
+        if description is None:
+            raise os_error(errno.EBADF)
+        return description
+
+    def shared(self, fd: int) -> Description:
+        """What a copy of `fd` refers to. The host may also name one of its real descriptors."""
+        if self.is_host and fd < FIRST_FD and fd not in self.fds:
+            return RealFile(self.system, os.dup(fd))
+        return self.description(fd)
+
+    def is_last_of_pipe_end(self, fd: int) -> bool:
+        """Whether closing it would show at the other end."""
+        end = self.fds.get(fd)
+        return isinstance(end, End) and end.references == 1 and end.peer.references > 0
+
+    def get_inheritable(self, fd: int) -> bool:
+        self.description(fd)
+        return fd not in self.close_on_exec
+
+    def set_inheritable(self, fd: int, inheritable: bool) -> None:
+        self.description(fd)
+        (self.close_on_exec.discard if inheritable else self.close_on_exec.add)(fd)
+
+    def inheritable_fds(self) -> dict[int, int]:
+        """What an exec keeps, in the form that `spawn` takes."""
+        return {fd: fd for fd in self.fds if fd not in self.close_on_exec}
+
+    def get_blocking(self, fd: int) -> bool:
+        return self.description(fd).blocking
+
+    def set_blocking(self, fd: int, blocking: bool) -> None:
+        self.description(fd).blocking = blocking
+
+    def file_type(self, fd: int) -> int:
+        """The `S_IFMT` bits of `st_mode`."""
+        return self.description(fd).file_type
+
+    def available(self, fd: int) -> int:
+        """FIONREAD."""
+        return self.description(fd).available()
+
+    def poll_events(self, fd: int) -> int:
+        description = self.fds.get(fd)
+        return POLLNVAL if description is None else description.events()
+
+    # Reading and writing
+
+    def read(self, fd: int, size: int) -> Syscall[bytes]:
+        source = self.fds.get(fd)
+        if source is None or not (size > 0 and source.readable and source.blocking) or source.can_read():
+            yield TURN
+            source = self.description(fd)
+        if size < 0:
+            raise os_error(errno.EINVAL)
+        if not source.readable:
+            raise os_error(errno.EBADF)
+        if not size:
+            return b""
+        if not source.can_read():
+            if not source.blocking:
+                raise os_error(errno.EAGAIN)
+            yield from self._block(source, source.can_read, source.awaited_data)
+        data = source.read(size)
+        self.transfers += bool(data)
+        if not self.is_host:
+            self.note(f"reads {_amount(len(data)) if data else 'end of file'} from {_name(fd)}")
+        return data
+
+    def write(self, fd: int, data: bytes) -> Syscall[int]:
+        """Unless the descriptor is non-blocking or the reader goes away, it writes all."""
+        sink, size, done = self.fds.get(fd), len(data), 0
+        if sink is None or not (size and sink.writable and sink.blocking) or sink.can_write(size):
+            yield TURN
+            sink = self.description(fd)
+        if not sink.writable:
+            raise os_error(errno.EBADF)
+        while done < size:
+            if not sink.can_write(size - done):
+                if not sink.blocking:
+                    if done:
+                        break
+                    raise os_error(errno.EAGAIN)
+                yield from self._block(sink, partial(sink.can_write, size - done), sink.awaited_room)
+            try:
+                taken = sink.write(memoryview(data)[done:] if done else data)
+            except BrokenPipeError:
+                self.raise_signal(SIGPIPE)
+                if done:
+                    break
+                raise
+            done += taken
+            self.transfers += 1
+            if not self.is_host:
+                self.note(f"writes {_amount(taken)} to {_name(fd)}")
+        return done
+
+    def _block(self, on: Description, holds: Callable[[], bool], what: Callable[[], str]) -> Syscall[None]:
+        """As in Linux, the call keeps the file open even if another thread closes the descriptor."""
+        if not self.is_host:  # it has one thread, and a kill must free the file at once
+            yield Wait(holds, what)
+            return
+        on.references += 1
+        try:
+            yield Wait(holds, what)
+        finally:
+            on.release()
+
+
+def _name(fd: int) -> str:
+    return f"its {STREAMS[fd]}" if fd < len(STREAMS) else f"descriptor {fd}"
+
+
+def _amount(size: int) -> str:
+    return "1 byte" if size == 1 else f"{size:,} bytes"

@@ -1,0 +1,1 @@
+"""dash and bash as simulated programs. `sh` is dash, as on Debian."""

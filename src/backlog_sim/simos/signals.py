@@ -1,0 +1,26 @@
+"""What a signal does to a process, by its number and the process's disposition."""
+
+import signal
+from typing import Literal
+
+Disposition = Literal["default", "ignore", "catch"] | int
+"""A number stands for a handler that exits at once with that code."""
+
+LAST_SIGNAL = 64
+UNCATCHABLE = frozenset({signal.SIGKILL, signal.SIGSTOP})
+HARMLESS = frozenset({signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH})
+"""Ignored by default."""
+STOPPING = frozenset({signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU})
+
+NUMBERS = {name[3:]: int(number) for name, number in signal.Signals.__members__.items()}
+"""By name, without the SIG."""
+_NAMES = {int(number): number.name for number in signal.Signals}
+
+
+def signal_name(number: int) -> str:
+    return _NAMES.get(number) or f"signal {number}"
+
+
+def first_to_land(pending: list[int]) -> int:
+    """Linux takes the lowest number first, but nothing comes before SIGKILL."""
+    return signal.SIGKILL if signal.SIGKILL in pending else min(pending)
