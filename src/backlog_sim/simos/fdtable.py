@@ -3,7 +3,7 @@
 import errno
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from signal import SIGPIPE
 from typing import TYPE_CHECKING
@@ -95,11 +95,10 @@ class DescriptorTable:
 
     def close_all(self) -> bool:
         """Returns whether another process can tell."""
-        observable = False
+        ends = [end for end in self.fds.values() if isinstance(end, End)]
         for fd in list(self.fds):
-            observable = observable or self.is_last_of_pipe_end(fd)
             self.close(fd)
-        return observable
+        return any(end.peer.references and not end.references for end in ends)
 
     def shutdown(self, fd: int, how: int) -> None:
         description = self.description(fd)
@@ -121,10 +120,10 @@ class DescriptorTable:
             return RealFile(self.system, os.dup(fd))
         return self.description(fd)
 
-    def is_last_of_pipe_end(self, fd: int) -> bool:
-        """Whether closing it would show at the other end."""
-        end = self.fds.get(fd)
-        return isinstance(end, End) and end.references == 1 and end.peer.references > 0
+    def gives_up_pipe_end(self, closing: Collection[int]) -> bool:
+        """Whether closing these would leave it without some end, which may show at the other end."""
+        kept = [description for fd, description in self.fds.items() if fd not in closing]
+        return any(isinstance(end := self.fds.get(fd), End) and end not in kept for fd in closing)
 
     def get_inheritable(self, fd: int) -> bool:
         self.description(fd)

@@ -114,7 +114,7 @@ class Process(RunningProcess):
     def exec(self, main: Main, argv: Sequence[str], env: Mapping[str, str]) -> Syscall[int]:
         """Becomes another program. The caller must exit with the code that this returns."""
         ignored = {number: how for number, how in self.dispositions.items() if how == "ignore"}
-        if "catch" in self.dispositions.values() or any(map(self.is_last_of_pipe_end, self.close_on_exec)):
+        if "catch" in self.dispositions.values() or self.gives_up_pipe_end(self.close_on_exec):
             yield TURN
         for fd in sorted(self.close_on_exec):
             self.close(fd)

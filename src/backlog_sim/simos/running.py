@@ -22,6 +22,7 @@ from backlog_sim.simos.calls import FORK, TURN, Syscall, Unsupported, never, os_
 from backlog_sim.simos.fdtable import DescriptorTable
 from backlog_sim.simos.life import Life
 from backlog_sim.simos.signals import (
+    DUMPING,
     HARMLESS,
     LAST_SIGNAL,
     STOPPING,
@@ -66,6 +67,8 @@ class RunningProcess(Life, DescriptorTable):
         self._body: Syscall[int] | None = None
         self._wait = TURN
         self._deadline_ms = 0
+        self._fatal = 0
+        """The first signal that was sure to end it. Not even a later SIGKILL changes the wait status."""
         self._unseen = False
         """The step has done nothing yet that anyone could observe."""
 
@@ -184,6 +187,8 @@ class RunningProcess(Life, DescriptorTable):
             return  # POSIX: nobody would be there to resume it
         elif number not in HARMLESS and number not in self.pending:
             self.pending.append(number)
+            if self.state == "running" and disposition == "default" and number not in STOPPING | DUMPING:
+                self._fatal = self._fatal or number
             if self._wait is FORK or not self.scheduler.ready & self.task.bit:
                 self._withhold()
             if self.state == "running" or number == SIGKILL:
@@ -195,7 +200,7 @@ class RunningProcess(Life, DescriptorTable):
         if self.status is not None:
             self.finish_exit()
             return
-        number = first_to_land(self.pending)
+        number = self._fatal or first_to_land(self.pending)
         self.pending.remove(number)
         self._withhold()
         handler = self.dispositions.get(number)

@@ -11,6 +11,10 @@ UNCATCHABLE = frozenset({signal.SIGKILL, signal.SIGSTOP})
 HARMLESS = frozenset({signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH})
 """Ignored by default."""
 STOPPING = frozenset({signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU})
+DUMPING = frozenset(
+    {signal.SIGQUIT, signal.SIGILL, signal.SIGABRT, signal.SIGFPE, signal.SIGSEGV, signal.SIGBUS}
+)
+"""The process must run to act on one of these, so a later signal can end it first. No core is dumped."""
 
 NUMBERS = {name[3:]: int(number) for name, number in signal.Signals.__members__.items()}
 """By name, without the SIG."""

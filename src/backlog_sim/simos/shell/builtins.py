@@ -200,12 +200,14 @@ def _read(shell: Shell, argv: list[str]) -> Syscall[int]:
             data = yield from get_to_newline(process, 0)
         except OSError as error:
             raise refusal(f"`read` that fails with {error.strerror!r}") from None
-        if b"\0" in data or (b"\\" in data and not raw):
-            raise refusal("`read` of a NUL, or of a backslash without -r,")
         if not data:
             break
         line += data
-    text = os.fsdecode(line).removesuffix("\n")
+    text = os.fsdecode(line).removesuffix("\n").replace("\0", "")
+    if not raw:
+        if re.search(r"\\(\s|\Z)", text.replace("\\\\", "")):
+            raise refusal("`read`, without -r, of a backslash before a blank or a newline,")
+        text = re.sub(r"\\(.)", r"\1", text)
     splits = separators and argv[1 + raw :]
     values = re.split(r"[ \t]+", text.strip(" \t"), maxsplit=len(names) - 1) if splits else [text]
     if splits and len(names) == 1:

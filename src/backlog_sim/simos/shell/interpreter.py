@@ -92,7 +92,8 @@ def run(shell: Shell, command: s.Command, last: bool = False) -> Syscall[int]:
             status = yield from run(shell, otherwise, last)
         case s.While() | s.For():
             status = yield from _loop(shell, command)
-    shell.status = status
+    if shell.fatal_signal() is None:  # otherwise the EXIT trap sees the status from before
+        shell.status = status
     if shell.process.caught:
         yield from run_traps(shell)
     if status and tested and not shell.conditions and "errexit" in shell.options:
@@ -306,6 +307,8 @@ def _substitute(shell: Shell, body: s.Block) -> Syscall[str]:
     shell.substitution_status = yield from wait_for_foreground(shell, job)
     if shell.bash:
         shell.status = shell.substitution_status
+        if b"\0" in output:
+            yield from shell.complain("warning: command substitution: ignored null byte in input")
     else:
         yield from report(shell, job)
     return os.fsdecode(bytes(output).replace(b"\0", b"").rstrip(b"\n"))

@@ -40,6 +40,7 @@ _GROUPING = (*_SIMPLE, "unary_expression", "binary_expression", "parenthesized_e
 _RESERVED = re.compile(rb"if|then|elif|else|fi|do|done|while|until|for|case|esac|[{}!]")
 _ASSIGNMENT = re.compile(rb"([A-Za-z_]\w*)(\+?)=")
 _BLANKS = re.compile(rb"([ \t]|\\\n)*")
+_LINE_END = re.compile(rb"[ \t]*(#.*)?\n")
 _RANGE = re.compile(rb"\{(0|[1-9]\d{0,4})\.\.(0|[1-9]\d{0,4})\}")
 
 
@@ -66,12 +67,27 @@ def _parser() -> "Parser":
 def parse(text: str, bash: bool) -> s.Block:
     source = os.fsencode(text)
     root = _parser().parse(source).root_node
+    while (at := _missed_line_end(source, root)) is not None:
+        source = source[:at] + b";" + source[at:]
+        root = _parser().parse(source).root_node
     for node in _descendants(root):
         if node.type in _NAMES:
             raise refusal(_NAMES[node.type])
     if root.has_error:
         raise Unparsed(f"shell syntax that cannot be parsed ({text.strip()!r})", refusal("").advice)
     return _Reader(source, root, bash).block(root.children)
+
+
+def _missed_line_end(source: bytes, root: "Node") -> int | None:
+    """After `a | b | c`, tree-sitter can take the next line for more arguments. Returns where a `;` helps."""
+    ends = [
+        child.end_byte
+        for node in _descendants(root)
+        if node.type in (*_SIMPLE, "file_redirect", "redirected_statement")
+        for child in node.children[:-1]
+        if child.type != "comment" and not child.is_missing and _LINE_END.match(source, child.end_byte)
+    ]
+    return min([end for end in ends if source[end - 1 : end] != b";"], default=None)
 
 
 def _descendants(node: "Node") -> Iterator["Node"]:

@@ -60,7 +60,7 @@ def redirect(shell: Shell, redirects: Sequence[Redirect], saved: Saved) -> Sysca
 def restore(shell: Shell, saved: Saved) -> Syscall[None]:
     process = shell.process
     for fd, copy in reversed(saved):
-        if process.is_last_of_pipe_end(fd):
+        if process.gives_up_pipe_end([fd]):
             yield TURN
         if copy is not None:
             process.dup2(copy, fd)
@@ -74,7 +74,7 @@ def keep(shell: Shell, saved: Saved) -> Syscall[None]:
     """Makes the redirections last, as `exec` does."""
     for _, copy in saved:
         if copy is not None:
-            if shell.process.is_last_of_pipe_end(copy):
+            if shell.process.gives_up_pipe_end([copy]):
                 yield TURN
                 shell.process.note("closes its end of a pipe")
             shell.process.close(copy)
