@@ -93,12 +93,17 @@ class DescriptorTable:
         self.close_on_exec.discard(fd)
         description.release()
 
-    def close_all(self) -> bool:
-        """Returns whether another process can tell."""
-        ends = [end for end in self.fds.values() if isinstance(end, End)]
-        for fd in list(self.fds):
-            self.close(fd)
-        return any(end.peer.references and not end.references for end in ends)
+    def close_for_exit(self) -> bool:
+        """Closes all that it writes to and, unless another process can tell, then all that it reads from.
+        Returns whether it stopped because one can tell."""
+        for inputs_too in (False, True):
+            closing = {fd: each for fd, each in self.fds.items() if each.writable or inputs_too}
+            for fd in closing:
+                self.close(fd)
+            ends = [end for end in closing.values() if isinstance(end, End)]
+            if any(end.peer.references and not end.references for end in ends):
+                return True
+        return False
 
     def shutdown(self, fd: int, how: int) -> None:
         description = self.description(fd)

@@ -87,9 +87,9 @@ def _live(function: Callable[..., object], process: "Process") -> None:
             stream.flush()
     system.run(_turn())
     process.exit(result if isinstance(result, int) else int(result is not None))
-    if process.alive:
+    while process.alive:
         system.run(_turn())
-        process.finish_exit()
+        process.continue_exit()
 
 
 def _arity(function: Callable[..., object]) -> int:

@@ -82,9 +82,9 @@ class Process(RunningProcess):
                 raise os_error(errno.ENOTDIR if os.path.exists(here) else errno.ENOENT, cwd)
             here = os.path.realpath(here)
         env = dict((os.environ if self.is_host else self.env) if env is None else env)
-        main = self.system.find_program(argv, executables, here, env)
         if pgid is not None and pgid >= 0 and (new_session or (pgid and not self._shares_session(pgid))):
             raise os_error(errno.EPERM)
+        main = self.system.find_program(argv, executables, here, env)
         child = self.fork(os.path.basename(argv[0]), self.inheritable_fds() if fds is None else fds)
         child.cwd = here
         if origin is not None:
@@ -102,7 +102,7 @@ class Process(RunningProcess):
         """A child that has yet to be given a program with `start`."""
         descriptions = {fd: self.shared(own) for fd, own in fds.items()}
         child = self.system.new_process(name, self)
-        child.fds = descriptions
+        child.fds, self._forked_at = descriptions, self.scheduler.quiescences
         for fd, description in descriptions.items():
             description.references += 1
             if isinstance(description, End) and fd < len(STREAMS):

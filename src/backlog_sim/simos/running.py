@@ -7,8 +7,8 @@ What a signal will do is decided when it is sent, as in Linux. An ignored one is
 sets a flag, which the program sees in its own next step. One that ends or stops the process lands in a step
 of its own. Until then the process may finish the call in flight, if that was not blocked, but starts no more.
 
-An exit closes the descriptors first and tells the parent afterwards, so a reader can see end of file while
-`waitpid` still has nothing to report.
+An exit closes the outputs, then the inputs, and then tells the parent, so a reader can see end of file
+while `waitpid` still has nothing to report.
 """
 
 import errno
@@ -28,7 +28,6 @@ from backlog_sim.simos.signals import (
     STOPPING,
     UNCATCHABLE,
     Disposition,
-    first_to_land,
     signal_name,
 )
 
@@ -69,6 +68,8 @@ class RunningProcess(Life, DescriptorTable):
         self._deadline_ms = 0
         self._fatal = 0
         """The first signal that was sure to end it. Not even a later SIGKILL changes the wait status."""
+        self._forked_at = -1
+        """The scheduler's count of quiescences at its latest fork."""
         self._unseen = False
         """The step has done nothing yet that anyone could observe."""
 
@@ -99,10 +100,10 @@ class RunningProcess(Life, DescriptorTable):
 
     def step(self) -> None:
         self.system.gate.remove(self.task)
-        if self.status is not None:
-            self.finish_exit()
-            return
-        self._advance()
+        if self.status is None:
+            self._advance()
+        else:
+            self.continue_exit()
 
     def pause(self, wait: Wait) -> Syscall[None]:
         """A wait whose end nobody can observe. The next call shares its step, if it can go on at once."""
@@ -187,20 +188,28 @@ class RunningProcess(Life, DescriptorTable):
             return  # POSIX: nobody would be there to resume it
         elif number not in HARMLESS and number not in self.pending:
             self.pending.append(number)
-            if self.state == "running" and disposition == "default" and number not in STOPPING | DUMPING:
-                self._fatal = self._fatal or number
+            if not self._fatal and disposition == "default" and self._is_certain_death(number):
+                self._fatal = number
             if self._wait is FORK or not self.scheduler.ready & self.task.bit:
                 self._withhold()
             if self.state == "running" or number == SIGKILL:
                 self._start_landing()
             self.system.gate.changed()
 
+    def _is_certain_death(self, number: int) -> bool:
+        """If not, the search tries each order in which the pending signals can land."""
+        if self.state == "stopped":
+            return number == SIGKILL
+        # Shells block signals around a fork.
+        forking = self._wait is FORK or self._forked_at == self.scheduler.quiescences
+        return not forking and number not in STOPPING and number not in DUMPING
+
     def land(self) -> None:
-        self._end_landing()
         if self.status is not None:
-            self.finish_exit()
+            self.continue_exit()
             return
-        number = self._fatal or first_to_land(self.pending)
+        self._end_landing()
+        number = self._fatal or self.pending[self.scheduler.pick(len(self.pending))]
         self.pending.remove(number)
         self._withhold()
         handler = self.dispositions.get(number)
@@ -210,6 +219,9 @@ class RunningProcess(Life, DescriptorTable):
         elif number in STOPPING:
             self.note(f"is stopped by {signal_name(number)}")
             self.state, self.unreported = "stopped", number << 8 | 0x7F
+            if SIGKILL in self.pending:
+                self._fatal = SIGKILL
+                self._start_landing()
             self._tell_parent()
         else:
             self.note(f"is killed by {signal_name(number)}")
@@ -231,34 +243,34 @@ class RunningProcess(Life, DescriptorTable):
     # Ending
 
     def exit(self, code: int) -> None:
-        """Unless it is a zombie afterwards, `finish_exit` is its next step."""
+        """Until it is a zombie, `continue_exit` is its next step."""
         self.note(f"exits with {code & 0xFF}")
-        self._end_tasks()
-        if self._begin_exit((code & 0xFF) << 8) and self.actor is None:
-            self.system.gate.add(self.task, TURN)
+        self._end_landing()
+        self._begin_exit((code & 0xFF) << 8)
 
     def _die(self, status: int) -> None:
         if self.actor is not None:
             self.system.abandon(self.actor)
-        if self._begin_exit(status):
-            self._start_landing()
+        self._start_landing()
+        self._begin_exit(status)
 
-    def _begin_exit(self, status: int) -> bool:
-        """Returns whether the rest needs a step of its own."""
+    def _begin_exit(self, status: int) -> None:
         self.status, self.state, self.unreported, self._wait = status, "running", None, TURN
         self.pending.clear()
         self.discard_program()
-        if self.close_all():
-            return True
-        self.finish_exit()
-        return False
+        self.continue_exit()
+
+    def continue_exit(self) -> None:
+        """The task that is taking this step stays ready if there is more to do."""
+        if not self.close_for_exit():
+            self._finish_exit()
 
     def discard_program(self) -> None:
         if self._body is not None:
             self._body.close()
             self._body = None
 
-    def finish_exit(self) -> None:
+    def _finish_exit(self) -> None:
         system = self.system
         self._end_tasks()
         stopped = {p.pgid: None for p in system.processes.values() if p.state == "stopped"}

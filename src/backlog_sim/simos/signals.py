@@ -23,8 +23,3 @@ _NAMES = {int(number): number.name for number in signal.Signals}
 
 def signal_name(number: int) -> str:
     return _NAMES.get(number) or f"signal {number}"
-
-
-def first_to_land(pending: list[int]) -> int:
-    """Linux takes the lowest number first, but nothing comes before SIGKILL."""
-    return signal.SIGKILL if signal.SIGKILL in pending else min(pending)

@@ -204,7 +204,7 @@ def check_case(case, directory):
         reset()
         child = start(system, *case.argv, cwd=str(directory), new_session=True)
         system.host.description(child.stdin).write(stdin)
-        return _comparable(*finish(system, child))
+        return _comparable(case, *finish(system, child))
 
     reset()
     source, sink = os.pipe()
@@ -220,7 +220,7 @@ def check_case(case, directory):
             start_new_session=True,
             preexec_fn=_default_signals,
         )
-    real = _comparable(done.stdout, done.stderr, done.returncode)
+    real = _comparable(case, done.stdout, done.stderr, done.returncode)
     reason = disagreement(simulated, real, only=not case.racy)
     return reason and f"{case}\n{reason}"
 
@@ -230,11 +230,15 @@ def _default_signals():
         signal.signal(number, signal.SIG_DFL)
 
 
-def _comparable(stdout, stderr, code):
+def _comparable(case, stdout, stderr, code):
     """Without pids and line numbers, and without bash's reprint of a command that was killed."""
 
     def plain(text):
         text = re.sub(rb"(: line |: )\d+: ", rb"\1N: ", text)
-        return re.sub(rb" *\d+ ([A-Z][a-z][\w ]{22}).*", rb"\1", text)
+        text = re.sub(rb" *\d+ ([A-Z][a-z][\w ]{22}).*", rb"\1", text)
+        if case.racy and b": " in text:
+            # A real error message takes several writes, between which another process can write.
+            return bytes(sorted(re.sub(rb"[\dN]", b"", text)))
+        return text
 
     return plain(stdout), plain(stderr), code

@@ -1,6 +1,7 @@
 """The commands that run inside the shell."""
 
 import errno
+import io
 import os
 import re
 from collections.abc import Callable
@@ -148,7 +149,11 @@ def _cd(shell: Shell, argv: list[str]) -> Syscall[int]:
 
 
 def _print(shell: Shell, name: str, data: str | bytes) -> Syscall[int]:
-    number = yield from put(shell.process, 1, data)
+    number = 0
+    for piece in (
+        io.BytesIO(os.fsencode(data)) if shell.bash else [os.fsencode(data)]
+    ):  # bash flushes each line
+        number = number or (yield from put(shell.process, 1, piece))
     if number and shell.fatal_signal() is None:
         yield from shell.complain(f"{name}: {name}: I/O error", f"{name}: write error: {os.strerror(number)}")
     return int(bool(number))
@@ -203,15 +208,16 @@ def _read(shell: Shell, argv: list[str]) -> Syscall[int]:
         if not data:
             break
         line += data
+        if not raw and line.replace(b"\\\\", b"").endswith(b"\\\n"):
+            line = line[:-2]
     text = os.fsdecode(line).removesuffix("\n").replace("\0", "")
     if not raw:
-        if re.search(r"\\(\s|\Z)", text.replace("\\\\", "")):
-            raise refusal("`read`, without -r, of a backslash before a blank or a newline,")
-        text = re.sub(r"\\(.)", r"\1", text)
-    splits = separators and argv[1 + raw :]
-    values = re.split(r"[ \t]+", text.strip(" \t"), maxsplit=len(names) - 1) if splits else [text]
-    if splits and len(names) == 1:
-        values = [text.strip(" \t")]
+        text = re.sub(r"\\(.?)", "\0\\1", text)  # a NUL marks what is escaped
+    values = [text]
+    if separators and argv[1 + raw :]:
+        text = re.sub(r"^[ \t]+|(?<!\0)[ \t]+$", "", text)
+        values = re.split(r"(?<!\0)[ \t]+", text, maxsplit=len(names) - 1) if names[1:] else [text]
+    values = [value.replace("\0", "") for value in values]
     shell.variables.update(zip(names, values + [""] * len(names), strict=False))
     return int(not line.endswith(b"\n"))
 

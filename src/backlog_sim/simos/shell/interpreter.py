@@ -92,8 +92,7 @@ def run(shell: Shell, command: s.Command, last: bool = False) -> Syscall[int]:
             status = yield from run(shell, otherwise, last)
         case s.While() | s.For():
             status = yield from _loop(shell, command)
-    if shell.fatal_signal() is None:  # otherwise the EXIT trap sees the status from before
-        shell.status = status
+    shell.status = status
     if shell.process.caught:
         yield from run_traps(shell)
     if status and tested and not shell.conditions and "errexit" in shell.options:
@@ -301,14 +300,14 @@ def _substitute(shell: Shell, body: s.Block) -> Syscall[str]:
         yield from process.pause(Wait(pipe.can_read, pipe.awaited_data))
         if not (data := pipe.read(pipe.available())):
             break
+        if shell.bash and b"\0" in data and b"\0" not in output:
+            yield from shell.complain("warning: command substitution: ignored null byte in input")
         output += data
     process.close(reader)
     job = Job([(child.process, "")])
     shell.substitution_status = yield from wait_for_foreground(shell, job)
     if shell.bash:
         shell.status = shell.substitution_status
-        if b"\0" in output:
-            yield from shell.complain("warning: command substitution: ignored null byte in input")
     else:
         yield from report(shell, job)
     return os.fsdecode(bytes(output).replace(b"\0", b"").rstrip(b"\n"))

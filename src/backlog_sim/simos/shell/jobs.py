@@ -8,6 +8,7 @@ from backlog_sim.engine.waiting import Wait
 from backlog_sim.simos.calls import TURN, Syscall
 from backlog_sim.simos.shell.state import Job, Shell
 from backlog_sim.simos.shell.syntax import refusal
+from backlog_sim.simos.shell.traps import run_traps
 from backlog_sim.simos.streams import put
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def wait_for_foreground(shell: Shell, job: Job) -> Syscall[int]:
     if defers:
         del process.dispositions[SIGINT]
     if not job.done:
-        return 0
+        return shell.status
     if shell.bash and shell.fatal_signal() == SIGINT and job.members[-1][0].status != SIGINT:
         process.caught.remove(SIGINT)  # bash takes it that the command has dealt with it
     return job_status(shell, job)
@@ -113,6 +114,8 @@ def _wait_for(shell: Shell, jobs: list[Job]) -> Syscall[int]:
     yield from wait_until(
         shell, lambda: shell.interrupted() or all(job.done for job in jobs), lambda: _awaited(jobs)
     )
+    if shell.fatal_signal() is not None:  # the EXIT trap sees the status from before the `wait`
+        yield from run_traps(shell)
     return 128 + shell.process.caught[-1] if shell.interrupted() else 0
 
 
