@@ -1,1 +1,5 @@
-"""A simulated operating system: processes, signals and files. It imports only the engine."""
+"""A simulated operating system.
+
+Scenarios use `processes` and `files`, which keep the footprints that the reduction needs. Unmodified code
+uses `system`, which has descriptors, pids and a shell. Both kinds of process share `life` and `programs`.
+"""

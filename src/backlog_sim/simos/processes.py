@@ -6,12 +6,12 @@ from typing import Any
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.registry import CHANGES, OBSERVES, WRITES
 from backlog_sim.engine.scheduler import Scheduler
-from backlog_sim.engine.tasks import Actor, Task
+from backlog_sim.engine.tasks import Actor
 from backlog_sim.simos.events import Death, Ending
 from backlog_sim.simos.files import File
-from backlog_sim.simos.programs import Op
+from backlog_sim.simos.life import Life
+from backlog_sim.simos.programs import Op, next_event, op_at
 
-_EXIT = Op("exit", 0)
 _WRITES = ("out", "err", "reopen")
 
 
@@ -57,22 +57,19 @@ class Tree:
         self.tied = []
 
 
-class FakeProcess:
+class FakeProcess(Life):
     def __init__(self, tree: Tree, name: str, program: str) -> None:
+        super().__init__(tree.scheduler, name)
         self.tree = tree
-        self.scheduler = tree.scheduler
-        self.name = name
         self.program = program
         self.ending: Ending | None = None
         self.pending: str | None = None
         """A signal that was sent and has not landed."""
         self.on_term: Any = None
-        self.task = self.scheduler.add_task(f"!{name}", self.step)
         self._ops = tree.world.programs[program]
         self._pc = 0
         self._due_ms = 0
         self._timer = 0
-        self._landing: Task | None = None
 
     def start(self) -> None:
         self.tree.processes.append(self)
@@ -91,13 +88,12 @@ class FakeProcess:
     def signal(self, name: str) -> None:
         if self.ending is None and self.pending != "kill":
             self.pending = name
-            self._landing = self._landing or self.scheduler.add_task(f"!{self.name}!kill", self.land)
-            self.scheduler.wake(self._landing)
+            self._start_landing()
             self._store()
 
     def step(self) -> None:
         self.scheduler.state.touch(self.tree.life, OBSERVES)
-        name, value = op = self._op()
+        name, value = op = op_at(self._ops, self._pc)
         if name == "exit":
             assert isinstance(value, int)
             self.die(value)
@@ -111,11 +107,10 @@ class FakeProcess:
                 self.write(op.name, op.value)
             else:
                 self.write(str(op.value), None)
-            op = self._op()
+            op = op_at(self._ops, self._pc)
         self._prepare()
 
     def land(self) -> None:
-        assert self._landing is not None
         self.scheduler.state.touch(self.tree.signals, WRITES)
         self.scheduler.state.touch(self.tree.life, OBSERVES)
         name, self.pending = self.pending, None
@@ -124,7 +119,7 @@ class FakeProcess:
         elif self.on_term != "ignore":
             self.die(self.on_term)
         else:
-            self.scheduler.suspend(self._landing)
+            self._end_landing()
             self.scheduler.log.append(Event("note", self.task.name, self.tree.job, "ignores SIGTERM"))
             self._store()
 
@@ -150,8 +145,7 @@ class FakeProcess:
         root = self is tree.processes[0]
         self.ending, self.pending = ending, None
         tree.living -= 1
-        scheduler.suspend(self.task)
-        scheduler.suspend(self._landing or self.task)
+        self._end_tasks()
         scheduler.clock.cancel(self._timer)
         scheduler.state.touch(tree.life, WRITES)
         if root:
@@ -165,19 +159,13 @@ class FakeProcess:
         tree.world.counted(self, "ended")
         scheduler.emit(Event("exit", self.task.name, tree.job, Death(ending, root, not tree.living)))
 
-    def _op(self) -> Op:
-        return self._ops[self._pc] if self._pc < len(self._ops) else _EXIT
-
     def _prepare(self) -> None:
         """Moves on to its next event, and is ready if that is due now."""
         scheduler = self.scheduler
-        name, value = self._op()
-        while name == "on_term" or (name == "sleep" and not value):
-            if name == "on_term":
-                self.on_term = value
-                scheduler.state.touch(self.tree.signals, WRITES)
-            self._pc += 1
-            name, value = self._op()
+        self._pc, (name, value), on_term = next_event(self._ops, self._pc)
+        if on_term is not None:
+            self.on_term = on_term
+            scheduler.state.touch(self.tree.signals, WRITES)
         if name in ("sleep", "hang"):
             scheduler.suspend(self.task)
             if isinstance(value, int):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from backlog_sim.simos.calls import FORK, TURN, Syscall
 from backlog_sim.simos.descriptors import RealFile
-from backlog_sim.simos.programs import Op
+from backlog_sim.simos.programs import Op, next_event
 
 if TYPE_CHECKING:
     from backlog_sim.simos.process import Process
@@ -17,7 +17,11 @@ _FDS = {"out": 1, "err": 2}
 
 
 def run_steps(ops: Sequence[Op], process: "Process") -> Syscall[int]:
-    for name, value in ops:
+    position = -1
+    while True:
+        position, (name, value), on_term = next_event(ops, position + 1)
+        if on_term is not None:
+            process.set_disposition(SIGTERM, on_term if isinstance(on_term, int) else "ignore")
         if isinstance(value, bytes):
             with suppress(OSError):
                 yield from process.write(_FDS[name], value)
@@ -31,8 +35,6 @@ def run_steps(ops: Sequence[Op], process: "Process") -> Syscall[int]:
                 with suppress(OSError):  # only a regular file has a length
                     os.ftruncate(file.fd, 0)
                     os.lseek(file.fd, 0, os.SEEK_SET)
-        elif name == "on_term":  # as in a scenario, it is in force from the step before
-            process.set_disposition(SIGTERM, value if isinstance(value, int) else "ignore")
         elif name == "hang":
             yield from process.hang()
         else:
@@ -40,4 +42,3 @@ def run_steps(ops: Sequence[Op], process: "Process") -> Syscall[int]:
             if name == "exit":
                 return value
             yield from process.sleep(value)
-    return 0
