@@ -1,19 +1,14 @@
 """What all system calls share: their type, their scheduling points and their errors."""
 
 import os
-from collections.abc import Callable, Generator
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from collections.abc import Generator
+from typing import TypeAlias, TypeVar
 
 from backlog_sim.engine.waiting import Wait
-
-if TYPE_CHECKING:
-    from backlog_sim.simos.process import Process
 
 T = TypeVar("T")
 Syscall: TypeAlias = Generator[Wait, None, T]
 """A call that can block. It yields what it waits for, and acts once it is resumed."""
-Main: TypeAlias = Callable[["Process"], Syscall[int]]
-"""A simulated program. It returns its exit code."""
 
 TURN = Wait(lambda: True, "its turn")
 """The scheduling point before an effect that cannot block."""

@@ -3,13 +3,9 @@
 import errno
 import os
 import stat
-from typing import TYPE_CHECKING
+from typing import Generic, Protocol, TypeVar
 
 from backlog_sim.simos.calls import Unsupported, os_error
-
-if TYPE_CHECKING:
-    from backlog_sim.simos.process import Process
-    from backlog_sim.simos.system import System
 
 POLLIN, POLLOUT, POLLERR, POLLHUP, POLLNVAL = 1, 4, 8, 16, 32
 
@@ -71,12 +67,13 @@ class Zeros(Description):
 class RealFile(Description):
     """Owns a real descriptor. Only a regular file is read, as a terminal or a real pipe could block."""
 
-    def __init__(self, system: "System", fd: int) -> None:
+    def __init__(self, open_files: list["RealFile"], fd: int) -> None:
+        """It is in `open_files` until it is closed."""
         status = os.fstat(fd)
         self.fd = fd
         self.file_type = stat.S_IFMT(status.st_mode)
         self.discards = self.file_type == stat.S_IFCHR and status.st_rdev == _NULL_DEVICE
-        self._open = system.real_files
+        self._open = open_files
         self._open.append(self)
 
     def close(self) -> None:
@@ -92,11 +89,19 @@ class RealFile(Description):
         return os.write(self.fd, data)
 
 
-class Pidfd(Description):
+class _Mortal(Protocol):
+    @property
+    def alive(self) -> bool: ...
+
+
+_P = TypeVar("_P", bound=_Mortal)
+
+
+class Pidfd(Description, Generic[_P]):
     file_type = 0
     discards = False
 
-    def __init__(self, process: "Process") -> None:
+    def __init__(self, process: _P) -> None:
         self.process = process
 
     def events(self) -> int:
@@ -109,7 +114,7 @@ class Pidfd(Description):
         raise os_error(errno.EINVAL)
 
 
-def open_path(system: "System", path: str, flags: int) -> Description:
+def open_path(open_files: list[RealFile], path: str, flags: int) -> Description:
     """Opens an absolute path for a simulated program."""
     if path in ("/dev/null", "/dev/zero"):
         device = Description() if path == "/dev/null" else Zeros()
@@ -123,7 +128,7 @@ def open_path(system: "System", path: str, flags: int) -> Description:
     # Checked before the open, which on a FIFO would block the whole search.
     if file_type not in (stat.S_IFREG, stat.S_IFDIR) or path.startswith(("/proc/", "/dev/tcp/", "/dev/udp/")):
         raise Unsupported(f"the special file {path}", "use an ordinary file, /dev/null or /dev/zero")
-    return RealFile(system, os.open(path, flags, 0o666))
+    return RealFile(open_files, os.open(path, flags, 0o666))
 
 
 _NULL_DEVICE = os.stat(os.devnull).st_rdev

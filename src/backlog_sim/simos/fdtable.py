@@ -6,15 +6,13 @@ import re
 from collections.abc import Callable, Collection
 from functools import partial
 from signal import SIGPIPE
-from typing import TYPE_CHECKING
+from typing import Any
 
 from backlog_sim.engine.waiting import Wait
 from backlog_sim.simos.calls import TURN, Syscall, os_error
 from backlog_sim.simos.descriptors import POLLNVAL, Description, RealFile, open_path
 from backlog_sim.simos.pipes import End, Socket, new_pipe, new_socket_pair
-
-if TYPE_CHECKING:
-    from backlog_sim.simos.system import System
+from backlog_sim.simos.table import ProcessTable
 
 FIRST_FD = 2**21
 """The host's first simulated descriptor. By default Linux allows no real one from 2**20 up."""
@@ -27,7 +25,7 @@ class DescriptorTable:
 
     cwd: str
 
-    def __init__(self, system: "System", is_host: bool) -> None:
+    def __init__(self, system: ProcessTable[Any], is_host: bool) -> None:
         self.system = system
         self.is_host = is_host
         self.fds: dict[int, Description] = {}
@@ -60,7 +58,7 @@ class DescriptorTable:
             return self.dup(fd)
         if not path:
             raise os_error(errno.ENOENT, path)
-        return self.install(open_path(self.system, os.path.join(self.cwd, path), flags))
+        return self.install(open_path(self.system.real_files, os.path.join(self.cwd, path), flags))
 
     def install(self, description: Description, lowest: int = 0) -> int:
         """Gives it the lowest free number."""
@@ -122,7 +120,7 @@ class DescriptorTable:
     def shared(self, fd: int) -> Description:
         """What a copy of `fd` refers to. The host may also name one of its real descriptors."""
         if self.is_host and fd < FIRST_FD and fd not in self.fds:
-            return RealFile(self.system, os.dup(fd))
+            return RealFile(self.system.real_files, os.dup(fd))
         return self.description(fd)
 
     def gives_up_pipe_end(self, closing: Collection[int]) -> bool:

@@ -6,17 +6,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from backlog_sim.simos.calls import TURN, Syscall, Unsupported
-
-if TYPE_CHECKING:
-    from backlog_sim.simos.process import Process
+from backlog_sim.simos.process import Process
 
 _ARGUMENTS = 4
 
 
-def run_function(function: Callable[..., object], process: "Process") -> Syscall[int]:
+def run_function(function: Callable[..., object], process: Process) -> Syscall[int]:
     """The actor takes the place of the process's task, under the same name."""
     actor = process.scheduler.add_actor(process.task.name, partial(_live, function, process))
     actor.background = True
@@ -26,7 +24,7 @@ def run_function(function: Callable[..., object], process: "Process") -> Syscall
 
 
 class _Raw(io.RawIOBase):
-    def __init__(self, process: "Process", fd: int) -> None:
+    def __init__(self, process: Process, fd: int) -> None:
         self._process = process
         self._fd = fd
 
@@ -63,7 +61,7 @@ def _turn() -> Syscall[None]:
     yield TURN
 
 
-def _live(function: Callable[..., object], process: "Process") -> None:
+def _live(function: Callable[..., object], process: Process) -> None:
     system = process.system
     stdin = io.TextIOWrapper(io.BufferedReader(_Raw(process, 0)), "utf-8", newline="\n")
     stdout, stderr = [

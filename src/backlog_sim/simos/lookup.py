@@ -3,28 +3,27 @@
 import errno
 import os
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
-from backlog_sim.simos.calls import Main, Syscall, Unsupported, os_error
+from backlog_sim.simos.calls import Syscall, Unsupported, os_error
 from backlog_sim.simos.functions import run_function
-from backlog_sim.simos.programs import Op
+from backlog_sim.simos.process import Main, Process
 from backlog_sim.simos.steps import run_steps
+from backlog_sim.simos.table import ProcessTable, UserProgram
 from backlog_sim.simos.utilities import BUILT_IN
 
-if TYPE_CHECKING:
-    from backlog_sim.simos.process import Process
-    from backlog_sim.simos.system import System
-
-UserProgram = Sequence[Op] | Callable[..., object]
 SHELLS = ("sh", "dash", "bash")
 SYSTEM_DIRECTORIES = ("/bin", "/usr/bin")
 """Every built-in program is taken to be in both, whatever this machine has."""
 
 
 def find_program(
-    system: "System", argv: Sequence[str], executables: Sequence[str] | None, cwd: str, env: Mapping[str, str]
+    system: ProcessTable[Process],
+    argv: Sequence[str],
+    executables: Sequence[str] | None,
+    cwd: str,
+    env: Mapping[str, str],
 ) -> Main:
     if system.programs:
         for key in _keys(argv):
@@ -56,7 +55,7 @@ def _keys(argv: Sequence[str]) -> list[str]:
     return [*line, shlex.join(argv), " ".join(argv), argv[0], base]
 
 
-def _real_file(system: "System", argv: Sequence[str], path: str, full: str) -> Main:
+def _real_file(system: ProcessTable[Process], argv: Sequence[str], path: str, full: str) -> Main:
     if (supplied := system.supply(argv, full)) is not None:
         return as_main(supplied)
     head = b""
@@ -78,6 +77,6 @@ def _real_file(system: "System", argv: Sequence[str], path: str, full: str) -> M
     raise Unsupported(f"the program {full}", f"say what it does with world.program({base!r}, ...)")
 
 
-def _run_script(prefix: list[str], process: "Process") -> Syscall[int]:
+def _run_script(prefix: list[str], process: Process) -> Syscall[int]:
     process.argv = (*prefix, *process.argv[1:])
     return BUILT_IN[os.path.basename(prefix[0])](process)

@@ -7,13 +7,11 @@ read, and a write of up to one page is never split.
 import errno
 import stat
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import Any
 
 from backlog_sim.simos.calls import os_error
 from backlog_sim.simos.descriptors import POLLERR, POLLHUP, POLLIN, POLLOUT, Description
-
-if TYPE_CHECKING:
-    from backlog_sim.simos.system import System
+from backlog_sim.simos.table import ProcessTable
 
 PIPE_BUF = 4096
 PIPE_PAGES = 16
@@ -76,7 +74,7 @@ class End(Description):
     noun = "pipe"
     peer: "End"
 
-    def __init__(self, system: "System", incoming: Buffer, outgoing: Buffer) -> None:
+    def __init__(self, system: ProcessTable[Any], incoming: Buffer, outgoing: Buffer) -> None:
         self.incoming = incoming
         self.outgoing = outgoing
         self._system = system
@@ -117,7 +115,7 @@ class End(Description):
         return taken
 
     def awaited_data(self) -> str:
-        holders = [process.name for process in self._system.holders(self.peer)]
+        holders = self._system.holders(self.peer)
         verb = "holds" if len(holders) < 2 else "hold"
         who = " and ".join(holders) or "a call in progress"
         return f"data in {self._phrase(self.incoming, '')}, which {who} still {verb} open"
@@ -166,7 +164,7 @@ class Socket(End):
         return super().read(size)
 
 
-def new_pipe(system: "System") -> tuple[End, End]:
+def new_pipe(system: ProcessTable[Any]) -> tuple[End, End]:
     buffer = Buffer(PIPE_PAGES)
     reader, writer = End(system, buffer, buffer), End(system, buffer, buffer)
     reader.writable = writer.readable = False
@@ -174,7 +172,7 @@ def new_pipe(system: "System") -> tuple[End, End]:
     return reader, writer
 
 
-def new_socket_pair(system: "System") -> tuple[End, End]:
+def new_socket_pair(system: ProcessTable[Any]) -> tuple[End, End]:
     there, back = Buffer(SOCKET_PAGES), Buffer(SOCKET_PAGES)
     first, second = Socket(system, back, there), Socket(system, there, back)
     first.peer, second.peer = second, first

@@ -2,24 +2,24 @@
 
 import errno
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from signal import SIGCHLD, SIGCONT
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from backlog_sim.engine.waiting import Wait
-from backlog_sim.simos.calls import TURN, Main, Syscall, os_error
+from backlog_sim.simos.calls import TURN, Syscall, os_error
 from backlog_sim.simos.descriptors import Pidfd
 from backlog_sim.simos.fdtable import STREAMS
 from backlog_sim.simos.pipes import End
 from backlog_sim.simos.running import CONTINUED, RunningProcess
 from backlog_sim.simos.signals import LAST_SIGNAL, signal_name
-
-if TYPE_CHECKING:
-    from backlog_sim.simos.system import System
+from backlog_sim.simos.table import ProcessTable
 
 WNOHANG, WUNTRACED, WEXITED, WCONTINUED, WNOWAIT = 1, 2, 4, 8, 0x1000000
 P_ALL, P_PID, P_PGID, P_PIDFD = 0, 1, 2, 3
 CLD_EXITED, CLD_KILLED, CLD_STOPPED, CLD_CONTINUED = 1, 2, 5, 6
+Main: TypeAlias = Callable[["Process"], Syscall[int]]
+"""A simulated program. It returns its exit code."""
 
 
 class ChildInfo(NamedTuple):
@@ -35,7 +35,11 @@ class ChildInfo(NamedTuple):
 class Process(RunningProcess):
     """`name` is its name in the timeline, such as `sh>sleep`, and stays the same across an exec."""
 
-    def __init__(self, system: "System", name: str, pid: int, parent: "Process | None") -> None:
+    system: ProcessTable["Process"]
+
+    def __init__(
+        self, system: ProcessTable["Process"], name: str, pid: int, parent: "Process | None"
+    ) -> None:
         super().__init__(system, name, is_host=parent is None)
         self.pid = pid
         self.started_ms = system.scheduler.clock.now_ms
@@ -101,7 +105,9 @@ class Process(RunningProcess):
     def fork(self, name: str, fds: Mapping[int, int]) -> "Process":
         """A child that has yet to be given a program with `start`."""
         descriptions = {fd: self.shared(own) for fd, own in fds.items()}
-        child = self.system.new_process(name, self)
+        child = Process(
+            self.system, *self.system.allot(name if self.is_host else f"{self.name}>{name}"), self
+        )
         child.fds, self._forked_at = descriptions, self.scheduler.quiescences
         for fd, description in descriptions.items():
             description.references += 1
@@ -273,4 +279,5 @@ class Process(RunningProcess):
         description = self.description(fd)
         if not isinstance(description, Pidfd):
             raise os_error(errno.EBADF)
-        return description.process
+        process: Process = description.process
+        return process

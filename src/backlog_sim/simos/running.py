@@ -13,7 +13,7 @@ while `waitpid` still has nothing to report.
 
 import errno
 from signal import SIGCHLD, SIGCONT, SIGHUP, SIGKILL, SIGSTOP
-from typing import TYPE_CHECKING, Literal, NoReturn
+from typing import Any, Literal, NoReturn, Self
 
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.tasks import Actor
@@ -30,9 +30,7 @@ from backlog_sim.simos.signals import (
     Disposition,
     signal_name,
 )
-
-if TYPE_CHECKING:
-    from backlog_sim.simos.system import System
+from backlog_sim.simos.table import ProcessTable
 
 State = Literal["running", "stopped", "zombie", "reaped"]
 INIT_PID = 1
@@ -43,12 +41,13 @@ CONTINUED = 0xFFFF
 class RunningProcess(Life, DescriptorTable):
     """The part of a process that the scheduler runs."""
 
+    system: ProcessTable[Self]
     pid: int
     ppid: int
     pgid: int
     sid: int
 
-    def __init__(self, system: "System", name: str, is_host: bool) -> None:
+    def __init__(self, system: ProcessTable[Any], name: str, is_host: bool) -> None:
         Life.__init__(self, system.scheduler, name)
         DescriptorTable.__init__(self, system, is_host)
         self.state: State = "running"

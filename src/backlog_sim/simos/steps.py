@@ -4,19 +4,16 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from signal import SIGTERM
-from typing import TYPE_CHECKING
 
 from backlog_sim.simos.calls import FORK, TURN, Syscall
 from backlog_sim.simos.descriptors import RealFile
+from backlog_sim.simos.process import Process
 from backlog_sim.simos.programs import Op, next_event
-
-if TYPE_CHECKING:
-    from backlog_sim.simos.process import Process
 
 _FDS = {"out": 1, "err": 2}
 
 
-def run_steps(ops: Sequence[Op], process: "Process") -> Syscall[int]:
+def run_steps(ops: Sequence[Op], process: Process) -> Syscall[int]:
     position = -1
     while True:
         position, (name, value), on_term = next_event(ops, position + 1)

@@ -3,17 +3,14 @@
 import errno
 import os
 import stat
-from typing import TYPE_CHECKING
 
 from backlog_sim.simos.calls import Syscall
 from backlog_sim.simos.descriptors import RealFile
 from backlog_sim.simos.pipes import End
-
-if TYPE_CHECKING:
-    from backlog_sim.simos.process import Process
+from backlog_sim.simos.process import Process
 
 
-def put(process: "Process", fd: int, data: str | bytes) -> Syscall[int]:
+def put(process: Process, fd: int, data: str | bytes) -> Syscall[int]:
     """Writes all of it. Returns the errno, or 0."""
     sink = process.fds.get(fd)
     if not data:
@@ -29,14 +26,14 @@ def put(process: "Process", fd: int, data: str | bytes) -> Syscall[int]:
     return 0
 
 
-def get(process: "Process", fd: int, size: int) -> Syscall[bytes]:
+def get(process: Process, fd: int, size: int) -> Syscall[bytes]:
     source = process.description(fd)
     if source.discards and source.readable:
         return source.read(size)
     return (yield from process.read(fd, size))
 
 
-def get_to_newline(process: "Process", fd: int) -> Syscall[bytes]:
+def get_to_newline(process: Process, fd: int) -> Syscall[bytes]:
     """What there is of the next line, and nothing past it. Shells read byte by byte; this is one step."""
     source = process.description(fd)
     if isinstance(source, End):

@@ -8,18 +8,15 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import partial
 from signal import SIGHUP
-from typing import TYPE_CHECKING
 
-from backlog_sim.simos.calls import FORK, TURN, Main, Syscall, Unsupported
+from backlog_sim.simos.calls import FORK, TURN, Syscall, Unsupported
 from backlog_sim.simos.descriptors import RealFile, Zeros
 from backlog_sim.simos.formats import echo, printf
 from backlog_sim.simos.predicates import BadTest, evaluate, looks_at_files
+from backlog_sim.simos.process import Main, Process
 from backlog_sim.simos.shell.main import run_shell
 from backlog_sim.simos.shell.traps import signal_number
 from backlog_sim.simos.streams import get, put
-
-if TYPE_CHECKING:
-    from backlog_sim.simos.process import Process
 
 BLOCK = 65_536
 BLOCKS_PER_MS = 4
@@ -28,33 +25,33 @@ LONGEST_SEQUENCE = 1_000_000
 _UNITS_MS = {"": 1000, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 
 
-def _refusal(process: "Process") -> Unsupported:
+def _refusal(process: Process) -> Unsupported:
     return Unsupported(f"`{' '.join(process.argv)}`", "say what it does with world.program")
 
 
-def _operands(process: "Process", words: Sequence[str]) -> list[str]:
+def _operands(process: Process, words: Sequence[str]) -> list[str]:
     if any(re.match("-.", word) for word in words):
         raise _refusal(process)
     return list(words)
 
 
-def _fail(process: "Process", message: str, status: int = 1) -> Syscall[int]:
+def _fail(process: Process, message: str, status: int = 1) -> Syscall[int]:
     yield from put(process, 2, f"{process.argv[0]}: {message}\n")
     return status
 
 
-def _print(process: "Process", data: str | bytes) -> Syscall[int]:
+def _print(process: Process, data: str | bytes) -> Syscall[int]:
     if number := (yield from put(process, 1, data)):
         return (yield from _fail(process, f"write error: {os.strerror(number)}"))
     return 0
 
 
-def _exit_with(code: int, process: "Process") -> Syscall[int]:
+def _exit_with(code: int, process: Process) -> Syscall[int]:
     yield from ()
     return code
 
 
-def _sleep(process: "Process") -> Syscall[int]:
+def _sleep(process: Process) -> Syscall[int]:
     total_ms = Decimal(0)
     for word in _operands(process, process.argv[1:]) or [""]:
         if word in ("inf", "infinity"):
@@ -69,7 +66,7 @@ def _sleep(process: "Process") -> Syscall[int]:
     return 0
 
 
-def _copy(process: "Process", fd: int) -> Syscall[int]:
+def _copy(process: Process, fd: int) -> Syscall[int]:
     if isinstance(process.fds.get(fd), Zeros):
         return (yield from _repeat(process, bytes(BLOCK), "write error"))
     while data := (yield from get(process, fd, 2 * BLOCK)):
@@ -78,7 +75,7 @@ def _copy(process: "Process", fd: int) -> Syscall[int]:
     return 0
 
 
-def _open(process: "Process", path: str) -> Syscall[int]:
+def _open(process: Process, path: str) -> Syscall[int]:
     if path == "-":
         return 0
     if path not in ("/dev/null", "/dev/zero"):
@@ -86,7 +83,7 @@ def _open(process: "Process", path: str) -> Syscall[int]:
     return process.open(path, os.O_RDONLY)
 
 
-def _cat(process: "Process") -> Syscall[int]:
+def _cat(process: Process) -> Syscall[int]:
     status = 0
     if 1 not in process.fds:
         return (yield from _fail(process, "standard output: Bad file descriptor"))
@@ -102,7 +99,7 @@ def _cat(process: "Process") -> Syscall[int]:
     return status
 
 
-def _is_output(process: "Process", fd: int) -> bool:
+def _is_output(process: Process, fd: int) -> bool:
     """Whether copying would feed on itself."""
     source, sink = process.fds.get(fd), process.fds[1]
     if not (isinstance(source, RealFile) and isinstance(sink, RealFile) and sink.file_type == stat.S_IFREG):
@@ -113,7 +110,7 @@ def _is_output(process: "Process", fd: int) -> bool:
     )
 
 
-def _head(process: "Process") -> Syscall[int]:
+def _head(process: Process) -> Syscall[int]:
     found = re.fullmatch(
         r"(?:-(?:([nc])\0?)?(\d+)\0)?(?:([^-\0][^\0]*|-)\0)?", "\0".join([*process.argv[1:], ""])
     )
@@ -147,12 +144,12 @@ def _head(process: "Process") -> Syscall[int]:
     return (yield from _print(process, output))
 
 
-def _yes(process: "Process") -> Syscall[int]:
+def _yes(process: Process) -> Syscall[int]:
     line = os.fsencode(" ".join(_operands(process, process.argv[1:]) or ["y"])) + b"\n"
     return _repeat(process, line * max(1, BLOCK // len(line)), "standard output")
 
 
-def _repeat(process: "Process", block: bytes, label: str) -> Syscall[int]:
+def _repeat(process: Process, block: bytes, label: str) -> Syscall[int]:
     sink = process.fds.get(1)
     if sink is not None and sink.discards:
         yield from process.hang()
@@ -165,7 +162,7 @@ def _repeat(process: "Process", block: bytes, label: str) -> Syscall[int]:
         yield from process.sleep(1)
 
 
-def _seq(process: "Process") -> Syscall[int]:
+def _seq(process: Process) -> Syscall[int]:
     words = process.argv[1:]
     if not 0 < len(words) < 4 or not all(re.fullmatch(r"0|-?[1-9]\d*", word) for word in words):
         raise _refusal(process)
@@ -176,7 +173,7 @@ def _seq(process: "Process") -> Syscall[int]:
     return _print(process, "".join([f"{n}\n" for n in range(first, last + (1 if step > 0 else -1), step)]))
 
 
-def _test(process: "Process") -> Syscall[int]:
+def _test(process: Process) -> Syscall[int]:
     if looks_at_files(process.argv):
         yield TURN
     try:
@@ -185,13 +182,13 @@ def _test(process: "Process") -> Syscall[int]:
         raise _refusal(process) from None
 
 
-def _pwd(process: "Process") -> Syscall[int]:
+def _pwd(process: Process) -> Syscall[int]:
     if process.argv[1:]:
         raise _refusal(process)
     return _print(process, f"{process.cwd}\n")
 
 
-def _kill(process: "Process") -> Syscall[int]:
+def _kill(process: Process) -> Syscall[int]:
     found = re.fullmatch(r"(?:-(?:s )?(\w+) )?(?:-- )?(-?\d+(?: -?\d+)*)", " ".join(process.argv[1:]))
     number = signal_number(found[1] or "TERM", prefixed=True) if found else None
     if found is None or number is None or (found[2][0] == "-" and "--" not in process.argv):
@@ -209,7 +206,7 @@ def _kill(process: "Process") -> Syscall[int]:
 # Programs that run another
 
 
-def _become(process: "Process", argv: Sequence[str], env: Mapping[str, str], failure: str) -> Syscall[int]:
+def _become(process: Process, argv: Sequence[str], env: Mapping[str, str], failure: str) -> Syscall[int]:
     if not argv or argv[0].startswith("-"):
         raise _refusal(process)
     try:
@@ -220,7 +217,7 @@ def _become(process: "Process", argv: Sequence[str], env: Mapping[str, str], fai
     return (yield from process.exec(main, argv, env))
 
 
-def _env(process: "Process") -> Syscall[int]:
+def _env(process: Process) -> Syscall[int]:
     words, env = list(process.argv[1:]), dict(process.env)
     if words[:1] == ["-i"]:
         words, env = words[1:], {}
@@ -234,19 +231,19 @@ def _env(process: "Process") -> Syscall[int]:
     return _become(process, words, env, "'{}'")
 
 
-def _nohup(process: "Process") -> Syscall[int]:
+def _nohup(process: Process) -> Syscall[int]:
     yield TURN
     process.set_disposition(SIGHUP, "ignore")
     process.note("ignores SIGHUP")
     return (yield from _become(process, process.argv[1:], process.env, "failed to run command '{}'"))
 
 
-def _setsid(process: "Process") -> Syscall[int]:
+def _setsid(process: Process) -> Syscall[int]:
     """A group's leader cannot start a session, so it forks, and its child does."""
     words = list(process.argv[1:])
     forks = words[:1] in (["-f"], ["--fork"])
 
-    def detached(process: "Process") -> Syscall[int]:
+    def detached(process: Process) -> Syscall[int]:
         yield TURN
         process.setsid()
         return (yield from _become(process, words[forks:], process.env, "failed to execute {}"))

@@ -2,17 +2,14 @@
 
 from collections.abc import Callable
 from signal import SIGINT, SIGPIPE, SIGTERM, strsignal
-from typing import TYPE_CHECKING
 
 from backlog_sim.engine.waiting import Wait
 from backlog_sim.simos.calls import TURN, Syscall
+from backlog_sim.simos.process import Process
 from backlog_sim.simos.shell.state import Job, Shell
 from backlog_sim.simos.shell.syntax import refusal
 from backlog_sim.simos.shell.traps import run_traps
 from backlog_sim.simos.streams import put
-
-if TYPE_CHECKING:
-    from backlog_sim.simos.process import Process
 
 
 def reap_children(shell: Shell) -> None:
@@ -123,11 +120,11 @@ def _awaited(jobs: list[Job]) -> str:
     return " and ".join([p.name for job in jobs for p, _ in job.members if p.alive]) + " to exit"
 
 
-def _signal(process: "Process") -> int:
+def _signal(process: Process) -> int:
     return (process.status or 0) & 0x7F
 
 
-def _ending(process: "Process") -> str:
+def _ending(process: Process) -> str:
     if number := _signal(process):
         return strsignal(number) or f"Signal {number}"
     return f"Exit {process.status >> 8}" if process.status else "Done"

@@ -3,9 +3,9 @@
 import os
 import re
 from functools import partial
-from typing import TYPE_CHECKING
 
 from backlog_sim.simos.calls import Syscall
+from backlog_sim.simos.process import Process
 from backlog_sim.simos.shell.builtins import set_option
 from backlog_sim.simos.shell.interpreter import execs_last, run, run_to_exit
 from backlog_sim.simos.shell.jobs import wait_until
@@ -15,9 +15,6 @@ from backlog_sim.simos.shell.syntax import refusal
 from backlog_sim.simos.shell.traps import run_traps
 from backlog_sim.simos.streams import get, get_to_newline, put
 
-if TYPE_CHECKING:
-    from backlog_sim.simos.process import Process
-
 _DASH_BUFFER = 8192
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|`[^`]*`|(?<![^\s;&|(])#[^\n]*""", re.S)
 _KEYWORD = re.compile(
@@ -25,7 +22,7 @@ _KEYWORD = re.compile(
 )
 
 
-def run_shell(bash: bool, process: "Process") -> Syscall[int]:
+def run_shell(bash: bool, process: Process) -> Syscall[int]:
     """No profile or rc file is read, even by a login shell."""
     shell = Shell(process, bash, process.argv[0], ())
     rest, mode = list(process.argv[1:]), ""

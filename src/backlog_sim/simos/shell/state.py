@@ -4,14 +4,11 @@ import copy
 import os
 from collections.abc import Callable, Sequence
 from signal import SIGALRM, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2
-from typing import TYPE_CHECKING
 
 from backlog_sim.simos.calls import Syscall
+from backlog_sim.simos.process import Process
 from backlog_sim.simos.shell.syntax import Block, Command, refusal
 from backlog_sim.simos.streams import put
-
-if TYPE_CHECKING:
-    from backlog_sim.simos.process import Process
 
 EXIT = 0
 """The number of the EXIT trap."""
@@ -36,7 +33,7 @@ class Jump(Exception):
 
 
 class Job:
-    def __init__(self, members: list[tuple["Process", str]]) -> None:
+    def __init__(self, members: list[tuple[Process, str]]) -> None:
         self.members = members
         """Each process with the text of its command."""
         self.reported = False
@@ -51,7 +48,7 @@ class Shell:
     run: Callable[["Shell", Command], Syscall[int]]
     substitute: Callable[["Shell", Block], Syscall[str]]
 
-    def __init__(self, process: "Process", bash: bool, name: str, arguments: Sequence[str]) -> None:
+    def __init__(self, process: Process, bash: bool, name: str, arguments: Sequence[str]) -> None:
         self.process = process
         self.bash = bash
         self.name = name
@@ -84,7 +81,7 @@ class Shell:
         self.defers_interrupt = bash
         """SIGINT waits for the foreground command to end."""
 
-    def subshell(self, process: "Process") -> "Shell":
+    def subshell(self, process: Process) -> "Shell":
         child = copy.copy(self)
         child.process, child.jobs, child.status_before_trap = process, [], None
         child.variables, child.exported = dict(self.variables), dict(self.exported)
