@@ -85,6 +85,7 @@ def test_an_endless_loop_lets_time_pass_and_can_be_killed(line):
         ("echo ~", "tilde expansion"),
         ("echo $RANDOM", "$RANDOM"),
         ("echo $((1 << 2))", "arithmetic"),
+        ("echo \\ a", "escaped blank"),
         ("set -x", "option -x"),
         ("source f", "`source`"),
         ("cat -n", "`cat -n`"),

@@ -23,7 +23,7 @@ _REFUSED = re.compile(
     r"\.|alias|bg|command|fg|getopts|hash|jobs|local|readonly|return|times|type|ulimit|umask"
 )
 _REFUSED_IN_BASH = re.compile(
-    "builtin|caller|compgen|complete|coproc|declare|dirs|disown|enable|function|help|history|let|logout|"
+    "%.*|builtin|caller|compgen|complete|coproc|declare|dirs|disown|enable|function|help|history|let|logout|"
     "mapfile|popd|pushd|readarray|shopt|source|suspend|time|typeset"
 )
 _OPTIONS = {"e": "errexit", "u": "nounset"}

@@ -48,6 +48,8 @@ def run_program(
 def _complain(shell: Shell, name: str, error: OSError, explicit: bool) -> Syscall[int]:
     missing, full = error.errno == errno.ENOENT, os.path.join(shell.directory, name.removeprefix("./"))
     dash = f"{'exec: ' if explicit else ''}{name}: {'not found' if missing else error.strerror}"
+    if not name:
+        dash = dash.replace("not found", "Permission denied")
     if "/" not in name and missing:
         bash = dash if explicit else f"{name}: command not found"
     else:

@@ -37,10 +37,11 @@ _NAMES = {
 }
 _SIMPLE = ("command", "declaration_command", "unset_command", "test_command", "variable_assignments")
 _GROUPING = (*_SIMPLE, "unary_expression", "binary_expression", "parenthesized_expression")
-_RESERVED = re.compile(rb"if|then|elif|else|fi|do|done|while|until|for|case|esac|[{}!]")
+_RESERVED = re.compile(rb"if|then|elif|else|fi|in|do|done|while|until|for|case|esac|[{}!]")
 _ASSIGNMENT = re.compile(rb"([A-Za-z_]\w*)(\+?)=")
 _BLANKS = re.compile(rb"([ \t]|\\\n)*")
 _LINE_END = re.compile(rb"[ \t]*(#.*)?\n")
+_NUMBERED = re.compile(rb"\d*[<>]")
 _RANGE = re.compile(rb"\{(0|[1-9]\d{0,4})\.\.(0|[1-9]\d{0,4})\}")
 
 
@@ -75,6 +76,10 @@ def parse(text: str, bash: bool) -> s.Block:
             raise refusal(_NAMES[node.type])
     if root.has_error:
         raise Unparsed(f"shell syntax that cannot be parsed ({text.strip()!r})", refusal("").advice)
+    for found in re.finditer(rb"\\.", source):  # tree-sitter skips an escaped blank that starts a word
+        inner = root.descendant_for_byte_range(*found.span())
+        if found[0][1:].isspace() and (inner is None or inner.child_count or inner == root):
+            raise refusal("a word that starts with an escaped blank")
     return _Reader(source, root, bash).block(root.children)
 
 
@@ -123,6 +128,8 @@ class _Reader:
     def _chain(self, node: "Node") -> list[_Link | str]:
         if node.type in ("list", "pipeline", "negated_command"):
             return [item for child in node.children if child.type != "comment" for item in self._chain(child)]
+        if node.type == "!" and self._source[node.end_byte] not in b" \t":
+            raise refusal("`!` with no blank after it")
         if node.type in ("&&", "||", "|", "!"):
             return [node.type]
         if node.type != "redirected_statement":
@@ -211,6 +218,8 @@ class _Reader:
             start, end, operator = span = spans.pop(0)
             if operator:
                 closes = operator.endswith("-")
+                if not closes and (not spans or _NUMBERED.match(source, spans[0].start)):
+                    raise refusal(f"the shell syntax at {text!r}")
                 target = (s.Text("-", False),) if closes else self._word(*spans.pop(0)[:2])
                 redirects += self._redirects(fd, operator.rstrip("-"), target)
                 fd = None
