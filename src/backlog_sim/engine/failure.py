@@ -34,12 +34,14 @@ class Failure:
     """Expected and actual, as JSON values."""
     details: tuple[str, ...] = ()
     exception: BaseException | None = field(default=None, compare=False)
+    cause: str = ""
+    """For `unsupported`: what was used, in words that many tests share."""
 
     @property
     def signature(self) -> tuple[object, ...]:
         """What two executions share when they fail in the same way."""
         if self.exception is None:
-            return self.kind, self.rule, None if self.rule else self.place
+            return self.kind, self.rule, None if self.rule else self.place or self.cause or None
         frame = self.exception.__traceback__
         while frame is not None and frame.tb_next is not None:
             frame = frame.tb_next

@@ -39,7 +39,7 @@ class Follower:
         if bit != plain:
             assert name is not None
             self.deviations[self.count] = name
-            if plain == scheduler.last:
+            if plain == scheduler.last or bit & scheduler.costly:
                 self.preemptions += 1
                 self.preempted.append(self.count)
         self.count += 1

@@ -40,8 +40,8 @@ class Constraint(Protocol):
 
     def stepped(self, task: Task) -> None: ...
 
-    def stuck(self) -> Failure | None:
-        """Nothing can run. The failure to report, if the constraint is why."""
+    def stuck(self) -> Failure:
+        """The failure to report when nothing can run."""
 
 
 class Scheduler:
@@ -58,6 +58,8 @@ class Scheduler:
         self.ready = 0
         self.last = 0
         """The task that took the latest step."""
+        self.costly = 0
+        """Tasks that are never the plain choice, and whose every step counts as a preemption."""
         self.steps = 0
         self.quiescences = 0
         """How often nothing could run. No step can be reordered across such a moment."""
@@ -93,9 +95,10 @@ class Scheduler:
         """Called however the execution ends, the latest first."""
         self._teardown.append(action)
 
-    def add_task(self, name: str, step: Callable[[], None]) -> Task:
+    def add_task(self, name: str, step: Callable[[], None], costly: bool = False) -> Task:
         task = Task(name, self.task_ids[name], step)
         self.tasks[task.bit] = task
+        self.costly |= task.bit * costly
         return task
 
     def add_actor(self, name: str, body: Callable[[], object], ready: bool = True) -> Actor:
@@ -149,6 +152,10 @@ class Scheduler:
 
     def suspend(self, task: Task) -> None:
         self.ready &= ~task.bit
+
+    def favour(self, tasks: int) -> None:
+        """Makes the oldest of these the plain choice, as if it had taken the latest step."""
+        self.last = next((bit for bit in self.tasks if bit & tasks), self.last)
 
     def wake_at_quiescence(self, actor: Actor) -> None:
         self._settling.append(actor)
@@ -235,6 +242,7 @@ class Scheduler:
 
     def plain_choice(self, enabled: int) -> int:
         """The task that ran last goes on if it can. Otherwise, the oldest that can."""
+        enabled &= ~self.costly
         if enabled & self.last:
             return self.last
         if self.picking:
@@ -345,8 +353,8 @@ class Scheduler:
             self.workers.give_back(worker)
 
     def _fail_if_stuck(self) -> None:
-        if self._constraint is not None and (failure := self._constraint.stuck()):
-            self.fail(failure)
+        if self._constraint is not None:
+            self.fail(self._constraint.stuck())
         if stuck := [actor for actor in self.actors if not actor.done]:
             stuck = [actor for actor in stuck if not actor.background] or stuck
             waits = tuple([f"{actor.name} waits for {actor.awaited()}" for actor in stuck])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Literal, Protocol
 
@@ -75,18 +76,29 @@ def search(
     with heeding_interrupts():
         if plan.replay is not None:
             return replay(executor, plan.replay)
-        for execution in _executions(executor, plan, findings):
-            findings.executions += 1
-            findings.marks.update(execution.marks)
-            if not execution.pruned:
-                findings.latest = execution
-            if execution.failure is not None:
-                findings.counterexample = explain(execution) if explain else plan.shrink(executor, execution)
-                break
-            if not execution.pruned and execution.outcome not in findings.outcomes:
-                findings.outcomes[execution.outcome] = execution.choices
-            if progress is not None:
-                progress(findings.executions)
+        executions = _executions(executor, plan, findings)
+        return gather(executions, progress, explain or partial(plan.shrink, executor), findings)
+
+
+def gather(
+    executions: Iterator[Execution],
+    progress: Callable[[int], object] | None,
+    explain: Callable[[Execution], Counterexample],
+    findings: Findings | None = None,
+) -> Findings:
+    findings = findings or Findings()
+    for execution in executions:
+        findings.executions += 1
+        findings.marks.update(execution.marks)
+        if not execution.pruned:
+            findings.latest = execution
+        if execution.failure is not None:
+            findings.counterexample = explain(execution)
+            break
+        if not execution.pruned and execution.outcome not in findings.outcomes:
+            findings.outcomes[execution.outcome] = execution.choices
+        if progress is not None:
+            progress(findings.executions)
     return findings
 
 

@@ -26,7 +26,7 @@ def confirm(executor: Executor, execution: Execution) -> tuple[Execution, Follow
     """Runs the schedule again. If it goes another way, that is the failure to report."""
     again, follower = follow(executor, dict(enumerate(execution.choices)), lenient=True)
     failure = divergence(executor, execution.log, again.log)
-    if failure is None and not _fails_alike(again, execution):
+    if failure is None and not fails_alike(again, execution):
         told = [e.failure.message if e.failure else "it passed" for e in (execution, again)]
         failure = diverged("its verdict", f"first: {told[0]}", f"then:  {told[1]}")
     return (again if failure is None else execution._replace(failure=failure)), follower
@@ -52,7 +52,7 @@ def shrink(
         search = (ReducedSearch if reduce else TreeSearch)(
             executor, [prefix], follower.preemptions - fixed - 1
         )
-        simpler = next((e for e in islice(search, budget) if _fails_alike(e, failing)), None)
+        simpler = next((e for e in islice(search, budget) if fails_alike(e, failing)), None)
         fewest = simpler is not None or search.done
         if simpler is not None:
             best, follower = _drop_deviations(executor, *confirm(executor, simpler), len(prefix), budget)
@@ -76,7 +76,7 @@ def _drop_deviations(
                 follower.preemptions,
                 len(follower.deviations),
             )
-            if simpler and _fails_alike(trial, best):
+            if simpler and fails_alike(trial, best):
                 best, follower = trial, its
                 break
             if budget <= 0:
@@ -86,7 +86,7 @@ def _drop_deviations(
     return best, follower
 
 
-def _fails_alike(one: Execution, other: Execution) -> bool:
+def fails_alike(one: Execution, other: Execution) -> bool:
     return (
         one.failure is not None
         and other.failure is not None

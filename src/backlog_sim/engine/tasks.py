@@ -17,13 +17,17 @@ class Interrupted(KeyboardInterrupt):
 class Task:
     """Something that can take a step. A plain task's step is one call of `step`, which never blocks."""
 
-    __slots__ = ("bit", "id", "name", "step", "waits_for")
+    __slots__ = ("bit", "id", "minor", "name", "progress", "step", "waits_for")
 
     def __init__(self, name: str, id: TaskId, step: Callable[[], None] | None) -> None:
         self.name = name
         self.id = id
         self.bit = id.bit
         self.step = step
+        self.progress = 0
+        """How far it has come, if its program counts that. Shrinking ties deviations to it."""
+        self.minor = False
+        """It stands at a point where a switch is less likely to matter, which is tried later."""
         self.waits_for: str | Callable[[], str] = ""
         """For the report of a deadlock. Text that changes while it waits is given as a function."""
 
