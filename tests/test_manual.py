@@ -29,13 +29,30 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
+def test_the_first_example_fails_as_shown(pytester):
+    pytester.makepyfile(test_job=blocks("python")[0])
+    printed = " ".join(pytester.runpytest_subprocess().stdout.str().split())
+    shown = [" ".join(line.split()) for line in blocks("text")[0].splitlines() if line != "…"]
+    assert [line for line in shown if line not in printed] == []
+
+
+def test_the_example_of_unmodified_code_passes(pytester):
+    page = (ROOT / "docs" / "unmodified.md").read_text("utf-8")
+    pytester.makepyfile(
+        re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)[0].replace(
+            "True)\ndef", "True, max_executions=50)\ndef"
+        )
+    )
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
 def test_the_library_example_backgrounds_halts_and_harvests_a_real_command():
-    done = subprocess.run([sys.executable, "-c", blocks("python")[0]], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", blocks("python")[1]], capture_output=True, text=True)
     assert (done.stderr, done.stdout) == ("", "bg-1 Signalled() 'listening\\n'\n")
 
 
 def test_the_test_example_passes(pytester):
-    pytester.makepyfile(blocks("python")[1])
+    pytester.makepyfile(blocks("python")[2])
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
 
 

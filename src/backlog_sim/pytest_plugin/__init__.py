@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from backlog_sim.pytest_plugin.results import ResultCollector
 
 MARKER = (
-    "backlog(strategy, max_executions, sample, faults, virtual_time, shards, once, ...): "
-    "how a test that takes `backlog_world` is searched."
+    "backlog(stdlib, strategy, max_executions, sample, faults, virtual_time, shards, once, ...): "
+    "how a test is searched. It takes `backlog_world`, or has `stdlib=True`."
 )
 _CHOICES = {"backend": ("sim", "real"), "strategy": ("exhaustive", "pct", "random")}
 _OPTIONS = (
@@ -163,7 +163,7 @@ def _bundled() -> Path:
 
 def _concerns_us(node: object) -> bool:
     return isinstance(node, pytest.Function) and (
-        "backlog_world" in node.fixturenames or any(mark.name == "backlog" for mark in node.own_markers)
+        "backlog_world" in node.fixturenames or node.get_closest_marker("backlog") is not None
     )
 
 

@@ -95,7 +95,7 @@ class Searches:
             exhaustive=report.exhaustive,
             failed=report.failure is not None,
             schedule=report.replay,
-            notes=list(report.notes),
+            notes=[*[f"covered {report.covered}"] * (settings.stdlib and not report.failure), *report.notes],
         )
         if plan.shard is not None:
             record["shard"] = list(plan.shard)

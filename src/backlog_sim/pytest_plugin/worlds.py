@@ -3,6 +3,7 @@
 The module is a plugin, registered when the first such test is collected.
 """
 
+import asyncio
 import inspect
 import unittest
 import warnings
@@ -21,8 +22,8 @@ from backlog_sim.pytest_plugin.records import RECORDS, SHARD, shards_of
 from backlog_sim.pytest_plugin.searches import Searches
 from backlog_sim.report.terminal import counterexample_text
 from backlog_sim.run.runner import MOST_SHARDS
-from backlog_sim.usercode.explore import examine, unreached
-from backlog_sim.usercode.report import error_of
+from backlog_sim.usercode.explore import examine
+from backlog_sim.usercode.report import error_of, unreached
 from backlog_sim.usercode.settings import Settings
 
 ARGUMENTS = (*[field.name for field in fields(Settings) if field.name != "shard"], "shards", "once")
@@ -71,7 +72,7 @@ def tests_of(node: Any, searches: Searches) -> list[Any]:
         return [node]
     tests = [node]
     try:
-        count = searches.shard_count(marker_of(node).shards) if "backlog_world" in node.fixturenames else 1
+        count = searches.shard_count(marker_of(node).shards) if _is_searched(node) else 1
     except (TypeError, ValueError):
         count = 1  # its setup says what is wrong, and the other tests still run
     for shard in filter(None, shards_of(count)):
@@ -80,6 +81,18 @@ def tests_of(node: Any, searches: Searches) -> list[Any]:
     for test in tests:
         test.stash[_ORIGIN] = searches, node.nodeid
     return tests[1:] or tests
+
+
+def _is_searched(item: pytest.Function) -> bool:
+    return "backlog_world" in item.fixturenames or _asks_for_stdlib(item)
+
+
+def _asks_for_stdlib(item: pytest.Function) -> bool:
+    marks = [mark for node in item.listchain() for mark in node.own_markers if mark.name == "backlog"]
+    return (
+        next((mark.kwargs["stdlib"] for mark in reversed(marks) if "stdlib" in mark.kwargs), False)
+        is not False
+    )
 
 
 @dataclass
@@ -100,6 +113,8 @@ class WorldTest:
         forget_output(self.item.config)
         arguments = self.fixtures.set_up()
         returned = self.item.obj(**arguments)
+        if inspect.iscoroutinefunction(self.item.obj):
+            returned = asyncio.run(returned)
         self.fixtures.tear_down()
         return returned
 
@@ -149,7 +164,7 @@ class WorldTest:
         forced = {name: value for name, value in forced.items() if value is not None}
         settings = Settings(**{"seed": options.seed, **self.marker.settings, **forced})
         if shard is not None and settings.strategy != "exhaustive":  # the shards draw one sample between them
-            return replace(settings, max_executions=-(-settings.max_executions // shard.total))
+            return replace(settings, max_executions=-(-settings.plan().max_executions // shard.total))
         return settings
 
 
@@ -184,7 +199,9 @@ def _refuse(message: str) -> NoReturn:
 
 
 def _obstacle(item: pytest.Function) -> str | None:
-    if inspect.iscoroutinefunction(item.obj) or inspect.isasyncgenfunction(item.obj):
+    if (inspect.iscoroutinefunction(item.obj) and not _asks_for_stdlib(item)) or inspect.isasyncgenfunction(
+        item.obj
+    ):
         return "an `async def` test: actors stand for threads"
     if isinstance(item.instance, unittest.TestCase):
         return "a `unittest.TestCase`: call `explore` in the test"
@@ -198,8 +215,9 @@ def _obstacle(item: pytest.Function) -> str | None:
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if not isinstance(item, pytest.Function) or _ORIGIN not in item.stash:
         return
-    if "backlog_world" not in item.fixturenames:
-        if any(mark.name == "backlog" and (mark.args or mark.kwargs) for mark in item.own_markers):
+    if not _is_searched(item):
+        marks = [mark for mark in item.own_markers if mark.name == "backlog" and "stdlib" not in mark.kwargs]
+        if any(mark.args or mark.kwargs for mark in marks):
             _refuse("@pytest.mark.backlog: it does nothing, since the test does not take `backlog_world`")
         return
     if (obstacle := _obstacle(item)) is not None:

@@ -7,6 +7,7 @@ from backlog_sim.engine.executor import Execution
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.report.compared import compared_lines, pairs
+from backlog_sim.report.interleaving import interleaving_lines, is_interleaving
 from backlog_sim.report.lanes import timeline_lines
 from backlog_sim.report.look import PLAIN, TextStyle, clip, count
 from backlog_sim.report.timeline import timeline, timeline_of
@@ -20,6 +21,7 @@ _HEADLINES = {
     "outcome": "The outcome is not one that the scenario allows",
     "deadlock": "Deadlock",
     "livelock": "The execution does not end",
+    "unsupported": "The code uses something that is not simulated",
     "crash": "An exception escaped",
     "schedule": "The scenario is at fault, not the table: its schedule cannot be followed",
     "budget": "The search is too large: no failure was found, and nothing is proved",
@@ -175,7 +177,12 @@ def _timeline(counterexample: Counterexample | None, look: TextStyle, seq: Seq |
     if counterexample.preemptions:
         title += f", with {count(counterexample.preemptions, 'preemption')} (~)"
         title += "; no schedule fails this way with fewer" * counterexample.fewest
-    return [look.paint(f"{title}:", bold=True), *timeline_lines(timeline_of(counterexample), look, seq)]
+    log = counterexample.execution.log
+    if is_interleaving(log):
+        lines = interleaving_lines(log, counterexample.preempted, counterexample.deviations, look)
+    else:
+        lines = timeline_lines(timeline_of(counterexample), look, seq)
+    return [look.paint(f"{title}:", bold=True), *lines] if lines else []
 
 
 def _schedule(result: Result) -> list[str]:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from types import FrameType
 from typing import NoReturn
@@ -12,6 +13,8 @@ from backlog_sim.engine.events import Event
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tasks import Abort, Actor
+from backlog_sim.simos.system import System
+from backlog_sim.usercode.patching import thread_id
 from backlog_sim.usercode.shared import Shared
 from backlog_sim.usercode.sources import raised_at, source_of, stack_of, their_part
 
@@ -21,6 +24,14 @@ _new = tuple.__new__
 
 
 class UserExecution:
+    system: System | None = None
+    """The simulated system under the standard library, with `stdlib=True`."""
+    if_blocked = (
+        "Give it the world's lock, event, condition or queue, and `virtual_time=True` for `time.sleep`."
+    )
+    locates_waits = False
+    """Whether its deadlocks already say at which line each actor waits."""
+
     def __init__(self, scheduler: Scheduler, max_steps: int, on_resume: Callable[[int], None] | None) -> None:
         """`on_resume` is told the time whenever the user's code is about to run."""
         self.scheduler = scheduler
@@ -40,6 +51,7 @@ class UserExecution:
         self._aborts: dict[Actor, int] = {}
         self._max_steps = max_steps
         self._on_resume = on_resume
+        self._thread_id = thread_id()
         # `enter` meets its limit first, and has a stack to show.
         scheduler.configure(2 * max_steps, run_to_end=True)
         scheduler.on_teardown(self._end)
@@ -53,10 +65,9 @@ class UserExecution:
 
     def check(self) -> Actor:
         """The running actor, if it may go on."""
-        scheduler = self.scheduler
-        if scheduler.verdict.over or getcurrent() is not scheduler.actor.worker:
+        if self.scheduler.verdict.over or not self.is_running:
             self._refuse()
-        return scheduler.actor
+        return self.scheduler.actor
 
     def enter(self) -> Actor:
         """The user's code has made a call that is a step in the timeline. Logs its line."""
@@ -104,13 +115,30 @@ class UserExecution:
         actor = self.scheduler.actor
         return actor is not None and getcurrent() is actor.worker
 
+    @property
+    def running_id(self) -> int:
+        """Of the real thread on which the running actor is."""
+        return self._thread_id
+
+    @property
+    def progress(self) -> int:
+        """It grows for as long as actors come to scheduling points."""
+        return self.scheduler.steps + getattr(self.scheduler.actor, "progress", 0)
+
+    def started(self) -> None:
+        """The world has started an actor."""
+
+    def unswitched(self) -> AbstractContextManager[None]:
+        """For our own calls into code that would otherwise have a scheduling point at each line."""
+        return nullcontext()
+
     # Ending
 
     def finished(self) -> None:
         self.acting -= 1
         if not self.acting:
             for actor, error in self.unjoined.items():
-                self.scheduler.fail(_crash(actor, error, ", and nothing joined it"))
+                self.scheduler.fail(crash_of(actor.name, error, ", and nothing joined it"))
             if self.closer is not None:
                 self.scheduler.wake_at_quiescence(self.closer)
 
@@ -122,7 +150,7 @@ class UserExecution:
     def crash(self, error: BaseException) -> NoReturn:
         if not self.scheduler.verdict.over:
             self.raised(error)
-        self.scheduler.fail(_crash(self.scheduler.actor, error))
+        self.scheduler.fail(crash_of(self.scheduler.actor.name, error))
 
     def forbid(self, message: str, frame: FrameType | None) -> NoReturn:
         """Fails the execution, whatever becomes of the error that it raises."""
@@ -157,20 +185,23 @@ class UserExecution:
         failure = self.scheduler.verdict.failure
         if failure is None:
             return
-        if failure.kind == "deadlock":
+        if failure.kind == "deadlock" and self._sources and not self.locates_waits:
             places = {actor.name: f", at {source}" for actor, source in self._sources.items() if source}
             waits = [line + places.get(line.partition(" waits for ")[0], "") for line in failure.details]
             failure = replace(failure, details=tuple(waits))
         lost = [(actor, error) for actor, error in self.unjoined.items() if error is not failure.exception]
         if lost and failure.kind in ("deadlock", "livelock"):  # the others were waiting for it
-            failure = replace(_crash(*lost.pop(0), f", and then {failure.message}"), details=failure.details)
-        earlier = [f"Before that, {_crash(actor, error).message}" for actor, error in lost]
+            actor, error = lost.pop(0)
+            failure = replace(
+                crash_of(actor.name, error, f", and then {failure.message}"), details=failure.details
+            )
+        earlier = [f"Before that, {crash_of(actor.name, error).message}" for actor, error in lost]
         self.scheduler.verdict.failure = replace(failure, details=(*failure.details, *earlier))
 
 
-def _crash(actor: Actor, error: BaseException, then: str = "") -> Failure:
+def crash_of(who: str, error: BaseException, then: str = "") -> Failure:
     error.__traceback__ = their_part(error.__traceback__)
     place = f" at {source}" if (source := raised_at(error)) else ""
     said, *more = str(error).splitlines() or [""]
-    message = f"{actor.name} raised {type(error).__name__}{place}{then}{said and f': {said}'}"
+    message = f"{who} raised {type(error).__name__}{place}{then}{said and f': {said}'}"
     return Failure("crash", message, details=tuple(more), exception=error)

@@ -2,16 +2,14 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.search import Findings, Plan, Strategy
-from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.harness.prefix import turn_of
 from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.usercode import hooks
@@ -20,7 +18,7 @@ from backlog_sim.usercode.errors import refuse_lazy
 from backlog_sim.usercode.escapes import Escapes, handlers
 from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.patching import intercept, patched
-from backlog_sim.usercode.report import Examination, Report, error_of
+from backlog_sim.usercode.report import Examination, Report, error_of, outcome_of, unreached
 from backlog_sim.usercode.settings import Settings, Ties
 from backlog_sim.usercode.thread import Thread
 from backlog_sim.usercode.watchdog import Stuck, Watchdog
@@ -33,19 +31,24 @@ FINE_BUDGET = 1_000
 
 
 def explore(
-    function: Callable[[World], object],
+    function: Callable[[World], object] | Callable[[], object],
     *,
     strategy: Strategy = Settings.strategy,
-    max_executions: int = Settings.max_executions,
-    sample: bool = Settings.sample,
+    max_executions: int | None = Settings.max_executions,
+    sample: bool | None = Settings.sample,
     seed: int | None = None,
     faults: Sequence[Mapping[str, object]] = (),
     ties: Ties = Settings.ties,
     shard: tuple[int, int] | str | None = None,
     replay: str | None = None,
     virtual_time: bool = Settings.virtual_time,
-    max_steps: int = Settings.max_steps,
+    max_steps: int | None = Settings.max_steps,
     stuck_after: float | None = Settings.stuck_after,
+    stdlib: bool = Settings.stdlib,
+    max_lag_ms: int = Settings.max_lag_ms,
+    max_seconds: float | None = Settings.max_seconds,
+    lines: Mapping[str, bool] | None = Settings.lines,
+    fail_on_leftovers: bool = Settings.fail_on_leftovers,
 ) -> Report:
     """Calls `function(world)` once for each schedule. A failure raises an AssertionError."""
     options = {name: value for name, value in locals().items() if name != "function"}
@@ -56,12 +59,17 @@ def explore(
         raise error_of(found)
     _, shards = settings.plan().shard or (1, 1)
     return Report(
-        found.executions, found.exhaustive and shards == 1, found.seconds, found.outcomes, notes=found.notes
+        found.executions,
+        found.exhaustive and shards == 1,
+        found.seconds,
+        found.outcomes,
+        notes=found.notes,
+        covered=found.covered,
     )
 
 
 def examine(
-    function: Callable[[World], object],
+    function: Callable[..., object],
     settings: Settings,
     plan: Plan | None = None,
     progress: Callable[[int], object] | None = None,
@@ -69,8 +77,12 @@ def examine(
     """As `explore`, but a failure is only reported. For a plan of your own, change `settings.plan()`."""
     if not callable(function):
         raise TypeError(f"`explore` takes a function of the world, not {function!r}")
-    refuse_lazy(function)
     plan = plan or settings.plan()
+    if settings.stdlib:
+        from backlog_sim.usercode.stdlib.search import examine_unmodified  # it loads asyncio, and more
+
+        return examine_unmodified(function, settings, plan, progress)
+    refuse_lazy(function)
     started = time.perf_counter()
     with ExitStack() as stack:
         program = UserProgram(
@@ -100,25 +112,8 @@ def examine(
         failure,
         found.counterexample,
         notes=notes,
+        covered="every order of the stretches" if found.exhaustive else f"{found.executions:,} schedules",
     )
-
-
-def unreached(marks: Collection[Any], faults: Sequence[object]) -> Failure | None:
-    """Judges a whole search. For one in shards, pass the marks of them all."""
-    claims = sorted([tuple(mark[1:]) for mark in marks if mark[0] == "sometimes"])
-    held = {label for label, holds, _ in claims if holds}
-    problems = [
-        f"{source}: no execution made `sometimes({label!r})` true"
-        for label, _, source in claims
-        if label not in held
-    ]
-    fired = {mark[1] for mark in marks if mark[0] == "fault"}
-    problems += [
-        f"the fault {fault!r} never fired, so it tests nothing"
-        for index, fault in enumerate(faults)
-        if index not in fired
-    ]
-    return Failure("unreached", problems[0], details=tuple(problems[1:])) if problems else None
 
 
 class UserProgram:
@@ -148,10 +143,7 @@ class UserProgram:
         try:
             return self._search(plan)
         except Stuck as stuck:
-            deviations = dict(enumerate(stuck.execution.choices))
-            return Findings(
-                self._executions + 1, False, Counterexample(stuck.execution, deviations, 0, False)
-            )
+            return stuck.findings(self._executions + 1)
 
     def _search(self, plan: Plan) -> Findings:
         """Points after operations multiply too fast to exhaust any but a small test. So they get short
@@ -187,7 +179,7 @@ class UserProgram:
         return True
 
     def __call__(self, scheduler: Scheduler) -> None:
-        execution = UserExecution(scheduler, self._settings.max_steps, self.show_time)
+        execution = UserExecution(scheduler, self._settings.step_limit, self.show_time)
         self._watchdog.execution = execution
         scheduler.on_teardown(intercept(self.handlers, Escapes(execution, self.notes)))
         world = self._world = World(execution, self._settings, self._scripts)
@@ -199,7 +191,7 @@ class UserProgram:
         execution.resume()
         returned = self._function(world)
         self._has_table = self._has_table or execution.closer is not None
-        scheduler.verdict.outcome = returned if _is_hashable(returned) else repr(returned)
+        scheduler.verdict.outcome = outcome_of(returned)
         return returned
 
     def _count(self, _: int) -> None:
@@ -216,14 +208,6 @@ def _together(first: Findings, last: Findings) -> Findings:
         outcomes=last.outcomes | first.outcomes,
         marks=last.marks | first.marks,
     )
-
-
-def _is_hashable(value: object) -> bool:
-    try:
-        hash(value)
-    except TypeError:
-        return False
-    return True
 
 
 def _out_of_budget(found: Findings) -> Failure:

@@ -7,6 +7,7 @@ type is made writable for a moment. Both depend on CPython's object layout, whic
 
 import _thread
 import ctypes
+import gc
 import types
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -19,6 +20,8 @@ Handler = Callable[..., Any]
 
 _POINTER = ctypes.sizeof(ctypes.c_void_p)
 _IMMUTABLE_TYPE = 1 << 8
+_SHARED_TYPE = 1 << 1
+"""One that all interpreters share, and that has a dict in each."""
 _TUPLE_AND_DICT = 3
 """METH_VARARGS | METH_KEYWORDS: the C signature of `PyObject_Call`, with `self` as the callable."""
 
@@ -89,8 +92,25 @@ class Redirect:
         ctypes.pointer(old)[0] = _Builtin(method, self_, old.module, old.weakrefs, vectorcall)
 
 
+def guard_for_good(function: Any, check: Callable[..., None]) -> None:
+    """From now on `check` sees the arguments of each real call first. It must not be patched just now."""
+    original = real(function)
+
+    def guarded(*args: Any) -> Any:
+        check(*args)
+        return original(*args)
+
+    guarded.__name__ = original.__name__
+    _originals[id(function)] = guarded, function
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(Redirect(function, guarded)))  # it is called until exit
+
+
 def _assign(owner: Any, name: str, value: object) -> None:
     """As `setattr`, or `delattr` for None, also on a built-in type."""
+    if isinstance(owner, type) and owner.__flags__ & _SHARED_TYPE and value is not None:
+        gc.get_referents(vars(owner))[0][name] = value  # `setattr` would write to another dict
+        ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
+        return
     with ExitStack() as stack:
         if isinstance(owner, type) and (before := owner.__flags__) & _IMMUTABLE_TYPE:
             flags = ctypes.c_ulong.from_address(id(owner) + object.__basicsize__ + 19 * _POINTER)
@@ -99,6 +119,17 @@ def _assign(owner: Any, name: str, value: object) -> None:
             flags.value &= ~_IMMUTABLE_TYPE
             stack.callback(lambda: setattr(flags, "value", flags.value | _IMMUTABLE_TYPE))
         delattr(owner, name) if value is None else setattr(owner, name, value)
+
+
+@contextmanager
+def assigned(owner: type, name: str, value: object) -> Iterator[None]:
+    """For every thread, unlike a handler."""
+    before = vars(owner).get(name)
+    _assign(owner, name, value)
+    try:
+        yield
+    finally:
+        _assign(owner, name, before)
 
 
 _builtins: dict[Target, Any] = {}
@@ -113,7 +144,9 @@ def table(*groups: tuple[object, str, Handler]) -> dict[Target, Handler]:
         (o, name): handler for o, names, handler in groups for name in names.split() if hasattr(o, name)
     }
     for owner, name in handlers:
-        if isinstance(found := getattr(owner, name), types.BuiltinFunctionType):
+        if isinstance(found := getattr(owner, name), types.BuiltinFunctionType) and not isinstance(
+            owner, type
+        ):
             _builtins.setdefault((owner, name), found)
     return handlers
 
@@ -123,7 +156,9 @@ def _patch(target: Target) -> Callable[[], None]:
     owner, name = target
     found = _builtins.get(target) or getattr(owner, name)
     in_place = isinstance(found, types.BuiltinFunctionType) and not isinstance(owner, type)
-    original = real(found) if in_place else found
+    before = vars(owner).get(name)
+    of_class = isinstance(before, types.ClassMethodDescriptorType)
+    original: Any = real(found) if in_place else before if of_class else found
 
     def dispatch(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
@@ -134,8 +169,8 @@ def _patch(target: Target) -> Callable[[], None]:
 
     if in_place:
         return Redirect(found, dispatch).undo
-    before = vars(owner).get(name)
-    _assign(owner, name, dispatch)
+    dispatch.__name__, dispatch.__doc__ = name, found.__doc__
+    _assign(owner, name, classmethod(dispatch) if of_class else dispatch)
     return lambda: _assign(owner, name, before)
 
 

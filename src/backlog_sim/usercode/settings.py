@@ -17,36 +17,59 @@ Ties = Literal["all", "processes_first"]
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     strategy: Strategy = "exhaustive"
-    max_executions: int = 100_000
-    sample: bool = False
+    max_executions: int | None = None
+    sample: bool | None = None
     seed: int | None = None
     faults: Sequence[Mapping[str, object]] = ()
     ties: Ties = "all"
     shard: tuple[int, int] | str | None = None
     replay: str | None = None
     virtual_time: bool = False
-    max_steps: int = 50_000
+    max_steps: int | None = None
     stuck_after: float | None = 5.0
+    stdlib: bool = False
+    max_lag_ms: int = 50
+    max_seconds: float | None = None
+    lines: Mapping[str, bool] | None = None
+    fail_on_leftovers: bool = False
 
     def __post_init__(self) -> None:
         for name, words in (("strategy", get_args(Strategy)), ("ties", get_args(Ties))):
             self._require(name, getattr(self, name) in words, f"one of {', '.join(words)}")
         for name in ("max_executions", "max_steps"):
             value = getattr(self, name)
-            self._require(name, type(value) is int and value > 0, "a whole number, 1 or more")
-        for name in ("sample", "virtual_time"):
+            self._require(
+                name, value is None or (type(value) is int and value > 0), "a whole number, 1 or more"
+            )
+        for name in ("virtual_time", "stdlib", "fail_on_leftovers", *["sample"] * (self.sample is not None)):
             self._require(name, type(getattr(self, name)) is bool, "True or False")
+        self._require(
+            "max_lag_ms", type(self.max_lag_ms) is int and self.max_lag_ms >= 0, "a whole number, 0 or more"
+        )
+        lines = {} if self.lines is None else self.lines
+        valid = isinstance(lines, Mapping) and all(
+            (type(k), type(v)) == (str, bool) for k, v in lines.items()
+        )
+        self._require("lines", valid, "a dict of modules, each with True or False")
+        for name in ("max_lag_ms", "max_seconds", "lines", "fail_on_leftovers"):
+            if not self.stdlib and getattr(self, name) != getattr(Settings, name):
+                raise ValueError(f"`{name}` goes only with `stdlib=True`")
         self._require("seed", self.seed is None or type(self.seed) is int, "a whole number")
         self._require("replay", isinstance(self.replay, str | None), "the text that a failure printed")
-        limit = self.stuck_after
-        self._require("stuck_after", limit is None or (type(limit) in (int, float) and limit > 0), "seconds")
+        for name in ("stuck_after", "max_seconds"):
+            limit = getattr(self, name)
+            self._require(name, limit is None or (type(limit) in (int, float) and limit > 0), "seconds")
         _ = self.plan(), self.injected
+
+    @property
+    def step_limit(self) -> int:
+        return self.max_steps or (200_000 if self.stdlib else 50_000)
 
     def plan(self) -> Plan:
         return Plan(
             self.strategy,
-            self.max_executions,
-            self.sample,
+            self.max_executions or Plan.max_executions,
+            self.stdlib if self.sample is None else self.sample,
             self.seed or 0,
             shard=self._shard(),
             replay=None if self.replay is None else from_token(self.replay.strip()),

@@ -105,7 +105,7 @@ def _checked(name: str) -> Callable[..., Any]:
         # A tool's finalizer releases, perhaps long after its execution, and has nobody to raise to.
         if (name == "release" and execution.scheduler.verdict.over) or (name == "close" and execution.ended):
             return 0 if name == "release" else None
-        with suppress(*[Abort] * (name == "release")):
+        with suppress(*[Abort] * (name == "release")), execution.unswitched():
             return table._call(
                 name.removesuffix("_run"),
                 lambda: dict(zip(own.__code__.co_varnames[1:], args, strict=False), **kwargs),

@@ -38,6 +38,7 @@ class Thread(Generic[T]):
         self._actor = execution.scheduler.add_actor(self.name, self._live)
         execution.origins[self._actor] = origin or ""
         execution.acting += 1
+        execution.started()
 
     def join(self, timeout: float | None = None) -> T:
         """Returns what the actor returned, or raises what it raised. After a timeout it returns None."""

@@ -10,8 +10,11 @@ from typing import Any, Self
 
 from backlog_sim.engine.executor import Execution
 from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.search import Findings
+from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.engine.tasks import Abort
 from backlog_sim.usercode.execution import UserExecution
+from backlog_sim.usercode.patching import thread_id
 from backlog_sim.usercode.sources import is_excused, stack_of
 
 TICK_SECONDS = 0.1
@@ -25,6 +28,10 @@ class Stuck(BaseException):
     def __init__(self, execution: Execution) -> None:
         self.execution = execution
 
+    def findings(self, executions: int) -> Findings:
+        deviations = dict(enumerate(self.execution.choices))
+        return Findings(executions, False, Counterexample(self.execution, deviations, 0, False))
+
 
 class Watchdog:
     """It charges a working thread by CPU time and a waiting one by ticks, so a busy machine costs neither.
@@ -35,12 +42,16 @@ class Watchdog:
     def __init__(self, limit_seconds: float | None) -> None:
         self.execution: UserExecution | None = None
         self._limit = limit_seconds
-        self._watched = threading.get_ident()
+        self._watched = thread_id()
         self._signals = hasattr(signal, "SIGURG") and threading.current_thread() is threading.main_thread()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="backlog-sim watchdog", daemon=True)
         self._overdue: tuple[UserExecution, int] | None = None
         self._previous: Any = None
+
+    @property
+    def id(self) -> int:
+        return self._thread.ident or 0
 
     def __enter__(self) -> Self:
         if self._limit is not None:
@@ -59,10 +70,10 @@ class Watchdog:
 
     def _place(self) -> tuple[UserExecution, int] | None:
         execution = self.execution
-        return None if execution is None or execution.ended else (execution, execution.scheduler.steps)
+        return None if execution is None or execution.ended else (execution, execution.progress)
 
     def _cpu_seconds(self) -> float:
-        if sys.platform == "linux":
+        if sys.platform == "linux" and self._running() == self._watched:
             return time.clock_gettime(time.pthread_getcpuclockid(self._watched))
         return time.process_time()
 
@@ -75,22 +86,31 @@ class Watchdog:
             if place is None or place != before or is_excused(self._frame(), ()):
                 charged = 0.0
                 continue
-            charged += used if used > TICK_SECONDS * IDLE_SHARE else TICK_SECONDS
+            working = used > TICK_SECONDS * IDLE_SHARE
+            charged += used if working else TICK_SECONDS
             if charged >= self._limit:
                 charged, self._overdue = 0.0, place
-                self._break_in(place[0])
+                self._break_in(place[0], working)
 
     def _frame(self) -> FrameType | None:
-        return sys._current_frames().get(self._watched)
+        return sys._current_frames().get(self._running())
 
-    def _break_in(self, execution: UserExecution) -> None:
-        if self._signals:
+    def _running(self) -> int:
+        execution = self.execution
+        return self._watched if execution is None else execution.running_id
+
+    def _break_in(self, execution: UserExecution, working: bool) -> None:
+        running = execution.running_id
+        if self._signals and running == self._watched:
             signal.pthread_kill(self._watched, signal.SIGURG)
             return
         # This lands only once the thread runs Python code again, so the stack is shown now.
         failure = self._condemn(execution, self._frame())
-        print(failure.message, *failure.details, sep="\n", file=sys.stderr)
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self._watched), ctypes.py_object(Abort))
+        if running == self._watched:
+            print(failure.message, *failure.details, sep="\n", file=sys.stderr)
+        elif not working:
+            return  # the search leaves it behind. An exception that cannot land would hang Python 3.11
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(running), ctypes.py_object(Abort))
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         overdue, self._overdue = self._overdue, None
@@ -111,9 +131,8 @@ class Watchdog:
             "it spins, or it is blocked on something real"
         )
         advice = (
-            "Only one actor runs at a time, so no other can end its wait. Give it the world's lock, event, "
-            "condition or queue, and `virtual_time=True` for `time.sleep`. If it is just slow, raise "
-            "`stuck_after`."
+            f"Only one actor runs at a time, so no other can end its wait. {execution.if_blocked} "
+            "If it is just slow, raise `stuck_after`."
         )
         earlier = (
             [f"It was being unwound because {scheduler.verdict.failure.message}"]

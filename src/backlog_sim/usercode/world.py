@@ -15,7 +15,9 @@ from backlog_sim.harness.machine import Machine
 from backlog_sim.harness.seams import FakeSeams
 from backlog_sim.harness.tables import DEFAULTS, TableSpec
 from backlog_sim.simos.programs import Op
+from backlog_sim.simos.table import UserProgram
 from backlog_sim.usercode.condition import Condition
+from backlog_sim.usercode.errors import refuse_lazy
 from backlog_sim.usercode.event import Event
 from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.lock import Lock, RLock
@@ -54,22 +56,35 @@ class World:
         self._settings = settings
         self._scripts = scripts
         self._programs: dict[str, tuple[Op, ...]] = {}
+        self._described: dict[str, UserProgram] = {}
+        """With those that are functions, which a table cannot run."""
+        if execution.system is not None:
+            execution.system.programs = self._described
         self._tables: list[Backlog] = []
         self._chunks: list[Chunk] = []
 
     # Programs and tables
 
-    def program(self, name: str, steps: Sequence[str | Mapping[str, object]]) -> None:
-        """Plays any command whose `argv[0]` or shell line is `name`. The steps are as in a scenario."""
+    def program(self, name: str, steps: Sequence[str | Mapping[str, object]] | Callable[..., object]) -> None:
+        """Plays any command whose `argv[0]` or shell line is `name`. The steps are as in a scenario.
+
+        With `stdlib=True` it may be a function of as many of argv, stdin, stdout and stderr as it takes.
+        """
         self._execution.check()
         if not isinstance(name, str) or not name:
             raise TypeError(f"a program's name must be text, not {name!r}")
-        if name in self._programs:
+        if name in self._described:
             raise ValueError(f"there is already a program {name!r}")
+        if callable(steps):
+            if not self._settings.stdlib:
+                raise TypeError("a program can be a function only with `stdlib=True`")
+            refuse_lazy(steps)
+            self._described[name] = steps
+            return
         key = (name, repr(steps), *self._programs)
         if key not in self._scripts:
             self._scripts[key] = program_of(name, steps, self._programs)
-        self._programs[name] = self._scripts[key]
+        self._programs[name] = self._described[name] = self._scripts[key]
         self._depend_on_all(None)
 
     def backlog(
@@ -185,7 +200,8 @@ class World:
 
     def processes(self, program: str | None = None) -> list[Process]:
         """Those that have been started, by name, as the world knows them and not the table."""
-        if program is not None and program not in self._programs:
+        system = self._execution.system
+        if program is not None and program not in self._programs and system is None:
             raise ValueError(f"unknown program {program!r}; known: {', '.join(self._programs) or 'none'}")
         trees = self._machine.processes.trees.values() if self._tables else ()
         found = [
@@ -194,6 +210,13 @@ class World:
             for process in tree.processes
             if program in (None, process.program)
         ]
+        if system is not None:
+            found += [
+                Process(process.name, process.command, _ending_of_status(process.status))
+                for process in [*system.leftovers(), *system.reaped.values()]
+                if program
+                in (None, process.command, " ".join(process.argv), *process.argv[:1], *process.argv[2:3])
+            ]
         found.sort(key=lambda process: process.name)
         self._depend_on_all(tuple(found))
         return found
@@ -238,6 +261,10 @@ def _name_of(function: object) -> str:
     while isinstance(function, partial):
         function = function.func
     return _NOT_IN_NAMES.sub("", getattr(function, "__name__", type(function).__name__)) or "actor"
+
+
+def _ending_of_status(status: int | None) -> Ended | Signalled | None:
+    return None if status is None else Signalled() if status & 0x7F else Ended(status >> 8)
 
 
 def _ending_of(ending: int | str | None) -> Ended | Signalled | None:

@@ -64,7 +64,7 @@ def test_one_shard_of_several_does_not_claim_to_be_exhaustive():
 
 def test_a_report_has_only_what_the_manual_names():
     names = [name for name in dir(explore(race)) if not name.startswith("_")]
-    assert names == ["executions", "exhaustive", "notes", "outcomes", "seconds"]
+    assert names == ["covered", "executions", "exhaustive", "notes", "outcomes", "seconds"]
 
 
 def test_the_manuals_example_passes():

@@ -1,0 +1,312 @@
+"""One execution of a user's function with the standard library simulated: its threads, system and end."""
+
+import _thread
+import asyncio
+import inspect
+import os
+import re
+import subprocess
+import sys
+import threading
+from asyncio.base_subprocess import BaseSubprocessTransport
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from types import FrameType
+from typing import NoReturn
+
+from backlog_sim.engine.events import Event
+from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.scheduler import Scheduler
+from backlog_sim.engine.tasks import Abort, Actor
+from backlog_sim.engine.threads import Threads
+from backlog_sim.engine.workers import Handover, Life, Worker
+from backlog_sim.simos.calls import Unsupported
+from backlog_sim.simos.process import Process
+from backlog_sim.usercode.errors import ends_the_test, refuse_lazy
+from backlog_sim.usercode.execution import UserExecution, crash_of
+from backlog_sim.usercode.patching import intercept, intercepted, real, thread_id
+from backlog_sim.usercode.report import outcome_of
+from backlog_sim.usercode.stdlib import determinism, locks, loops
+from backlog_sim.usercode.stdlib.files import RawFile
+from backlog_sim.usercode.stdlib.places import short
+from backlog_sim.usercode.stdlib.signals import Signals
+from backlog_sim.usercode.stdlib.simthread import SimThread
+from backlog_sim.usercode.stdlib.sockets import PairedSocket
+from backlog_sim.usercode.stdlib.state import ExecutionState, SearchState
+
+EXECUTION_WORK, THREAD_WORK, STEP_WORK, LINE_WORK = 400, 150, 15, 3
+"""The budget is in these units, each about a microsecond, so that no real clock decides where it ends."""
+FIRST_IDENT = 6_000_000
+"""Of a simulated thread. No real thread has such an id, native or not."""
+LINES_PER_STEP = 25
+"""How many lines `max_steps` allows for each step."""
+_NOT_IN_NAMES = re.compile(r"[^\w.-]+")
+if sys.version_info >= (3, 13):
+    _start_thread = real(_thread.start_joinable_thread)
+else:
+    _start_thread = partial(lambda start, function: start(function, ()), real(_thread.start_new_thread))
+
+
+class StdlibExecution(ExecutionState[SimThread]):
+    def __init__(
+        self, scheduler: Scheduler, search: SearchState, call: Callable[[UserExecution], object]
+    ) -> None:
+        super().__init__(scheduler, search)
+        settings, self._call = search.settings, call
+        self.pacing.on_step.append(self.check_length)
+        self.system.on_host_signal = lambda number: self.part(Signals).deliver(number)
+        self.system.on_unsupported = self._unsupported
+        self.quiet_locks |= locks.BOOKKEEPING_LOCKS
+        self._latest_place: tuple[object, ...] = ()
+        self._workers = Threads(scheduler.verdict, _start_thread, self._around, self._forget)
+        scheduler.log.append(Event("stdlib", ""))
+        scheduler.configure(2 * settings.step_limit, workers=self._workers)
+        self.acting = 1
+        self.main = self.add_thread("test", self._live, self.system.host)
+        self.main.ident = self.main.real_id = thread_id()
+        determinism.reset()
+        scheduler.on_teardown(loops.without_current_loop())
+        scheduler.on_teardown(partial(setattr, threading, "excepthook", threading.excepthook))
+        threading.excepthook = self._on_thread_error
+        scheduler.on_teardown(self._clean_up)
+
+    # Threads
+
+    def add_thread(self, name: str, body: Callable[[], object], process: Process) -> SimThread:
+        actor = self.scheduler.add_actor(self.name(_NOT_IN_NAMES.sub("", name) or "thread", "actor"), body)
+        if self.threads:
+            self.go_concurrent()
+        return self._thread_of(actor, process)
+
+    def go_concurrent(self) -> None:
+        if not self.concurrent:
+            self.concurrent = True
+            self.search.prepare_for_concurrency()
+            self.tracer.follow(self.main)
+
+    def real_ids(self) -> list[int]:
+        return [self.search.watchdog_id, *[thread.real_id for thread in self.threads.values()]]
+
+    def _thread_of(self, actor: Actor, process: Process | None = None) -> SimThread:
+        if actor not in self.threads:
+            process = process or self.system.process_of(actor)
+            self.threads[actor] = SimThread(self, actor, process, FIRST_IDENT + len(self.threads))
+            if not process.is_host:
+                self.pacing.guests[actor] = process
+        return self.threads[actor]
+
+    def _around(self, life: Life) -> Handover:
+        """Runs on each actor's thread."""
+        thread, worker = self._thread_of(self.scheduler.actor), self._workers.current
+        thread.real_id = thread_id()
+        if thread is self.main:
+            intercept(self.search.handlers, thread)  # the executor ends that, after the teardown
+        else:
+            worker.on_exit = intercept(self.search.handlers, thread)
+            self.tracer.follow(thread)
+        body = thread.actor.body
+
+        def run() -> None:
+            try:
+                body()
+            except BaseException:
+                if not self.scheduler.verdict.over:
+                    raise
+            finally:
+                thread.muted += 1
+                self.tracer.leave(thread)
+
+        thread.actor.body = run
+        return life()
+
+    def _forget(self, worker: Worker) -> None:
+        for actor in self.scheduler.actors:
+            if actor.worker is worker:
+                actor.worker = None
+
+    # As `UserExecution`, for the world's own objects
+
+    @property
+    def is_running(self) -> bool:
+        thread = intercepted.get(thread_id(), (None, None))[1]
+        return isinstance(thread, SimThread) and thread.execution is self
+
+    @property
+    def running_id(self) -> int:
+        return (
+            self.threads[self.scheduler.actor].real_id
+            if self.scheduler.actor in self.threads
+            else self.main.real_id
+        )
+
+    def started(self) -> None:
+        self.go_concurrent()
+
+    @contextmanager
+    def unswitched(self) -> Iterator[None]:
+        thread = intercepted[thread_id()][1] if self.is_running else self.main
+        thread.muted += 1
+        try:
+            yield
+        finally:
+            thread.muted -= 1
+
+    def abandon(self) -> None:
+        if self._workers.current is not self._workers.first:
+            self._workers.abandon(self._workers.current)
+            self._workers.main.switch(None)
+
+    # What is reported
+
+    def log_place(self, thread: SimThread, frame: FrameType | None) -> None:
+        log, name = self.scheduler.log, thread.actor.name
+        task = loops.task_name()
+        place = name, frame and frame.f_code, frame and frame.f_lineno, self.lines, task
+        if place != self._latest_place and not self.scheduler.verdict.over:
+            self._latest_place = place
+            log.append(Event("task", name, "", task))
+            log.append(Event("step", name, frame.f_code.co_filename if frame else "", short(frame)))
+
+    def crashed(self, thread: SimThread, error: BaseException, who: str = "", then: str = "") -> None:
+        verdict = self.scheduler.verdict
+        if verdict.over:
+            return
+        if ends_the_test(error):
+            verdict.escape(error)
+            return
+        frames = [frame for frame in _walk(error) if self.places.is_theirs(frame[0])]
+        if frames and self.verbose:
+            path, line = frames[-1][0].f_code.co_filename, frames[-1][1]
+            self.scheduler.log.append(
+                Event("step", thread.actor.name, path, f"{os.path.basename(path)}:{line}")
+            )
+        self.scheduler.log.append(Event("note", thread.actor.name, "", f"raises {type(error).__name__}"))
+        verdict.fail(crash_of(who or thread.actor.name, error, then))
+
+    def _on_thread_error(self, args: threading.ExceptHookArgs) -> None:
+        thread = intercepted.get(thread_id(), (None, None))[1]
+        if not isinstance(thread, SimThread):
+            threading.__excepthook__(args)
+        elif args.exc_value is not None and not isinstance(args.exc_value, SystemExit | Abort):
+            self.crashed(thread, args.exc_value)
+
+    def _unsupported(self, error: Unsupported, process: Process) -> NoReturn:
+        message = f"{process.origin}: {process.name} uses {error.what}, which is not simulated".lstrip(": ")
+        advice = f"{error.advice[:1].upper()}{error.advice[1:]}."
+        self.scheduler.fail(Failure("unsupported", message, details=(advice,), cause=f"started {error.what}"))
+
+    def _waits(self) -> Iterator[str]:
+        threads = [
+            thread
+            for thread in self.threads.values()
+            if not (thread.actor.done or thread.idle) and thread.process.alive
+        ]
+        for thread in threads:
+            actor, frame = thread.actor, thread.frame or real(sys._current_frames)().get(thread.real_id)
+            state = "can run" if self.scheduler.ready & actor.bit else f"waits for {actor.awaited()}"
+            yield f"{actor.name} {state}" + (
+                f", at {source}" if (source := self.places.source(frame)) else ""
+            )
+        yield from loops.awaits([task for task in self.alive(asyncio.Task) if not task.done()], self.places)
+        for process in self.system.leftovers():
+            if process.alive and process.actor is None:
+                yield f"the process {process.name} waits for {process.waits_for}"
+
+    def check_length(self, _: object = None) -> None:
+        if self.scheduler.steps > self._max_steps or self.lines > LINES_PER_STEP * self._max_steps:
+            message = (
+                f"it has not ended after {self.scheduler.steps:,} steps, {self.lines:,} lines and "
+                f"{self.scheduler.clock.now_ms / 1000:,g} s of virtual time"
+            )
+            advice = "It may be a deadlock in which something polls. If it is just long, raise `max_steps`."
+            self.scheduler.fail(Failure("livelock", message, details=(*self._waits(), advice)))
+
+    def deadlock(self) -> Failure:
+        return Failure("deadlock", "a deadlock: nothing can run any more", details=tuple(self._waits()))
+
+    # The first actor, and the end
+
+    def _live(self) -> None:
+        main, verdict = self.main, self.scheduler.verdict
+        try:
+            returned = self._call(self)
+            if inspect.iscoroutine(returned):
+                returned = asyncio.run(returned)
+            self._refuse_lazy(returned)
+            verdict.outcome = outcome_of(returned)
+            self.finished()
+            if not self._all_have_ended():
+                main.park(self._all_have_ended, "the threads that are not daemons to finish", None, False)
+            self._judge_the_end()
+            self.scheduler.finish()
+        except Abort:
+            pass
+        except BaseException as error:
+            self.crashed(main, error)
+
+    def _refuse_lazy(self, returned: object) -> None:
+        try:
+            refuse_lazy(returned)
+        except TypeError as error:
+            self.scheduler.escape(error)
+
+    def _all_have_ended(self) -> bool:
+        """As when Python exits: it waits for no daemon, and sends idle workers of pools home."""
+        busy = [
+            t for t in self.threads.values() if not (t.daemon or t.actor.done or (t.idle and not t.idle()))
+        ]
+        return not (busy or self.acting) and (self.closer is None or self.closer.done)
+
+    def _judge_the_end(self) -> None:
+        for future in self.alive(asyncio.Future):
+            if future._log_traceback and not isinstance(future._exception, asyncio.CancelledError):
+                future._log_traceback = False
+                loops.lost(self.main, future._exception, future)
+        for thread, source in self.unconfirmed.items():
+            if not thread.daemon or thread.actor.done or thread is self.main:
+                self.limit(f"the loop at {source} waits for something that the search cannot watch")
+        left = [
+            f"{process.name}{process.origin and f', started at {process.origin},'} is left "
+            + ("alive" if process.alive and not process.pending else "unreaped")
+            for process in self.system.leftovers()
+            if process.ppid == self.system.host.pid or not process.pending
+        ]
+        if left and self.search.settings.fail_on_leftovers:
+            self.scheduler.verdict.fail(Failure("crash", "processes outlive the test", details=tuple(left)))
+        self.search.notes.update(dict.fromkeys(left))
+
+    def _clean_up(self) -> None:
+        """Nothing of this execution may act in the next, where its pids and descriptors are used again."""
+        self.search.notes.update(dict.fromkeys(self.system.warnings))
+        for reference in self._made:
+            value = reference()
+            if isinstance(value, subprocess.Popen):
+                value._child_created = False  # type: ignore[attr-defined]
+            elif isinstance(value, RawFile):
+                value.detach_from_system()
+            elif isinstance(value, PairedSocket):
+                value.detach()
+            elif isinstance(value, asyncio.Future):
+                value._log_traceback = False
+                if isinstance(value, asyncio.Task):
+                    value._log_destroy_pending = False  # type: ignore[attr-defined]
+            elif isinstance(value, asyncio.BaseEventLoop | BaseSubprocessTransport):
+                value._closed = True  # type: ignore[union-attr]
+        active = subprocess._active  # type: ignore[attr-defined]
+        active[:] = [popen for popen in active if popen.pid not in self.system.processes | self.system.reaped]
+        locks.free_all(self.holders)
+        self.system.close()
+        self.search.work += (
+            EXECUTION_WORK
+            + THREAD_WORK * len(self.threads)
+            + STEP_WORK * self.scheduler.steps
+            + LINE_WORK * self.lines
+        )
+
+
+def _walk(error: BaseException) -> Iterator[tuple[FrameType, int]]:
+    trace = error.__traceback__
+    while trace is not None:
+        yield trace.tb_frame, trace.tb_lineno
+        trace = trace.tb_next

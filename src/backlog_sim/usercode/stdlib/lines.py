@@ -1,0 +1,182 @@
+"""Calls `SimThread.line` before each line of the user's code, once there is something to switch to.
+
+Python 3.12 has `sys.monitoring` for that. On 3.11 it takes the thread's one trace function, so whatever
+coverage or a debugger has set there is called from ours.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from types import CodeType, FrameType
+from typing import Any
+
+from backlog_sim.usercode.patching import Handler, Target, intercepted, real, table, thread_id
+from backlog_sim.usercode.stdlib.places import Places
+from backlog_sim.usercode.stdlib.simthread import SimThread
+
+_settrace, _gettrace = real(sys.settrace), real(sys.gettrace)
+HANDLERS: dict[Target, Handler] = {}
+
+
+class Monitoring:
+    _disabled_for: object = None
+    """The choice of modules for which lines have been switched off. That outlasts a search."""
+
+    def __init__(self, places: Places) -> None:
+        self._places = places
+        self._monitoring: Any = getattr(sys, "monitoring")  # noqa: B009 (3.11 has none)
+        self._tool: int | None = None
+
+    def follow(self, thread: SimThread) -> None:
+        if self._tool is not None:
+            return
+        monitoring, events = self._monitoring, self._monitoring.events
+        self._tool = next(tool for tool in (4, 3, 5, 2, 0, 1) if monitoring.get_tool(tool) is None)
+        monitoring.use_tool_id(self._tool, "backlog-sim")
+        if Monitoring._disabled_for not in (None, self._places.asked):
+            monitoring.restart_events()
+        Monitoring._disabled_for = self._places.asked
+        monitoring.register_callback(self._tool, events.LINE, self._on_line)
+        monitoring.register_callback(self._tool, events.JUMP, self._on_jump)
+        monitoring.set_events(self._tool, events.LINE | events.JUMP)
+
+    def leave(self, thread: SimThread) -> None:
+        """Events stay on for the whole search, since each change has all code instrumented anew."""
+
+    def close(self) -> None:
+        if self._tool is not None:
+            self._monitoring.set_events(self._tool, 0)
+            for event in (self._monitoring.events.LINE, self._monitoring.events.JUMP):
+                self._monitoring.register_callback(self._tool, event, None)
+            self._monitoring.free_tool_id(self._tool)
+
+    def _on_line(self, code: CodeType, number: int, depth: int = 1) -> object:
+        frame = sys._getframe(depth)
+        if not self._places.is_theirs(frame):
+            return self._monitoring.DISABLE
+        thread = intercepted.get(thread_id(), (None, None))[1]
+        if type(thread) is SimThread and thread.execution.concurrent and not thread.muted:
+            thread.line(frame, number)
+        return None
+
+    def _on_jump(self, code: CodeType, source: int, target: int) -> object:
+        """A loop that stays on one line gives no further line events."""
+        if target < source:
+            lines = [
+                next(n for start, end, n in code.co_lines() if start <= at < end) for at in (source, target)
+            ]
+            if lines[0] is not None and lines[0] == lines[1]:
+                return self._on_line(code, lines[0], 2)
+        return self._monitoring.DISABLE
+
+
+class Tracing:
+    def __init__(self, places: Places) -> None:
+        self._places = places
+        self._followed: dict[SimThread, Callable[..., Any]] = {}
+
+    def follow(self, thread: SimThread) -> None:
+        """Also after an exception from our trace function, on which Python unsets it."""
+        places = self._places
+
+        def on_line(frame: FrameType, event: str, arg: object) -> Any:
+            if event == "line" and not thread.muted:
+                try:
+                    thread.line(frame, frame.f_lineno)
+                except BaseException:
+                    _call_soon(self.follow, thread)
+                    raise
+                if frame.f_code.co_freevars or frame.f_code.co_cellvars:
+                    # If anyone has read `f_locals`, Python now writes it back over the variables, which
+                    # another thread may have changed meanwhile. Reading it again brings it up to date.
+                    _ = frame.f_locals
+            return on_line
+
+        def on_both(theirs: Any, frame: FrameType, event: str, arg: object) -> Any:
+            theirs = theirs(frame, event, arg) or theirs
+            on_line(frame, event, arg)
+            return partial(on_both, theirs)
+
+        def on_call(frame: FrameType, event: str, arg: object) -> Any:
+            ours = places.get(frame.f_globals.get("__name__"))
+            if ours is False and thread.tracer is None:
+                return None
+            if ours is None:
+                ours = places.is_theirs(frame)
+            if thread.tracer is None:
+                return on_line if ours else None
+            thread.muted += 1  # what it does must not show in the schedule
+            try:
+                theirs = thread.tracer(frame, event, arg)
+            finally:
+                thread.muted -= 1
+            if _gettrace() is not on_call:  # a tracer in C puts itself back whenever it is called
+                thread.tracer = _gettrace()
+                _settrace(on_call)
+            return theirs if not ours else on_line if theirs is None else partial(on_both, theirs)
+
+        if thread not in self._followed:
+            thread.tracer = _gettrace()
+        self._followed[thread] = on_call
+        for frame in places.frames(sys._getframe()):
+            foreign = frame.f_trace if frame.f_trace is not None and frame.f_trace is thread.tracer else None
+            frame.f_trace = on_line if foreign is None else partial(on_both, foreign)
+        _settrace(on_call)
+
+    def leave(self, thread: SimThread) -> None:
+        if self._followed.pop(thread, None):
+            _settrace(thread.tracer)
+
+    def close(self) -> None:
+        pass
+
+    def set_theirs(self, thread: SimThread, function: object) -> None:
+        if thread in self._followed:
+            thread.tracer = function
+        else:
+            _settrace(function)
+
+    def get_theirs(self, thread: SimThread) -> object:
+        return thread.tracer if thread in self._followed else _gettrace()
+
+
+def _call_soon(function: Callable[[SimThread], None], thread: SimThread) -> None:
+    """At the thread's next call or return, which is after Python has unset the trace function."""
+
+    def once(*_: object) -> None:
+        sys.setprofile(None)
+        function(thread)
+
+    if sys.getprofile() is None:
+        sys.setprofile(once)
+
+
+def _untraced(handler: Handler) -> Handler:
+    """A trace function slows all code down, so it is off in a handler that calls none of the user's."""
+
+    def call(thread: SimThread, /, *args: Any, **kwargs: Any) -> Any:
+        if thread.tracer is not None or not thread.execution.concurrent or (tracer := _gettrace()) is None:
+            return handler(thread, *args, **kwargs)
+        _settrace(None)
+        try:
+            return handler(thread, *args, **kwargs)
+        finally:
+            _settrace(_gettrace() or tracer)
+
+    return call
+
+
+def without_tracing(handlers: dict[Target, Handler]) -> dict[Target, Handler]:
+    return (
+        handlers if sys.version_info >= (3, 12) else {key: _untraced(each) for key, each in handlers.items()}
+    )
+
+
+if sys.version_info >= (3, 12):
+    Tracer = Monitoring
+else:
+    Tracer = Tracing
+    HANDLERS = table(
+        (sys, "settrace", lambda thread, _, function: thread.execution.tracer.set_theirs(thread, function)),
+        (sys, "gettrace", lambda thread, _: thread.execution.tracer.get_theirs(thread)),
+    )

@@ -1,0 +1,253 @@
+"""Locks and `SimpleQueue`. They stay the real objects, and only the waiting is simulated.
+
+So one that was made before the search works, and its state is true for threads outside it. Taking a lock is
+a scheduling point. Releasing one is not: the next line or primitive is, and nobody can tell the difference.
+"""
+
+import _queue
+import _thread
+import gc
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from operator import index
+from types import BuiltinMethodType, FrameType
+from typing import Any
+
+from backlog_sim.engine.waiting import Wait
+from backlog_sim.usercode.patching import Redirect, table
+from backlog_sim.usercode.shared import ms_of
+from backlog_sim.usercode.sources import is_excused, used_by_other_thread
+from backlog_sim.usercode.stdlib.places import TOOLS, TRACERS, caller_frame
+from backlog_sim.usercode.stdlib.simthread import SimThread
+from backlog_sim.usercode.stdlib.state import ExecutionState
+
+Lock: Any = _thread.LockType
+RLock: Any = _thread.RLock
+_locked, _size = Lock.locked, _queue.SimpleQueue.qsize
+_acquire = {Lock: Lock.acquire, RLock: RLock.acquire}
+_BOOKKEEPING = frozenset(["logging", "functools", "tempfile", "unittest.mock", "_strptime", "asyncio.events"])
+"""Modules whose locks guard only their own state. Taking a free one there is no scheduling point."""
+_CONDITION = frozenset(["wait", "_is_owned"])
+OUTSIDE_SECONDS = 0.5
+"""How long a thread from before the search gets to release a lock."""
+OLD_THREAD = (
+    "used a thread from before the search",
+    "Start the thread or make the pool inside the test, or in a function-scoped fixture.",
+)
+
+
+def acquire(thread: SimThread, original: Any, lock: Any, /, blocking: Any = True, timeout: Any = -1) -> Any:
+    execution = thread.execution
+    if lock in execution.search.tracers_locks:
+        return _acquire[type(lock)](lock, blocking, timeout)
+    timeout_ms = None if timeout == -1 and blocking is True else _timeout_ms(blocking, timeout)
+    holder = execution.holders.get(lock)
+    reentrant = type(lock) is not Lock
+    if reentrant and lock._is_owned():
+        return _acquire[RLock](lock)
+    caller = caller_frame()
+    module = caller.f_globals.get("__name__")
+    quiet = module in _BOOKKEEPING or str(module).startswith(TOOLS) or lock in execution.quiet_locks
+    quiet = quiet or (module == "threading" and caller.f_code.co_name in _CONDITION)
+    take = _acquire[RLock if reentrant else Lock]
+    if quiet and take(lock, False):
+        pass
+    elif quiet and timeout_ms == 0:
+        return False
+    else:
+        if holder is None and not _is_free(execution.holders, lock):
+            _outwait_other_threads(thread, lock, take)
+        is_free = partial(_is_free, execution.holders, lock)
+        thread.wait(execution.gate, Wait(is_free, partial(_describe, thread, lock), timeout_ms))
+        if not take(lock, is_free(), OUTSIDE_SECONDS if is_free() else -1):
+            if timeout_ms == 0:
+                thread.polled(lock, is_free)
+            else:
+                thread.note("times out")
+            return False
+    execution.holders[lock] = thread, execution.places.source(caller) if execution.verbose else ""
+    if not quiet:
+        execution.gate.changed()
+    return True
+
+
+def _timeout_ms(blocking: Any, timeout: Any) -> int | None:
+    _acquire[Lock](_thread.allocate_lock(), blocking, timeout)  # raises what the real one would
+    return 0 if not blocking else None if timeout == -1 else ms_of(timeout)
+
+
+def _is_free(holders: dict[Any, Any], lock: Any) -> bool:
+    # A re-entrant lock tells only its owner whether it is held, and this is asked on any thread.
+    return not _locked(lock) if type(lock) is Lock else RLock.__repr__(lock).startswith("<unlocked")
+
+
+def _outwait_other_threads(thread: SimThread, lock: Any, take: Any) -> None:
+    """No actor took it. A thread outside may be logging, or it was locked before the search as a signal."""
+    known = thread.execution.search.locked_before
+    if lock not in known and used_by_other_thread(lock, thread.execution.real_ids()):
+        if not is_excused(sys._getframe()) and lock not in thread.execution.quiet_locks:
+            thread.refuse(*OLD_THREAD)
+        if take(lock, True, OUTSIDE_SECONDS):
+            _release[type(lock) is Lock](lock)
+            return
+    known.add(lock)
+
+
+_release = {True: Lock.release, False: RLock.release}
+
+
+def release(thread: SimThread, original: Any, lock: Any, /, *args: Any) -> Any:
+    execution = thread.execution
+    if lock in execution.search.tracers_locks:
+        return original(lock, *args)
+    awaited = lock not in execution.holders and used_by_other_thread(lock, execution.real_ids())
+    result = original(lock, *args)
+    if type(lock) is Lock or not lock._is_owned():
+        execution.holders.pop(lock, None)
+        execution.gate.changed()
+    if awaited and not thread.verdict.over and not is_excused(sys._getframe()):
+        thread.refuse(*OLD_THREAD)
+    return result
+
+
+def _restore(thread: SimThread, original: Any, lock: Any, state: tuple[int, int], /) -> None:
+    acquire(thread, original, lock)
+    for _ in range(index(state[0]) - 1):
+        _acquire[RLock](lock)
+
+
+def _ask(thread: SimThread, original: Any, subject: Any, /) -> Any:
+    thread.point()
+    thread.watched[subject] = partial(original, subject)
+    return original(subject)
+
+
+def _describe(thread: SimThread, lock: Any) -> str:
+    execution = thread.execution
+    if (label := execution.labels.get(lock)) is not None:
+        return label
+    holder, source = execution.holders.get(lock, (None, ""))
+    entry = execution.places.entry(thread.frame)
+    call = "" if entry is None else entry.f_code.co_qualname
+    name = _name_of(lock if entry is None else entry.f_locals.get("self", lock), thread)
+    if holder is thread and call:  # a condition's waiter locks its own lock, for a notifier to release
+        return f"{call} to return" + (f", on `{name}`" if name else "")
+    what = f"the lock `{name}`" if name else f"a lock in {call}" if call else "a lock"
+    if holder is None:
+        return f"{what}, which was taken before the search"
+    who = "it holds itself" if holder is thread else f"{holder.actor.name} holds"
+    return f"{what}, which {who}{' although it has ended' * holder.actor.done}{source and f' since {source}'}"
+
+
+def _name_of(value: object, thread: SimThread) -> str:
+    """As the line on which the thread waits could spell it."""
+    frame: FrameType | None = next(thread.execution.places.frames(thread.frame), None)
+    if frame is None:
+        return ""
+    names = frame.f_code.co_names
+    variables = {name: frame.f_globals[name] for name in names if name in frame.f_globals} | dict(
+        frame.f_locals
+    )
+    found = [name for name, each in variables.items() if each is value]
+    for name, each in variables.items():
+        attributes = object.__getattribute__(each, "__dict__") if type(each).__dictoffset__ else {}
+        found += [f"{name}.{key}" for key in names if attributes.get(key) is value]
+    return found[0] if found else ""
+
+
+def _own_queues(_: object) -> set[object]:
+    """Those on which no thread from before the search waits."""
+    return set()
+
+
+def _pools(execution: ExecutionState[SimThread]) -> dict[SimThread, Any]:
+    """A weak reference to each worker's pool. One that outlives the execution must not count on them."""
+    pools: dict[SimThread, Any] = {}
+
+    def forget_workers() -> None:
+        for thread, reference in pools.items():
+            if (pool := reference and reference()) is not None and not pool._shutdown:
+                pool._threads = {each for each in pool._threads if each.ident != thread.ident}
+                pool._idle_semaphore = threading.Semaphore(0)
+
+    execution.scheduler.on_teardown(forget_workers)
+    return pools
+
+
+def _put(thread: SimThread, original: Any, queue: Any, /, *args: Any, **kwargs: Any) -> None:
+    execution = thread.execution
+    if queue not in execution.part(_own_queues):
+        if used_by_other_thread(queue, execution.real_ids()) and not is_excused(sys._getframe()):
+            thread.refuse(*OLD_THREAD)
+        execution.part(_own_queues).add(queue)
+    thread.point()
+    original(queue, *args, **kwargs)
+    thread.moved_on()
+    execution.gate.changed()
+
+
+def _get(thread: SimThread, original: Any, queue: Any, /, block: Any = True, timeout: Any = None) -> Any:
+    if block and timeout is not None and timeout < 0:
+        raise ValueError("'timeout' must be a non-negative number")
+    caller, has_items = caller_frame(), partial(_size, queue)
+    if caller.f_globals.get("__name__") == "concurrent.futures.thread":
+        thread.idle = has_items
+        thread.execution.part(_pools)[thread] = caller.f_locals.get("executor_reference")
+    del caller
+    timeout_ms = ms_of(timeout) if block else 0
+    if thread.wait(thread.execution.gate, Wait(has_items, "an item in a SimpleQueue", timeout_ms)):
+        thread.moved_on()
+    elif timeout_ms == 0:
+        thread.polled(queue, has_items)
+    thread.idle = None
+    try:
+        return _get_nowait(queue)
+    finally:
+        thread.execution.gate.changed()
+
+
+_get_nowait = _queue.SimpleQueue.get_nowait
+
+
+def redirect_bound_methods(stack: ExitStack, of_tracers: set[object]) -> None:
+    """A method that was taken from a lock before the search, as each `Condition` does, bypasses its type.
+
+    A tracer in C takes its lock at any call, even inside the scheduler, so those locks are left alone.
+    """
+    kinds, objects = (Lock, RLock, _queue.SimpleQueue), gc.get_objects()
+    tracing = {kind for kind in set(map(type, objects)) if str(kind.__module__).startswith(TRACERS)}
+    parts = gc.get_referents(*[each for each in objects if type(each) in tracing]) if tracing else []
+    parts += gc.get_referents(*[part for part in parts if type(part) is dict])
+    of_tracers.update([part for part in parts if type(part) in kinds])
+    for method in [each for each in objects if type(each) in _METHOD_TYPES]:
+        owner: Any = getattr(method, "__self__", None)
+        if type(owner) in kinds and owner not in of_tracers and (type(owner), method.__name__) in HANDLERS:
+            stack.callback(Redirect(method, getattr(owner, method.__name__)).undo)
+
+
+_METHOD_TYPES: Any = (BuiltinMethodType, type(_queue.SimpleQueue().get))
+
+
+def free_all(holders: dict[Any, Any]) -> None:
+    """What an unwound thread held must not be held in the next execution."""
+    for lock in holders:
+        lock._at_fork_reinit()
+
+
+BOOKKEEPING_LOCKS = {
+    getattr(threading, name, None) for name in ("_active_limbo_lock", "_shutdown_locks_lock")
+}
+_nowait: Callable[..., Any] = lambda thread, original, queue: _get(thread, original, queue, False)  # noqa: E731
+HANDLERS = table(
+    *[(kind, "acquire acquire_lock __enter__", acquire) for kind in (Lock, RLock)],
+    *[(kind, "release release_lock __exit__ _release_save", release) for kind in (Lock, RLock)],
+    (RLock, "_acquire_restore", _restore),
+    (Lock, "locked locked_lock", _ask),
+    (_queue.SimpleQueue, "put put_nowait", _put),
+    (_queue.SimpleQueue, "get", _get),
+    (_queue.SimpleQueue, "get_nowait", _nowait),
+    (_queue.SimpleQueue, "empty qsize", _ask),
+)

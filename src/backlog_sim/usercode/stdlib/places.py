@@ -1,0 +1,89 @@
+"""Which code has scheduling points between its lines, and where in that code a thread is."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from types import FrameType
+
+_STDLIB = os.path.dirname(os.__file__) + os.sep
+_BOTTOM = "backlog_sim.engine.threads"
+"""An actor's stack begins there."""
+_HANDLING = frozenset([f"{__package__}.lines", f"{__package__}.locks", "backlog_sim.usercode.patching"])
+_INSTALLED = ("site-packages", "dist-packages")
+TOOLS = (
+    "_pytest",
+    "pytest",
+    "pluggy",
+    "coverage",
+    "pytest_cov",
+    "pytest_asyncio",
+    "freezegun",
+)
+TRACERS = ("coverage", "pydevd", "_pydev", "debugpy")
+_UNTRACED = (*TRACERS, "namedtuple_")
+
+
+class Places(dict[object, bool]):
+    """By the name of a module: whether it is the user's code, or an installed package's."""
+
+    def __init__(self, asked: Mapping[str, bool]) -> None:
+        self.asked = {**dict.fromkeys(TOOLS, False), **asked, "backlog_sim": False}
+        """By package or module."""
+
+    def is_theirs(self, frame: FrameType) -> bool:
+        theirs = self.get(frame.f_globals.get("__name__"))
+        return self.has_lines(frame.f_globals) if theirs is None else theirs
+
+    def has_lines(self, variables: Mapping[str, object]) -> bool:
+        """For the module with these globals."""
+        name = variables.get("__name__")
+        if name not in self:
+            module, path = str(name), str(variables.get("__file__"))
+            names = [module.rsplit(".", cut)[0] for cut in range(module.count(".") + 1)]
+            standard = path.startswith(_STDLIB) and not is_installed(path)
+            standard = standard or (path == "None" and names[-1] in sys.stdlib_module_names)
+            plain = not (standard or module.startswith(_UNTRACED))
+            self[name] = next((self.asked[name] for name in names if name in self.asked), plain)
+        return self[name]
+
+    def frames(self, frame: FrameType | None) -> Iterator[FrameType]:
+        """The user's frames in the stack of an actor, the innermost first."""
+        while frame is not None and (name := frame.f_globals.get("__name__")) != _BOTTOM:
+            if self[name] if name in self else self.has_lines(frame.f_globals):
+                yield frame
+            frame = frame.f_back
+
+    def source(self, frame: FrameType | None) -> str:
+        """`file.py:12`, and where the user's own code called it if that is in an installed package."""
+        frames = list(self.frames(frame))
+        own = next((each for each in frames if not is_installed(each.f_code.co_filename)), None)
+        if not frames:
+            return ""
+        return short(frames[0]) if own in (None, frames[0]) else f"{short(frames[0])} (from {short(own)})"
+
+    def entry(self, frame: FrameType | None) -> FrameType | None:
+        """The outermost frame of the library call that the user's code is in, such as `Queue.get`."""
+        found = None
+        while frame is not None and not self.is_theirs(frame):
+            if frame.f_code.co_qualname in ("Thread.run", "Thread._bootstrap_inner", "Scheduler._live"):
+                break
+            if not str(frame.f_globals.get("__name__")).startswith("backlog_sim"):
+                found = frame
+            frame = frame.f_back
+        return found
+
+
+def caller_frame() -> FrameType:
+    """Of the code that called the function which is being handled."""
+    frame = sys._getframe(3)
+    while frame.f_back is not None and frame.f_globals.get("__name__") in _HANDLING:
+        frame = frame.f_back
+    return frame
+
+
+def is_installed(path: str) -> bool:
+    return any(part in path for part in _INSTALLED)
+
+
+def short(frame: FrameType | None) -> str:
+    return "" if frame is None else f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"

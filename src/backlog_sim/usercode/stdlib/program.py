@@ -1,0 +1,125 @@
+"""What the executions of one search share with `stdlib=True`, and the patches that they run under."""
+
+import gc
+import inspect
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from backlog_sim.engine.executor import Execution
+from backlog_sim.engine.scheduler import Chooser, Scheduler
+from backlog_sim.engine.tasks import Abort
+from backlog_sim.harness.search import CheckedExecutor
+from backlog_sim.usercode.execution import UserExecution
+from backlog_sim.usercode.patching import intercept, intercepted, patched, thread_id
+from backlog_sim.usercode.settings import Settings
+from backlog_sim.usercode.stdlib import (
+    clock,
+    descriptors,
+    determinism,
+    files,
+    lines,
+    locks,
+    loops,
+    polling,
+    processes,
+    refusals,
+    signals,
+    sockets,
+    threads,
+)
+from backlog_sim.usercode.stdlib.execution import StdlibExecution
+from backlog_sim.usercode.stdlib.places import Places
+from backlog_sim.usercode.stdlib.state import SearchState
+from backlog_sim.usercode.watchdog import Watchdog
+from backlog_sim.usercode.world import Scripts, World
+
+_HANDLERS = clock.HANDLERS | lines.HANDLERS | loops.HANDLERS | signals.HANDLERS
+for _module in (descriptors, determinism, files, locks, polling, processes, sockets, threads):
+    _HANDLERS |= lines.without_tracing(_module.HANDLERS)
+
+
+class StdlibProgram(CheckedExecutor):
+    def __init__(self, function: Callable[..., object], settings: Settings, watchdog: Watchdog) -> None:
+        super().__init__(self._set_up)
+        places = Places(settings.lines or {})
+        self.state = SearchState(
+            settings,
+            _HANDLERS | refusals.handlers(),
+            places,
+            lines.Tracer(places),
+            signals.real_handlers(),
+            (os.getpid(), os.getpgid(0), os.getsid(0)),
+            watchdog.id,
+            self._prepare_for_concurrency,
+        )
+        self._concurrent = False
+        self._function = function
+        self._takes_world = _takes_an_argument(function)
+        self._watchdog = watchdog
+        self._scripts: Scripts = {}
+        self._stack = ExitStack()
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        with self._stack as stack:
+            if gc.isenabled():
+                stack.callback(gc.enable)
+                gc.disable()
+            stack.callback(self._collect)
+            stack.enter_context(patched(self.state.handlers))
+            determinism.install(stack)
+            stack.callback(self.state.tracer.close)
+            stack.callback(setattr, sys, "unraisablehook", hook := sys.unraisablehook)
+            sys.unraisablehook = lambda args: None if _comes_of_unwinding(args.exc_value) else hook(args)
+            yield
+
+    def _prepare_for_concurrency(self) -> None:
+        """This takes some milliseconds, which a test with one thread is spared."""
+        if not self._concurrent:
+            self._concurrent = True
+            locks.redirect_bound_methods(self._stack, self.state.tracers_locks)
+
+    def execute(self, chooser: Chooser, tracking: bool = False) -> tuple[Execution, Scheduler]:
+        self._collect()
+        restore = intercept({}, None)
+        try:
+            return super().execute(chooser)
+        finally:
+            restore()
+            self._watchdog.execution = None
+
+    def _collect(self) -> None:
+        """Finalizers of earlier executions run now, in silence: what they would act on is gone."""
+        if self._concurrent or self.executions > 1:
+            hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    gc.collect((not self.executions % 10) + (not self.executions % 2000))
+            finally:
+                sys.unraisablehook = hook
+
+    def _call(self, execution: UserExecution) -> object:
+        if not self._takes_world:
+            return self._function()
+        return self._function(World(execution, self.state.settings, self._scripts))
+
+    def _set_up(self, scheduler: Scheduler) -> None:
+        self._watchdog.execution = StdlibExecution(scheduler, self.state, self._call)
+
+
+def _takes_an_argument(function: Callable[..., object]) -> bool:
+    try:
+        inspect.signature(function).bind(None)
+    except (TypeError, ValueError):
+        return False
+    parameter = next(iter(inspect.signature(function).parameters.values()))
+    return parameter.default is parameter.empty and parameter.kind is not parameter.VAR_POSITIONAL
+
+
+def _comes_of_unwinding(error: BaseException | None) -> bool:
+    thread: Any = intercepted.get(thread_id(), (None, None))[1]
+    return isinstance(error, Abort) or (thread is not None and thread.verdict.over)

@@ -1,0 +1,176 @@
+"""The search with `stdlib=True`: how it spends its budget, what a pass may claim, and what a failure is."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+from backlog_sim.engine import search as engine
+from backlog_sim.engine.anchored import simplify
+from backlog_sim.engine.bounded import BoundedSearch
+from backlog_sim.engine.executor import Execution
+from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.interrupts import heeding_interrupts
+from backlog_sim.engine.replay import follow
+from backlog_sim.engine.sample import PctSearch, RandomSearch
+from backlog_sim.engine.search import Findings, Plan
+from backlog_sim.engine.shards import split
+from backlog_sim.engine.shrink import Counterexample, fails_alike
+from backlog_sim.usercode.report import Examination, unreached
+from backlog_sim.usercode.settings import Settings
+from backlog_sim.usercode.stdlib.program import StdlibProgram
+from backlog_sim.usercode.watchdog import Stuck, Watchdog
+
+WORK_BUDGET = 2_500_000
+"""About as many microseconds, unless `max_executions` is given."""
+SHRINK_WORK = 1_500_000
+MOST_SECONDS = 20.0
+"""The budget does not see time spent in C or in the standard library, so this stands behind it."""
+MOST_NOTES = 10
+HEAD_START = 300
+"""Executions that go to the systematic search before a sample gets every other one."""
+_KEPT_STATE = (
+    "Something other than the schedule decides it, such as state that is kept between executions. "
+    "Make all state inside the test, or in function-scoped fixtures."
+)
+
+
+class StdlibSearch:
+    def __init__(self, program: StdlibProgram, plan: Plan) -> None:
+        self.sampled = 0
+        self._program = program
+        self._plan = plan
+        self._bounded: BoundedSearch | None = None
+        self._plain_passed = False
+        self._out_of_time = False
+        self._seconds = program.state.settings.max_seconds or (
+            None if program.state.settings.max_executions else MOST_SECONDS
+        )
+
+    def run(self, progress: Callable[[int], object] | None) -> Findings:
+        program, plan = self._program, self._plan
+        with program.installed(), heeding_interrupts():
+            program.state.verbose = True  # a failure of the first execution may never come again
+            if plan.replay is not None:
+                return engine.replay(program, plan.replay)
+            found = engine.gather(self._executions(), progress, self._explain)
+        bounded = self._bounded
+        found.exhaustive = bounded is not None and bounded.done and found.counterexample is None
+        if bounded is not None and bounded.diverged:
+            program.state.limits[f"{bounded.diverged:,} schedules did not repeat. {_KEPT_STATE}"] = None
+        return found
+
+    def covered(self, found: Findings) -> str:
+        """In words, for a search that passed."""
+        bounded, limited = self._bounded, " that was offered" * bool(self._program.state.limits)
+        if self._plan.replay is not None:
+            return "one schedule, replayed"
+        if found.exhaustive:
+            return f"every schedule{limited}"
+        parts = [f"{self.sampled:,} sampled"] * bool(self.sampled)
+        if bounded is not None:
+            most = bounded.bound
+            bound = f"up to {most} preemption{'s' * (most != 1)}" if most else "no preemption"
+            count = f"the {found.executions - self.sampled:,} simplest schedules"
+            parts.insert(0, f"every schedule{limited} with {bound} (among {count})" if most >= 0 else count)
+        return ", and ".join(parts) + (f", until {self._seconds:g} s were up" if self._out_of_time else "")
+
+    def _executions(self) -> Iterator[Execution]:
+        program, plan, started = self._program, self._plan, time.monotonic()
+        if plan.try_first is not None:
+            execution = follow(program, plan.try_first, lenient=True)[0]
+            if execution.failure is not None:
+                yield execution
+        prefixes = [()] if plan.shard is None else split(program, *plan.shard)
+        seed = plan.seed if plan.shard is None else f"{plan.seed} {plan.shard}"
+        sample = iter((RandomSearch if plan.strategy == "random" else PctSearch)(program, seed, prefixes))
+        bounded = self._bounded = BoundedSearch(program, prefixes) if plan.strategy == "exhaustive" else None
+        systematic = iter(bounded or ())
+        for count in range(plan.max_executions):
+            if not prefixes or (bounded is not None and bounded.done):
+                return
+            late = count >= HEAD_START or program.state.work > WORK_BUDGET // 4
+            samples = bounded is None or (plan.sample and late and count > 2 and count % 2)
+            self.sampled += bool(samples)
+            execution = next(sample if samples else systematic)
+            program.state.verbose = False
+            self._plain_passed |= not (count or samples or plan.shard or execution.failure)
+            yield execution
+            if not execution.choices and bounded is None:  # there is no other schedule
+                return
+            if program.state.settings.max_executions is None and program.state.work > WORK_BUDGET:
+                return
+            if self._seconds is not None and time.monotonic() - started > self._seconds:
+                self._out_of_time = True
+                return
+
+    def _explain(self, failing: Execution) -> Counterexample:
+        program, failure = self._program, failing.failure
+        assert failure is not None
+        as_found = Counterexample(failing, dict(enumerate(failing.choices)), 0, False)
+        budget = max(SHRINK_WORK * program.executions // max(program.state.work, 1), 10)
+        if failure.kind == "livelock":
+            return as_found
+        if self._plain_passed and fails_alike(follow(program, {})[0], failing):
+            message = f"it cannot be run twice: a schedule that passed now fails, as {failure.message}"
+            diverged = replace(failure, kind="diverged", message=message, details=(_KEPT_STATE,))
+            return Counterexample(failing._replace(failure=diverged, log=[]), {}, 0, False)
+        if (simplest := simplify(program, failing, budget)) is None:
+            once = replace(failure, details=(*failure.details, f"It did not fail so again. {_KEPT_STATE}"))
+            return as_found._replace(execution=failing._replace(failure=once))
+        follower, bounded = simplest[1], self._bounded
+        if follower.preemptions and (bounded is None or bounded.bound < follower.preemptions - 1):
+            bounded = BoundedSearch(program)
+            for execution in islice(bounded, budget):
+                other = simplify(program, execution, 20) if fails_alike(execution, failing) else None
+                if other is not None and other[1].preemptions < follower.preemptions:
+                    follower = other[1]
+                if bounded.bound >= follower.preemptions - 1:
+                    break
+        fewest = (
+            bounded is not None and bounded.bound >= follower.preemptions - 1 and not program.state.limits
+        )
+        program.state.verbose = True
+        shown = engine.replay(program, follower.deviations).counterexample
+        if shown is None or not fails_alike(shown.execution, failing):
+            return as_found
+        return shown._replace(fewest=fewest and not self._plan.shard)
+
+
+def examine_unmodified(
+    function: Callable[..., object], settings: Settings, plan: Plan, progress: Callable[[int], object] | None
+) -> Examination:
+    started = time.perf_counter()
+    with Watchdog(settings.stuck_after) as watchdog:
+        program = StdlibProgram(function, settings, watchdog)
+        search = StdlibSearch(program, plan)
+        try:
+            found = search.run(progress)
+        except Stuck as stuck:
+            found = stuck.findings(program.executions)
+    covered, failure = search.covered(found), None
+    if found.counterexample is not None:
+        failure = found.counterexample.execution.failure
+    elif plan.replay is None and plan.strategy == "exhaustive" and not (found.exhaustive or plan.sample):
+        failure = _out_of_budget(covered)
+    elif plan.replay is None and plan.shard is None:
+        failure = unreached(found.marks, settings.faults if found.exhaustive else ())
+    return Examination(
+        found.executions,
+        found.exhaustive and not program.state.limits,
+        time.perf_counter() - started,
+        frozenset(found.outcomes),
+        frozenset(found.marks),
+        failure,
+        found.counterexample,
+        covered=covered,
+        notes=(
+            *list(program.state.notes)[:MOST_NOTES],
+            *list(() if failure else program.state.limits)[:MOST_NOTES],
+        ),
+    )
+
+
+def _out_of_budget(covered: str) -> Failure:
+    advice = "Raise `max_executions`, or accept a sample by leaving out `sample=False`."
+    return Failure("budget", f"the search is not done: it covered {covered}", details=(advice,))

@@ -1,0 +1,280 @@
+"""One thread of the code under test: its scheduling points, its waits, and the time that its work takes."""
+
+import sys
+from collections.abc import Callable
+from inspect import CO_COROUTINE
+from itertools import islice
+from types import FrameType
+from typing import Any, NoReturn, TypeVar
+
+from backlog_sim.engine.events import Event
+from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.tasks import Abort, Actor
+from backlog_sim.engine.waiting import Gate, Wait
+from backlog_sim.simos.calls import Syscall, never
+from backlog_sim.simos.process import Process
+from backlog_sim.usercode.sources import stack_of
+from backlog_sim.usercode.stdlib.places import short
+from backlog_sim.usercode.stdlib.spinning import MOST_CALLERS, loop_heads, visible_state
+from backlog_sim.usercode.stdlib.state import ExecutionState
+
+T = TypeVar("T")
+LINE_NS, CLOCK_READ_NS, POLL_NS = 100, 10_000, 25_000
+"""What work is taken to cost. A thread that does 1 ms of it without blocking sleeps for that 1 ms."""
+HOT_VISITS = 32
+"""Past this many visits by one thread, a line is a scheduling point only once in as many."""
+FREE_ROUNDS, MOST_ROUNDS = 20, 20_000
+"""How often a loop that seems to spin is run before time moves, and before it counts as stuck."""
+STUBBORN_ABORTS, MOST_ABORTS = 10, 200
+"""A thread that has caught the first many is aborted at every line too. After the second it is left."""
+
+
+class Loop:
+    """What is known of one `while` loop since its thread last blocked or moved data."""
+
+    __slots__ = ("idle_rounds", "rounds", "state", "waited_ms")
+
+    def __init__(self) -> None:
+        self.rounds = self.idle_rounds = self.waited_ms = 0
+        self.state: object = None
+
+
+class SimThread:
+    def __init__(
+        self, execution: "ExecutionState[SimThread]", actor: Actor, process: Process, ident: int
+    ) -> None:
+        self.execution: ExecutionState[SimThread] = execution
+        self.scheduler = execution.scheduler
+        self.verdict = execution.scheduler.verdict
+        self.actor = actor
+        self.process = process
+        self.ident = ident
+        """What `get_ident` gives it."""
+        self.real_id = 0
+        self.muted = 0
+        """While positive, it has no scheduling points but where it must block."""
+        self.daemon = True
+        """The execution does not wait for it."""
+        self.idle: Callable[[], object] | None = None
+        """For a pool's worker that waits for work: whether some has come."""
+        self.aborts = 0
+        self.signals: list[Callable[[], object]] = []
+        """Handlers that it has yet to run."""
+        self.tracer: Any = None
+        """The trace function that others have set for it."""
+        self.frame: FrameType | None = None
+        """Where it is blocked."""
+        self.watched: dict[object, Callable[[], object]] = {}
+        """What its fruitless polls looked at, in this round of a loop."""
+        self._work_ns = 0
+        self._visits: dict[tuple[int, int], int] = {}
+        self._loops: dict[tuple[int, int], Loop] = {}
+
+    # Scheduling points
+
+    def point(self, minor: bool = False) -> None:
+        """Lets any other task run first."""
+        if self.muted or self.verdict.over:
+            return
+        actor = self.actor
+        actor.progress += 1
+        if self.execution.verbose and not minor:
+            self.log_place(sys._getframe())
+        if not self._is_alone():
+            actor.minor = minor
+            self._schedule(self.scheduler.point)
+        actor.fresh = actor.minor = False
+        while self.signals:
+            self.signals.pop(0)()
+
+    def wait(self, gate: Gate, wait: Wait) -> bool:
+        """A scheduling point that lasts until the condition holds. False if the time ran out."""
+        holds, what, timeout_ms = wait
+        if self.muted or self.verdict.over:
+            if holds() or timeout_ms == 0:
+                return bool(holds())
+            if self.verdict.over or self.actor.done:
+                self.abort()
+        if self._is_alone() and not self.signals and (timeout_ms == 0 or holds()):
+            self.point()
+            return bool(holds())
+        clock = self.scheduler.clock
+        deadline_ms = clock.now_ms + (timeout_ms or 0)
+        while True:
+            self.actor.progress += 1
+            self.frame = sys._getframe(1)
+            if timeout_ms != 0 and not holds():
+                self._work_ns = 0
+                if self.actor not in self.execution.pacing.parked:
+                    self.moved_on()
+                if self.execution.verbose:
+                    self.note(f"waits for {what if isinstance(what, str) else what()}", "wait")
+            elif self.execution.verbose:
+                self.log_place(self.frame)
+            if self is self.execution.main or not self.process.is_host:
+                wait = Wait(lambda: self.signals or holds(), what, timeout_ms)
+            self._schedule(gate.wait, wait)
+            self.frame = None
+            if self.verdict.over and not (holds() or timeout_ms == 0):
+                self.abort()
+            if not self.signals:
+                return bool(holds())
+            while self.signals:  # as PEP 475 has it, the call goes on unless the handler raises
+                self.signals.pop(0)()
+            timeout_ms = timeout_ms and max(deadline_ms - clock.now_ms, 0)
+
+    def call(self, syscall: Syscall[T]) -> T:
+        """Makes a call on the simulated system that may block."""
+        gate = self.execution.system.gate
+        try:
+            while True:
+                self.wait(gate, next(syscall))
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+        finally:
+            syscall.close()
+
+    def sleep(self, ms: int) -> None:
+        self.wait(self.execution.gate, Wait(never, f"{ms:,} ms to pass", ms))
+
+    def park(self, holds: Callable[[], object], what: str, timeout_ms: int | None, when_idle: bool) -> None:
+        """Waits for what no gate hears of."""
+        parked = self.execution.pacing.parked
+        parked[self.actor] = holds, when_idle
+        try:
+            self.wait(self.execution.park_gate, Wait(holds, what, timeout_ms))
+        finally:
+            parked.pop(self.actor, None)
+
+    def _is_alone(self) -> bool:
+        """Whether a scheduling point would offer no choice."""
+        pacing = self.execution.pacing
+        return self.scheduler.ready == self.actor.bit and not (
+            pacing.parked or pacing.guests or pacing.may_lag()
+        )
+
+    def _schedule(self, call: Callable[..., object], *args: object) -> None:
+        self.muted += 1  # a finalizer may run inside the scheduler
+        try:
+            call(*args)
+        except Abort:
+            pass  # see `abort`
+        finally:
+            self.muted -= 1
+
+    # Lines and loops
+
+    def line(self, frame: FrameType, number: int) -> None:
+        """It is about to run a line of the user's code."""
+        execution = self.execution
+        if self.verdict.over and self.aborts > STUBBORN_ABORTS:
+            self.abort()
+        code = frame.f_code
+        key = id(code), number
+        execution.lines += 1
+        if execution.verbose:
+            self.log_place(frame)
+        known = execution.search.heads
+        heads = (known.get(key[0]) or known.setdefault(key[0], (code, loop_heads(code))))[1]
+        if number in heads:
+            self._begin_round(frame, key, heads[number])
+        self.spend(LINE_NS)
+        visits = self._visits[key] = self._visits.get(key, 0) + 1
+        if visits <= HOT_VISITS or not visits % HOT_VISITS or self.signals:
+            self.point(minor=True)
+        elif self.scheduler.ready != self.actor.bit:
+            execution.limit(f"{short(frame)} ran many times, and not each time was a switch tried there")
+
+    def spend(self, ns: int) -> None:
+        self._work_ns += ns
+        if self._work_ns >= 1_000_000 and not self.muted:
+            if self.scheduler.ready != self.actor.bit:
+                self.execution.limit(f"{self.actor.name} worked for long, and was made to let others run")
+            self.execution.check_length()
+            loops, self._loops = self._loops, {}
+            self.sleep(1)
+            self._loops = loops
+
+    def polled(self, what: object = None, look: Callable[[], object] | None = None) -> None:
+        """A call has found nothing. `look` gives what it depends on: by default, the simulated system."""
+        pacing = self.execution.pacing
+        self.watched[what] = look or (lambda: pacing.changes)
+        self.spend(POLL_NS)
+
+    def moved_on(self) -> None:
+        """It has done something that a loop which only waits would not."""
+        self._loops.clear()
+        self.execution.pacing.changes += 1
+
+    def _begin_round(self, frame: FrameType, key: tuple[int, int], is_while: bool) -> None:
+        if frame.f_code.co_flags & CO_COROUTINE and key not in self._loops:
+            self._loops.clear()  # one task's loop says nothing while another task's goes on
+        if not is_while or self.verdict.over:
+            return
+        loop = self._loops.get(key) or self._loops.setdefault(key, Loop())
+        loop.rounds += 1
+        watched, self.watched = self.watched, {}
+        if loop.rounds > 8 and loop.rounds % 64 > 1:  # a loop that works is looked at only now and then
+            return
+        frames = list(islice(self.execution.places.frames(frame), MOST_CALLERS))
+        timed = "clock" in watched
+
+        def look() -> object:
+            state = visible_state(frames, not timed)
+            return state and (state, [each() for each in watched.values()])
+
+        before, loop.state = loop.state, look()
+        self.execution.unconfirmed.pop(self, None)
+        if loop.state is None or loop.state != before:
+            return
+        loop.rounds, state = 1, loop.state
+        loop.idle_rounds += 1
+        self._visits.clear()
+        free = not timed and (loop.idle_rounds <= FREE_ROUNDS or self.scheduler.clock.next_ms() is None)
+        stuck = loop.idle_rounds > MOST_ROUNDS
+        # Its sleeps grow, so that it comes through a long wait in few rounds and overshoots it by little.
+        ms = None if free or stuck else max(1, loop.waited_ms // (25 if timed else 2))
+        loop.waited_ms += ms or 0
+        self.park(lambda: look() != state, "a change that would end its loop", ms, free and not stuck)
+        if look() == state and not timed:
+            self.execution.unconfirmed[self] = short(frame)
+        self.actor.fresh = True
+
+    # The timeline
+
+    def log_place(self, frame: FrameType | None) -> None:
+        self.execution.log_place(self, next(self.execution.places.frames(frame), None))
+
+    def note(self, text: str, about: str = "") -> None:
+        """Callers that must first work the text out check `execution.verbose`."""
+        if self.execution.verbose and not self.verdict.over:
+            self.log_place(sys._getframe())
+            self.scheduler.log.append(Event("note", self.actor.name, about, text))
+
+    # Ending
+
+    def refuse(self, did: str, advice: str) -> NoReturn:
+        """Fails the execution, for something that is not simulated."""
+        frame = sys._getframe()
+        self.note("leaves the simulation")
+        message = f"{self.actor.name} {did}, which is not simulated"
+        if source := self.execution.places.source(frame):
+            message = f"{source}: {message}"
+        self.fail(Failure("unsupported", message, details=(advice, stack_of(frame)), cause=did))
+
+    def fail(self, failure: Failure) -> NoReturn:
+        self.verdict.fail(failure)
+        self.abort()
+
+    def abort(self) -> NoReturn:
+        """Once the execution is over, a thread runs on until it would block, and is unwound from there.
+
+        An exception between two lines could strike as a `with` block or a `finally` begins to clean up.
+        """
+        self.aborts += 1
+        if self.aborts > MOST_ABORTS and self is not self.execution.main:
+            self.execution.abandon()
+        if self.aborts > STUBBORN_ABORTS:
+            self.execution.tracer.follow(self)
+        raise Abort

@@ -1,0 +1,127 @@
+"""What the handlers share: the state of one search, and of one execution in it."""
+
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from random import Random
+from types import CodeType, FrameType
+from typing import Any, Generic, TypeVar
+
+from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.scheduler import Scheduler
+from backlog_sim.engine.tasks import Actor
+from backlog_sim.engine.waiting import Gate
+from backlog_sim.simos.process import Process
+from backlog_sim.simos.system import System
+from backlog_sim.usercode.execution import UserExecution
+from backlog_sim.usercode.patching import Handler, Target
+from backlog_sim.usercode.settings import Settings
+from backlog_sim.usercode.stdlib.pacing import Pacing
+from backlog_sim.usercode.stdlib.places import Places
+
+Thread = TypeVar("Thread")
+Part = TypeVar("Part")
+
+
+@dataclass
+class SearchState:
+    settings: Settings
+    handlers: dict[Target, Handler]
+    places: Places
+    tracer: Any
+    """See `lines.Tracer`."""
+    real_handlers: dict[int, Any]
+    """Of signals, as the search began."""
+    host_ids: tuple[int, int, int]
+    """The real pid, process group and session."""
+    watchdog_id: int
+    prepare_for_concurrency: Callable[[], None]
+    verbose: bool = False
+    """Whether the log gets every line and wait. Only an execution that may be shown needs that."""
+    work: int = 0
+    """What the executions so far have cost, in the units of the budget."""
+    notes: dict[str, None] = field(default_factory=dict)
+    limits: dict[str, None] = field(default_factory=dict)
+    """Why some schedules were left out."""
+    heads: dict[int, tuple[CodeType, dict[int, bool]]] = field(default_factory=dict)
+    """The heads of loops, by the id of their code."""
+    locked_before: set[object] = field(default_factory=set)
+    tracers_locks: set[object] = field(default_factory=set)
+
+
+class ExecutionState(UserExecution, ABC, Generic[Thread]):
+    system: System
+    main: Thread
+    if_blocked = "It may wait on a pipe from before the search, a file lock, or a call in C."
+    locates_waits = True
+
+    def __init__(self, scheduler: Scheduler, search: SearchState) -> None:
+        super().__init__(scheduler, search.settings.step_limit, None)
+        self.search = search
+        self.places, self.tracer, self.verbose = search.places, search.tracer, search.verbose
+        self.concurrent = False
+        """Whether there has been a second thread, a process or an alarm. Lines count only from then on."""
+        self.lines = self.clock_reads = 0
+        self.pacing = Pacing(scheduler, search.settings.max_lag_ms, self.deadlock)
+        self.gate, self.park_gate = Gate(scheduler), Gate(scheduler)
+        self.system = System(scheduler, *search.host_ids)
+        self.threads: dict[Actor, Thread] = {}
+        self.holders: dict[Any, tuple[Thread, str]] = {}
+        """Of each lock that is held, with the line that took it."""
+        self.labels: dict[object, str] = {}
+        """What waiting for one of our own locks means."""
+        self.quiet_locks: set[object] = set()
+        """Taking one of these while it is free is no scheduling point."""
+        self.unconfirmed: dict[Thread, str] = {}
+        """Loops that were taken to spin, and have not come round again since."""
+        self._parts: dict[Any, Any] = {}
+        self._made: list[weakref.ref[Any]] = []
+
+    @cached_property
+    def random(self) -> Random:
+        return Random(0)
+
+    def part(self, kind: Callable[[Any], Part]) -> Part:
+        """The state that one module keeps for this execution. It is made on first use, from the execution."""
+        part: Part | None = self._parts.get(kind)
+        if part is None:
+            part = self._parts[kind] = kind(self)
+        return part
+
+    def limit(self, why: str) -> None:
+        """Some schedules are left out, so the search is not exhaustive."""
+        if not self.scheduler.verdict.over:
+            self.search.limits[why] = None
+
+    def made(self, value: object) -> None:
+        """Keeps track of what must be looked at, or made harmless, when the execution ends."""
+        self._made.append(weakref.ref(value))
+
+    def alive(self, kind: Any) -> list[Any]:
+        """Of what was `made`."""
+        return [value for reference in self._made if isinstance(value := reference(), kind)]
+
+    @abstractmethod
+    def add_thread(self, name: str, body: Callable[[], object], process: Process) -> Thread: ...
+
+    @abstractmethod
+    def go_concurrent(self) -> None: ...
+
+    @abstractmethod
+    def real_ids(self) -> list[int]:
+        """Of the real threads that belong to the search."""
+
+    @abstractmethod
+    def log_place(self, thread: Thread, frame: FrameType | None) -> None: ...
+
+    @abstractmethod
+    def crashed(self, thread: Thread, error: BaseException, who: str = "", then: str = "") -> None: ...
+
+    @abstractmethod
+    def check_length(self, _: object = None) -> None:
+        """Fails an execution that is past `max_steps`."""
+
+    @abstractmethod
+    def deadlock(self) -> Failure: ...
