@@ -8,6 +8,7 @@ type is made writable for a moment. Both depend on CPython's object layout, whic
 import _thread
 import ctypes
 import gc
+import os
 import types
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -19,6 +20,7 @@ Handler = Callable[..., Any]
 """Takes the thread's context, the real function, and then the arguments of the call."""
 
 _POINTER = ctypes.sizeof(ctypes.c_void_p)
+_SUPPORTS = (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids)
 _IMMUTABLE_TYPE = 1 << 8
 _SHARED_TYPE = 1 << 1
 """One that all interpreters share, and that has a dict in each."""
@@ -87,9 +89,15 @@ class Redirect:
         ctypes.pythonapi.Py_DecRef(ctypes.py_object(self._kept[1]))
 
     def _write(self, method: int, self_: int, vectorcall: int | None) -> None:
-        old = self._fields
+        old, function = self._fields, self._kept[0]
+        # Its hash changes, and `os` keeps its functions in sets to say what each supports.
+        sets = [each for each in _SUPPORTS if function in each]
+        for each in sets:
+            each.remove(function)
         # In one assignment, since another thread may call it at any moment.
         ctypes.pointer(old)[0] = _Builtin(method, self_, old.module, old.weakrefs, vectorcall)
+        for each in sets:
+            each.add(function)
 
 
 def guard_for_good(function: Any, check: Callable[..., None]) -> None:

@@ -55,6 +55,10 @@ class StdlibExecution(ExecutionState[SimThread]):
         super().__init__(scheduler, search)
         settings, self._call = search.settings, call
         self.pacing.on_step.append(self.check_length)
+        self._ready = 0
+        """Who could run when a line was last logged."""
+        if self.verbose:
+            self.pacing.on_step.append(lambda _: setattr(self, "_ready", scheduler.ready))
         self.system.on_host_signal = lambda number: self.part(Signals).deliver(number)
         self.system.on_unsupported = self._unsupported
         self.quiet_locks |= locks.BOOKKEEPING_LOCKS
@@ -160,10 +164,21 @@ class StdlibExecution(ExecutionState[SimThread]):
     # What is reported
 
     def log_place(self, thread: SimThread, frame: FrameType | None) -> None:
+        if self.scheduler.verdict.over:
+            return
         log, name = self.scheduler.log, thread.actor.name
+        while (
+            frame is not None
+            and frame.f_code.co_filename == "<string>"
+            and frame.f_code.co_name.startswith("__")
+        ):
+            frame = next(self.places.frames(frame.f_back), None)  # a dataclass's methods have no source
+        woken, self._ready = self.scheduler.ready & ~self._ready, self.scheduler.ready
+        if names := [actor.name for actor in self.threads if actor.bit & woken and actor.progress]:
+            log.append(Event("note", name, "", f"wakes {', '.join(names)}"))
         task = loops.task_name()
         place = name, frame and frame.f_code, frame and frame.f_lineno, self.lines, task
-        if place != self._latest_place and not self.scheduler.verdict.over:
+        if place != self._latest_place:
             self._latest_place = place
             log.append(Event("task", name, "", task))
             log.append(Event("step", name, frame.f_code.co_filename if frame else "", short(frame)))

@@ -9,6 +9,7 @@ _STDLIB = os.path.dirname(os.__file__) + os.sep
 _BOTTOM = "backlog_sim.engine.threads"
 """An actor's stack begins there."""
 _HANDLING = frozenset([f"{__package__}.lines", f"{__package__}.locks", "backlog_sim.usercode.patching"])
+_STARTS = ("Thread.run", "Timer.run", "Thread._bootstrap_inner", "_worker", "Scheduler._live")
 _INSTALLED = ("site-packages", "dist-packages")
 TOOLS = (
     "_pytest",
@@ -65,7 +66,7 @@ class Places(dict[object, bool]):
         """The outermost frame of the library call that the user's code is in, such as `Queue.get`."""
         found = None
         while frame is not None and not self.is_theirs(frame):
-            if frame.f_code.co_qualname in ("Thread.run", "Thread._bootstrap_inner", "Scheduler._live"):
+            if frame.f_code.co_qualname in _STARTS:
                 break
             if not str(frame.f_globals.get("__name__")).startswith("backlog_sim"):
                 found = frame

@@ -26,6 +26,7 @@ from backlog_sim.usercode.stdlib import (
     loops,
     polling,
     processes,
+    procfs,
     refusals,
     signals,
     sockets,
@@ -38,7 +39,7 @@ from backlog_sim.usercode.watchdog import Watchdog
 from backlog_sim.usercode.world import Scripts, World
 
 _HANDLERS = clock.HANDLERS | lines.HANDLERS | loops.HANDLERS | signals.HANDLERS
-for _module in (descriptors, determinism, files, locks, polling, processes, sockets, threads):
+for _module in (descriptors, determinism, files, locks, polling, processes, procfs, sockets, threads):
     _HANDLERS |= lines.without_tracing(_module.HANDLERS)
 
 
