@@ -49,6 +49,7 @@ def explore(
     max_seconds: float | None = Settings.max_seconds,
     lines: Mapping[str, bool] | None = Settings.lines,
     fail_on_leftovers: bool = Settings.fail_on_leftovers,
+    record: bool | Sequence[str] = Settings.record,
 ) -> Report:
     """Calls `function(world)` once for each schedule. A failure raises an AssertionError."""
     options = {name: value for name, value in locals().items() if name != "function"}

@@ -32,6 +32,7 @@ class Settings:
     max_seconds: float | None = None
     lines: Mapping[str, bool] | None = None
     fail_on_leftovers: bool = False
+    record: bool | Sequence[str] = False
 
     def __post_init__(self) -> None:
         for name, words in (("strategy", get_args(Strategy)), ("ties", get_args(Ties))):
@@ -51,7 +52,9 @@ class Settings:
             (type(k), type(v)) == (str, bool) for k, v in lines.items()
         )
         self._require("lines", valid, "a dict of modules, each with True or False")
-        for name in ("max_lag_ms", "max_seconds", "lines", "fail_on_leftovers"):
+        names = isinstance(self.record, list | tuple) and all(type(name) is str for name in self.record)
+        self._require("record", names or type(self.record) is bool, "True, False or a list of programs")
+        for name in ("max_lag_ms", "max_seconds", "lines", "fail_on_leftovers", "record"):
             if not self.stdlib and getattr(self, name) != getattr(Settings, name):
                 raise ValueError(f"`{name}` goes only with `stdlib=True`")
         self._require("seed", self.seed is None or type(self.seed) is int, "a whole number")
