@@ -16,7 +16,7 @@ from backlog import Backlog, BacklogError, Command
 from backlog.aio import AsyncBacklog
 from backlog_sim import explore, pytest_plugin
 from backlog_sim.cli import main
-from backlog_sim.pytest_plugin.worlds import ARGUMENTS
+from backlog_sim.pytest_plugin.marker import ARGUMENTS
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 ROOT = Path(__file__).parents[1]

@@ -6,6 +6,7 @@ The rest is imported when a run first meets a scenario file or a search.
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,6 +38,15 @@ _OPTIONS = (
     ("adapter-timeout", "SECONDS", "how long that implementation may take to answer"),
     ("known-failures", "FILE", "the cases that this implementation is known to fail"),
     ("defect", "NAME", "run scenario files against a table with this seeded defect"),
+    ("max-seconds", "SECONDS", "with stdlib: end each test's search after this long"),
+    ("total-seconds", "SECONDS", "with stdlib: once the run has taken this long, try only plain schedules"),
+    ("max-lag-ms", "N", "with stdlib: how long runnable work may be held up while time moves"),
+    ("json", "FILE", "with stdlib: write what became of each test there"),
+)
+_SWITCHES = (
+    ("bundled", "run the bundled scenarios too"),
+    ("stdlib", "explore every test, with the standard library simulated"),
+    ("record", "with stdlib: run each unknown program once for real, and replay what it did"),
 )
 
 
@@ -47,7 +57,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(
             f"--backlog-{name}", metavar=metavar, type=kind, choices=_CHOICES.get(name), help=purpose
         )
-    group.addoption("--backlog-bundled", action="store_true", help="run the bundled scenarios too")
+    for name, purpose in _SWITCHES:
+        group.addoption(f"--backlog-{name}", action="store_true", help=purpose)
     parser.addini("backlog_scenarios", "folders in which every YAML file is a scenario", type="paths")
 
 
@@ -65,6 +76,7 @@ class LazyLoader:
         """What an xdist controller gave this worker."""
         seed = self.from_controller.get("seed", config.option.backlog_seed)
         self.seed: int = int.from_bytes(os.urandom(4)) if seed is None else seed
+        self.started = time.monotonic()
         self.folders: list[Path] = []
         self.item: pytest.Item | None = None
         self._plugin: Plugin | None = None
@@ -75,7 +87,7 @@ class LazyLoader:
             from backlog_sim.pytest_plugin.plugin import Plugin
             from backlog_sim.pytest_plugin.results import ResultCollector
 
-            self._plugin = Plugin(self.config, self.seed, self.from_controller)
+            self._plugin = Plugin(self.config, self.seed, self.from_controller, self.started)
             if not self.from_controller:
                 self._collector = ResultCollector(self.config, self._plugin.options)
                 self.config.pluginmanager.register(self._collector, "backlog_sim.results")
@@ -97,6 +109,8 @@ class LazyLoader:
             self.config.args.append(str(_bundled()))
         if any(self.config.getoption(f"--backlog-{name}") is not None for name, _, _ in _OPTIONS[1:]):
             self.load()  # a bad option is refused before anything runs
+        if self.config.option.backlog_stdlib:
+            self.load()
         hooks.examiners.append(self._examine)
         self.config.add_cleanup(lambda: hooks.examiners.remove(self._examine))
 
@@ -134,13 +148,19 @@ class LazyLoader:
     @pytest.hookimpl(wrapper=True)
     def pytest_pycollect_makeitem(self) -> Generator[None, Any, Any]:
         made = yield
-        if isinstance(made, list) and any(map(_concerns_us, made)):
+        splits_all = self.config.option.backlog_stdlib and self.config.option.backlog_shards
+        if isinstance(made, list) and (splits_all or any(map(_concerns_us, made))):
             return self.load().collect_tests(made)
         return made
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
         self.item = item
+        # Not at collection, where no hook is shown the methods of a `unittest.TestCase`.
+        if self.config.option.backlog_stdlib or any(
+            "stdlib" in m.kwargs for m in item.iter_markers("backlog")
+        ):
+            self.load().expect_stdlib()
 
     def pytest_runtest_logfinish(self) -> None:
         self.item = None

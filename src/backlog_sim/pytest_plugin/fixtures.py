@@ -3,7 +3,7 @@
 pytest has no public way to do that, nor to copy a test, so all use of its insides is in this file.
 """
 
-import shutil
+import warnings
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +12,9 @@ from typing import Any
 
 import pytest
 from _pytest import python
+from _pytest.logging import caplog_records_key
+from _pytest.pathlib import rm_rf
+from _pytest.tmpdir import tmppath_result_key
 
 from backlog_sim.engine.tasks import Abort
 from backlog_sim.pytest_plugin.records import Shard, name_with
@@ -37,6 +40,10 @@ class PerExecutionFixtures:
             if definitions and definitions[-1].scope == "function" and name not in (*once, "tmp_path"):
                 item.funcargs[name] = _DEFERRED
 
+    def defer(self, name: str) -> None:
+        """For a function-scoped fixture that a plugin adds during the test's setup."""
+        self._item.funcargs[name] = _DEFERRED
+
     def begin(self) -> None:
         """After the test's setup, and before its first execution."""
         item = self._item
@@ -53,6 +60,12 @@ class PerExecutionFixtures:
     def set_up(self) -> dict[str, object]:
         """Returns the test's arguments."""
         __tracebackhide__ = True
+        self.reset()
+        self.fill()
+        return self.arguments()
+
+    def reset(self) -> None:
+        """Undoes what the execution before did to the test's instance and to `tmp_path`."""
         item = self._item
         if hasattr(item.instance, "__dict__"):
             vars(item.instance).clear()
@@ -60,11 +73,18 @@ class PerExecutionFixtures:
         item.user_properties[:] = self._properties
         if self._scratch is not None:
             for path in set(self._scratch.iterdir()) - self._files:
-                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+                rm_rf(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        item.stash.setdefault(tmppath_result_key, {})  # a `tmp_path` from `getfixturevalue` takes it away
+
+    def fill(self) -> None:
+        __tracebackhide__ = True
+        item = self._item
         item._initrequest()
         item._request._fixture_defs.update(self._kept)
         item._request._fillfixtures()
-        return {name: item.funcargs[name] for name in item._fixtureinfo.argnames}
+
+    def arguments(self) -> dict[str, object]:
+        return {name: self._item.funcargs[name] for name in self._item._fixtureinfo.argnames}
 
     def tear_down(self) -> None:
         """Stops at the first finalizer that raises. `abandon` runs the rest."""
@@ -104,6 +124,42 @@ def forget_output(config: pytest.Config) -> None:
     if logs is not None:
         logs.caplog_handler.clear()
         logs.report_handler.clear()
+
+
+def end_setup_logs(item: pytest.Item) -> None:
+    """What fixtures logged is not among `caplog.records`, as in a test that is not searched."""
+    phases = item.stash.get(caplog_records_key, None)
+    logs = item.config.pluginmanager.get_plugin("logging-plugin")
+    if logs is not None and phases is not None:
+        phases["setup"] = list(logs.caplog_handler.records)
+        if phases["setup"]:
+            logs.caplog_handler.clear()
+
+
+def warnings_restorer() -> Callable[[], None]:
+    """Returns what puts the filters, and the warnings that pytest has recorded, back as they are now."""
+    module: Any = warnings
+    filters, show = list(module.filters), module._showwarnmsg_impl
+    log = getattr(show, "__self__", [])
+    length = len(log)
+
+    def restore() -> None:
+        del log[length:]
+        module.filters[:], module._showwarnmsg_impl = filters, show
+        module._filters_mutated()
+
+    return restore
+
+
+def function_fixtures(item: pytest.Function) -> list[Any]:
+    """The functions of the test's function-scoped fixtures."""
+    closest = [each[-1] for each in item._fixtureinfo.name2fixturedefs.values() if each]
+    return [definition.func for definition in closest if definition.scope == "function"]
+
+
+def scope_of(item: pytest.Function, fixture: str) -> str | None:
+    definitions = item._fixtureinfo.name2fixturedefs.get(fixture)
+    return definitions[-1].scope if definitions else None
 
 
 def shard_of(item: pytest.Function, shard: Shard) -> pytest.Function:

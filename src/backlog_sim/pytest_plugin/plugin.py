@@ -10,6 +10,8 @@ import pytest
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, SearchRecord
 from backlog_sim.pytest_plugin.searches import Searches
 
+STDLIB_PLUGIN = "backlog_sim.stdlib"
+
 
 class Plugin(Searches):
     def collect_file(self, path: Path, parent: pytest.Collector) -> pytest.Collector:
@@ -20,9 +22,21 @@ class Plugin(Searches):
     def collect_tests(self, made: Iterable[Any]) -> list[Any]:
         from backlog_sim.pytest_plugin import worlds
 
-        if not self.config.pluginmanager.is_registered(worlds):
-            self.config.pluginmanager.register(worlds)
+        self._register_worlds()
         return [test for node in made for test in worlds.tests_of(node, self)]
+
+    def _register_worlds(self) -> None:
+        from backlog_sim.pytest_plugin import worlds
+
+        if not self.config.pluginmanager.has_plugin(worlds.__name__):
+            self.config.pluginmanager.register(worlds)
+
+    def expect_stdlib(self) -> None:
+        if not self.config.pluginmanager.has_plugin(STDLIB_PLUGIN):
+            from backlog_sim.pytest_plugin.stdlib import StdlibPlugin
+
+            self._register_worlds()
+            self.config.pluginmanager.register(StdlibPlugin(self), STDLIB_PLUGIN)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(

@@ -1,6 +1,6 @@
 """What a search leaves on its test's report. It is plain data, since xdist sends it between machines."""
 
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 import pytest
 
@@ -35,6 +35,36 @@ class SearchRecord(TypedDict):
     """What is needed to check that the shards together reached every outcome and fault."""
     artifact: NotRequired[list[str]]
     """A file's name and text."""
+
+
+Kind = Literal[
+    "exhaustive",
+    "bounded",
+    "plain",
+    "sequential",
+    "failed",
+    "unrepeatable",
+    "unexplored",
+    "xfailed",
+    "skipped",
+]
+
+
+class TestRecord(TypedDict):
+    """What became of a test with `stdlib`."""
+
+    test: str
+    """Its id without its shard."""
+    kind: Kind
+    executions: int
+    seconds: float
+    concurrent: bool
+    cause: str
+    """Why it was not explored, in words that many tests share, or the kind of its failure."""
+    detail: str
+    """What was covered, or what went wrong and where."""
+    notes: list[str]
+    shards: NotRequired[int]
 
 
 def failed_schedules(config: pytest.Config) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from backlog_sim.pytest_plugin.records import CACHE_KEY, SearchRecord, failed_schedules
+from backlog_sim.pytest_plugin.tally import Tally
 from backlog_sim.report.look import count
 from backlog_sim.scenario.errors import printable
 from backlog_sim.session import Options
@@ -23,6 +24,7 @@ class ResultCollector:
         self._schedules: dict[str, str] = {}
         self._saved: list[str] = []
         self._ran_nothing = False
+        self._tally = Tally(config, options.seed)
 
     def enter(self, report: pytest.TestReport) -> None:
         """Comes before any other plugin sees the report, which it may turn into a failure."""
@@ -39,6 +41,11 @@ class ResultCollector:
                 self._schedules[search] = record["schedule"]
             if report.failed and "artifact" in record:
                 self._save(*record.pop("artifact"))
+        self._tally.enter(report)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
+        return self._tally.status(report)
 
     def _judge(self, search: str, last: SearchRecord, report: pytest.TestReport) -> None:
         """Checks what only a whole search can show, and fails the shard that ends last if need be."""
@@ -84,6 +91,7 @@ class ResultCollector:
         ):
             self._ran_nothing = True
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+        self._tally.finish(session)
         before = failed_schedules(self._config)
         # A schedule is forgotten only once a whole search has passed.
         passed = {s for s, records in self._searches.items() if _state(records) in ("exhaustive", "sampled")}
@@ -96,27 +104,40 @@ class ResultCollector:
             terminalreporter.line(
                 "backlog-sim: no scenario ran, so the implementation was not checked", red=True
             )
-        if not self._searches:
-            return
+        kinds = list(self._tally.lines())
+        if self._searches or kinds:
+            terminalreporter.section("backlog-sim")
+        if self._searches:
+            self._list_searches(terminalreporter)
+        for line in kinds:
+            terminalreporter.line(printable(line))
+
+    def _list_searches(self, terminalreporter: Any) -> None:
         states = {search: _state(records) for search, records in sorted(self._searches.items())}
         sizes = {s: sum([r["executions"] for r in records.values()]) for s, records in self._searches.items()}
         others = [search for search, state in states.items() if state != "exhaustive"]
         others.sort(key=lambda search: states[search] in ("sampled", "failed"))
-        terminalreporter.section("backlog-sim")
         terminalreporter.line(
             f"{count(sum(sizes.values()), 'execution')}; {len(states) - len(others):,} of {len(states):,} "
             f"searches exhaustive; --backlog-seed={self._options.seed}"
         )
+        others += [
+            search for search, state in states.items() if state == "exhaustive" and self._notes(search)
+        ]
         shown = others if self._config.option.verbose > 0 else others[:MOST_LISTED]
         for search in shown:
             line = f"not exhaustive: {search} ({states[search]}, {count(sizes[search], 'execution')})"
+            line = f"exhaustive, with notes: {search}" if states[search] == "exhaustive" else line
             terminalreporter.line(printable(line), yellow=True)
-            for note in dict.fromkeys(n for r in self._searches[search].values() for n in r.get("notes", ())):
+            for note in self._notes(search):
                 terminalreporter.line(printable(f"  {note}"), yellow=True)
         if len(shown) < len(others):
             terminalreporter.line(f"and {len(others) - len(shown):,} more: -v lists them all", yellow=True)
         for line in self._saved:
             terminalreporter.line(printable(line))
+
+    def _notes(self, search: str) -> list[str]:
+        return list(dict.fromkeys(n for r in self._searches[search].values() for n in r.get("notes", ())))
 
 
 def _state(shards: dict[int, SearchRecord]) -> str:

@@ -13,7 +13,7 @@ import pytest
 
 from backlog_sim.engine.replay import Deviations, from_token
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, SearchRecord, failed_schedules
-from backlog_sim.report.command import path_argument, shell_line
+from backlog_sim.report.command import ShapingOptions, path_argument, shell_line
 from backlog_sim.run.runner import MOST_SHARDS
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.session import Options, Session
@@ -23,11 +23,17 @@ if TYPE_CHECKING:
     from backlog_sim.usercode.settings import Settings
 
 _CALLS = pytest.StashKey[int]()
+REFUSE_CALL = pytest.StashKey[Callable[[], object]]()
+"""Of a test that is being searched with `stdlib`, and so cannot call `explore`."""
 
 
 class Searches:
-    def __init__(self, config: pytest.Config, seed: int, from_controller: dict[str, Any]) -> None:
+    def __init__(
+        self, config: pytest.Config, seed: int, from_controller: dict[str, Any], started: float
+    ) -> None:
         self.config = config
+        self.started = started
+        """When the run began, by `time.monotonic`."""
         self.options = options_of(config, seed)
         try:
             self.session = Session(self.options)
@@ -68,6 +74,8 @@ class Searches:
         """For a call of `explore`. One that is made outside any test only gets the seed."""
         from backlog_sim.usercode.explore import examine
 
+        if item is not None and (refuse := item.stash.get(REFUSE_CALL, None)) is not None:
+            refuse()
         if settings.seed is None:
             settings = replace(settings, seed=self.options.seed)
         if item is None:
@@ -89,13 +97,14 @@ class Searches:
         __tracebackhide__ = True
         plan = replace(settings.plan(), try_first=self.failed_before(name))
         report = examine(function, settings, plan)
+        bounded = settings.stdlib and not (report.failure or report.exhaustive)
         record = SearchRecord(
             search=name,
             executions=report.executions,
             exhaustive=report.exhaustive,
             failed=report.failure is not None,
             schedule=report.replay,
-            notes=[*[f"covered {report.covered}"] * (settings.stdlib and not report.failure), *report.notes],
+            notes=[*[f"covered {report.covered}"] * bounded, *report.notes],
         )
         if plan.shard is not None:
             record["shard"] = list(plan.shard)
@@ -116,8 +125,11 @@ def options_of(config: pytest.Config, seed: int) -> Options:
         raise pytest.UsageError("--backlog-max-executions must be 1 or more")
     if given.backlog_shards is not None and not 1 <= given.backlog_shards <= MOST_SHARDS:
         raise pytest.UsageError(f"--backlog-shards must be from 1 to {MOST_SHARDS}")
-    if given.backlog_adapter_timeout is not None and not 0 < given.backlog_adapter_timeout < float("inf"):
-        raise pytest.UsageError("--backlog-adapter-timeout must be a number of seconds above 0")
+    for name in ("adapter-timeout", "max-seconds", "total-seconds"):
+        if (seconds := config.getoption(f"--backlog-{name}")) is not None and not 0 < seconds < float("inf"):
+            raise pytest.UsageError(f"--backlog-{name} must be a number of seconds above 0")
+    if given.backlog_max_lag_ms is not None and given.backlog_max_lag_ms < 0:
+        raise pytest.UsageError("--backlog-max-lag-ms must be 0 or more")
     named = {each.name: getattr(given, f"backlog_{each.name}", None) for each in fields(Options)}
     chosen: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
     chosen |= {name: here / chosen[name] for name in ("known_failures", "trace_dir") if name in chosen}
@@ -143,4 +155,14 @@ def flags_of(config: pytest.Config, seed: int, token: str | None, for_scenario: 
     names += ["strategy", "max-executions", "shards", "replay"] if token is None else []
     flags = {name: config.getoption(f"--backlog-{name}") for name in names}
     flags |= {"seed": seed} if token is None else {"replay": token}
-    return [f"--backlog-{name}={value}" for name, value in flags.items() if value is not None]
+    words = [f"--backlog-{name}={value}" for name, value in flags.items() if value is not None]
+    return words if for_scenario else [*shaping_options(config).flags(), *words]
+
+
+def shaping_options(config: pytest.Config) -> ShapingOptions:
+    given = config.option
+    return ShapingOptions(
+        stdlib=given.backlog_stdlib,
+        max_lag_ms=given.backlog_max_lag_ms,
+        record=given.backlog_record,
+    )

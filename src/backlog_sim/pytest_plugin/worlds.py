@@ -1,15 +1,14 @@
-"""Tests that take `backlog_world`, and their marker, `@pytest.mark.backlog`.
+"""Tests that take `backlog_world`, and what every searched test shares.
 
 The module is a plugin, registered when the first such test is collected.
 """
 
-import asyncio
 import inspect
 import unittest
 import warnings
 from collections.abc import Generator
-from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple, NoReturn
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
 
 import pytest
 
@@ -18,52 +17,17 @@ from backlog_sim.engine.replay import to_token
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.engine.tasks import Abort
 from backlog_sim.pytest_plugin.fixtures import PerExecutionFixtures, forget_output, shard_of
+from backlog_sim.pytest_plugin.marker import Marker, marker_of, uses_stdlib
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, shards_of
 from backlog_sim.pytest_plugin.searches import Searches
 from backlog_sim.report.terminal import counterexample_text
-from backlog_sim.run.runner import MOST_SHARDS
 from backlog_sim.usercode.explore import examine
-from backlog_sim.usercode.report import error_of, unreached
+from backlog_sim.usercode.report import Examination, error_of, unreached
 from backlog_sim.usercode.settings import Settings
 
-ARGUMENTS = (*[field.name for field in fields(Settings) if field.name != "shard"], "shards", "once")
-
-
-class Marker(NamedTuple):
-    settings: dict[str, Any]
-    """The arguments that `explore` has too."""
-    shards: int
-    once: tuple[str, ...]
-
-
-def marker_of(item: pytest.Function) -> Marker:
-    """Merges the markers of the test, its class and its module. Raises `TypeError` or `ValueError`."""
-    given: dict[str, Any] = {}
-    for node in item.listchain():
-        for mark in node.own_markers:  # a parameter's come after the function's
-            if mark.name == "backlog":
-                if mark.args:
-                    raise TypeError("it takes only keyword arguments")
-                given |= mark.kwargs
-    shards, once = given.pop("shards", 1), given.pop("once", ())
-    if type(shards) is not int or not 1 <= shards <= MOST_SHARDS:
-        raise ValueError(f"`shards` must be a number from 1 to {MOST_SHARDS}, not {shards!r}")
-    if not isinstance(once, list | tuple) or not all(isinstance(name, str) for name in once):
-        raise TypeError(f"`once` must be a list of the names of fixtures, not {once!r}")
-    own = any(mark.name == "backlog" and "once" in mark.kwargs for mark in item.own_markers)
-    if own and (unused := [name for name in once if name not in item.fixturenames]):
-        raise ValueError(f"`once` names what the test does not use: {', '.join(unused)}")
-    if "shard" in given:
-        raise TypeError("`shard` would search only a part; `shards` splits the search into tests")
-    if unknown := sorted(set(given) - set(ARGUMENTS)):
-        raise TypeError(f"it has no argument {unknown[0]!r}; it has {', '.join(ARGUMENTS)}")
-    Settings(**given)
-    return Marker(given, shards, tuple(once))
-
-
-_ORIGIN = pytest.StashKey[tuple[Searches, str]]()
+ORIGIN = pytest.StashKey[tuple[Searches, str]]()
 """The run's `Searches`, and the test's id without its shard."""
-_TEST = pytest.StashKey["WorldTest"]()
+TEST = pytest.StashKey["WorldTest"]()
 
 
 def tests_of(node: Any, searches: Searches) -> list[Any]:
@@ -71,28 +35,17 @@ def tests_of(node: Any, searches: Searches) -> list[Any]:
     if not isinstance(node, pytest.Function):
         return [node]
     tests = [node]
+    searched = "backlog_world" in node.fixturenames or uses_stdlib(node)
     try:
-        count = searches.shard_count(marker_of(node).shards) if _is_searched(node) else 1
+        count = searches.shard_count(marker_of(node).shards) if searched else 1
     except (TypeError, ValueError):
         count = 1  # its setup says what is wrong, and the other tests still run
     for shard in filter(None, shards_of(count)):
         tests.append(shard_of(node, shard))
         tests[-1].stash[SHARD] = shard
     for test in tests:
-        test.stash[_ORIGIN] = searches, node.nodeid
+        test.stash[ORIGIN] = searches, node.nodeid
     return tests[1:] or tests
-
-
-def _is_searched(item: pytest.Function) -> bool:
-    return "backlog_world" in item.fixturenames or _asks_for_stdlib(item)
-
-
-def _asks_for_stdlib(item: pytest.Function) -> bool:
-    marks = [mark for node in item.listchain() for mark in node.own_markers if mark.name == "backlog"]
-    return (
-        next((mark.kwargs["stdlib"] for mark in reversed(marks) if "stdlib" in mark.kwargs), False)
-        is not False
-    )
 
 
 @dataclass
@@ -113,18 +66,21 @@ class WorldTest:
         forget_output(self.item.config)
         arguments = self.fixtures.set_up()
         returned = self.item.obj(**arguments)
-        if inspect.iscoroutinefunction(self.item.obj):
-            returned = asyncio.run(returned)
         self.fixtures.tear_down()
         return returned
 
     def search(self) -> None:
         __tracebackhide__ = True
-        item, (searches, name) = self.item, self.item.stash[_ORIGIN]
-        settings = self._settings(searches)
+        searches, name = self.item.stash[ORIGIN]
+        settings = self.settings(searches)
         self.fixtures.begin()
         self.searched = True
-        report = searches.examine_for(item, name, self, settings, replays=True)
+        self.conclude(searches.examine_for(self.item, name, self, settings, replays=True), settings)
+
+    def conclude(self, report: Examination, settings: Settings) -> None:
+        """Raises the failure, if there is one."""
+        __tracebackhide__ = True
+        item, (searches, name) = self.item, self.item.stash[ORIGIN]
         if SHARD in item.stash:
             faults = [dict(fault) for fault in settings.faults]
             record = item.stash[RECORDS][-1]
@@ -137,8 +93,12 @@ class WorldTest:
                 )
             return
         if report.counterexample is None:
-            _refuse(f"{error_of(report)}\n\nTo run it again:\n  {searches.command(item, name, None)}")
-        if report.failure.kind not in ("livelock", "diverged") and settings.replay is None:
+            refuse(f"{error_of(report)}\n\nTo run it again:\n  {searches.command(item, name, None)}")
+        if (
+            report.failure.kind not in ("livelock", "diverged")
+            and settings.replay is None
+            and report.concurrent
+        ):
             # Once more, so that the captured output and `tmp_path` are those of the schedule that is shown.
             examine(self, replace(settings, replay=report.replay, shard=None))
         token = None if report.failure.kind == "diverged" else report.replay
@@ -147,19 +107,21 @@ class WorldTest:
             [counterexample_text(_brief(report.counterexample), command), *report.notes]
         )
         if (exception := report.failure.exception) is None:
-            _refuse(schedule_report)
+            refuse(schedule_report)
         self.schedule_report = schedule_report
         if isinstance(exception, Exception | pytest.fail.Exception):
             raise exception
         raise AssertionError(report.failure.message) from exception  # an injected Ctrl-C would end the run
 
-    def _settings(self, searches: Searches) -> Settings:
+    def settings(self, searches: Searches, **more: Any) -> Settings:
+        """`more` is as the command line's options, which replace the marker's unless they are None."""
         options, shard = searches.options, self.item.stash.get(SHARD, None)
         forced: dict[str, Any] = {
             "strategy": options.strategy,
             "max_executions": options.max_executions,
             "replay": None if options.replay is None else to_token(options.replay),
             "shard": shard and tuple(shard),
+            **more,
         }
         forced = {name: value for name, value in forced.items() if value is not None}
         settings = Settings(**{"seed": options.seed, **self.marker.settings, **forced})
@@ -169,9 +131,9 @@ class WorldTest:
 
 
 def world_of(item: pytest.Item) -> World:
-    test = item.stash.get(_TEST, None)
+    test = item.stash.get(TEST, None)
     if test is None or test.world is None:
-        _refuse(
+        refuse(
             "`backlog_world` was asked for outside a search. Name it among the arguments of the test or of "
             "one of its fixtures: not through `getfixturevalue`, and not in a fixture that the marker lists "
             "in `once`."
@@ -194,14 +156,12 @@ def _brief(counterexample: Counterexample) -> Counterexample:
     return counterexample._replace(execution=counterexample.execution._replace(failure=failure))
 
 
-def _refuse(message: str) -> NoReturn:
+def refuse(message: str) -> NoReturn:
     raise pytest.fail.Exception(message, pytrace=False) from None
 
 
 def _obstacle(item: pytest.Function) -> str | None:
-    if (inspect.iscoroutinefunction(item.obj) and not _asks_for_stdlib(item)) or inspect.isasyncgenfunction(
-        item.obj
-    ):
+    if inspect.iscoroutinefunction(item.obj) or inspect.isasyncgenfunction(item.obj):
         return "an `async def` test: actors stand for threads"
     if isinstance(item.instance, unittest.TestCase):
         return "a `unittest.TestCase`: call `explore` in the test"
@@ -212,29 +172,33 @@ def _obstacle(item: pytest.Function) -> str | None:
     return None
 
 
+def checked_marker(item: pytest.Function) -> Marker:
+    try:
+        return marker_of(item)
+    except (TypeError, ValueError) as error:
+        refuse(f"@pytest.mark.backlog: {error}")
+
+
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    if not isinstance(item, pytest.Function) or _ORIGIN not in item.stash:
+    if not isinstance(item, pytest.Function) or ORIGIN not in item.stash or uses_stdlib(item):
         return
-    if not _is_searched(item):
+    if "backlog_world" not in item.fixturenames:
         marks = [mark for mark in item.own_markers if mark.name == "backlog" and "stdlib" not in mark.kwargs]
         if any(mark.args or mark.kwargs for mark in marks):
-            _refuse("@pytest.mark.backlog: it does nothing, since the test does not take `backlog_world`")
+            refuse("@pytest.mark.backlog: it does nothing, since the test does not take `backlog_world`")
         return
     if (obstacle := _obstacle(item)) is not None:
-        _refuse(f"`backlog_world` cannot be used with {obstacle}")
-    try:
-        marker = marker_of(item)
-    except (TypeError, ValueError) as error:
-        _refuse(f"@pytest.mark.backlog: {error}")
-    item.stash[_TEST] = WorldTest(item, marker, PerExecutionFixtures(item, marker.once))
+        refuse(f"`backlog_world` cannot be used with {obstacle}")
+    marker = checked_marker(item)
+    item.stash[TEST] = WorldTest(item, marker, PerExecutionFixtures(item, marker.once))
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
     __tracebackhide__ = True
-    if _TEST not in pyfuncitem.stash:
+    test = pyfuncitem.stash.get(TEST, None)
+    if test is None or test.marker.settings.get("stdlib"):
         return None
-    test = pyfuncitem.stash[_TEST]
     try:
         test.search()
     finally:
@@ -246,8 +210,8 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     __tracebackhide__ = True
     yield
-    if _TEST in item.stash and not item.stash[_TEST].searched:
-        _refuse("another plugin called this test, so its `backlog_world` was never searched")
+    if TEST in item.stash and not item.stash[TEST].searched:
+        refuse("another plugin called this test, so its `backlog_world` was never searched")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -264,9 +228,9 @@ def pytest_fixture_setup(fixturedef: pytest.FixtureDef[object]) -> Generator[Non
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if (test := item.stash.get(_TEST, None)) is not None:
+    if (test := item.stash.get(TEST, None)) is not None:
         if report.when == "teardown":
-            del item.stash[_TEST]
+            del item.stash[TEST]
         elif test.schedule_report and report.failed:
             if hasattr(report.longrepr, "addsection"):
                 report.longrepr.addsection("the schedule", test.schedule_report)  # type: ignore[union-attr]

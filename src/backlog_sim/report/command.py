@@ -3,10 +3,23 @@
 import os
 import shlex
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from backlog_sim.engine.replay import to_token
 from backlog_sim.run.runner import Result
 from backlog_sim.session import Options
+
+
+class ShapingOptions(NamedTuple):
+    """The options of a pytest run without which a schedule would mean something else."""
+
+    stdlib: bool = False
+    max_lag_ms: int | None = None
+    record: bool = False
+
+    def flags(self) -> list[str]:
+        lag = [f"--backlog-max-lag-ms={self.max_lag_ms}"] * (self.max_lag_ms is not None)
+        return [*["--backlog-stdlib"] * self.stdlib, *lag, *["--backlog-record"] * self.record]
 
 
 def replay_command(result: Result, options: Options) -> str:

@@ -29,6 +29,8 @@ class Examination(Report):
     marks: frozenset[Hashable] = field(repr=False)
     failure: Failure | None = None
     counterexample: Counterexample | None = field(default=None, repr=False)
+    concurrent: bool = field(default=True, kw_only=True)
+    """False if, with `stdlib`, there was no second thread, no process, no alarm and no other choice."""
 
     @property
     def replay(self) -> str:

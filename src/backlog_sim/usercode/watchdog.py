@@ -1,10 +1,13 @@
 """Stops an actor that leaves the simulation: one that blocks for real, or spins."""
 
+import _thread
 import ctypes
 import signal
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Self
 
@@ -14,12 +17,17 @@ from backlog_sim.engine.search import Findings
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.engine.tasks import Abort
 from backlog_sim.usercode.execution import UserExecution
-from backlog_sim.usercode.patching import thread_id
+from backlog_sim.usercode.patching import real, thread_id
 from backlog_sim.usercode.sources import is_excused, stack_of
 
 TICK_SECONDS = 0.1
 IDLE_SHARE = 0.05
 """A thread that uses less of a tick than this is waiting, and not working."""
+# Taken now, since tests mock them, and the watchdog must not show in what they count.
+_start_thread, _new_lock = real(_thread.start_new_thread), real(_thread.allocate_lock)
+_acquire, _release = _thread.LockType.acquire, _thread.LockType.release
+_process_time, _current_frames = real(time.process_time), real(sys._current_frames)
+_clock_gettime = real(getattr(time, "clock_gettime", None))
 
 
 class Stuck(BaseException):
@@ -41,32 +49,42 @@ class Watchdog:
 
     def __init__(self, limit_seconds: float | None) -> None:
         self.execution: UserExecution | None = None
+        self.id = 0
+        """Of its thread, which `threading` does not list."""
         self._limit = limit_seconds
         self._watched = thread_id()
         self._signals = hasattr(signal, "SIGURG") and threading.current_thread() is threading.main_thread()
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._watch, name="backlog-sim watchdog", daemon=True)
+        self._stop, self._gone = _new_lock(), _new_lock()
         self._overdue: tuple[UserExecution, int] | None = None
+        self._working = False
         self._previous: Any = None
-
-    @property
-    def id(self) -> int:
-        return self._thread.ident or 0
 
     def __enter__(self) -> Self:
         if self._limit is not None:
             if self._signals:
                 self._previous = signal.signal(signal.SIGURG, self._on_signal)
-            self._thread.start()
+            _acquire(self._stop)
+            _acquire(self._gone)
+            self.id = _start_thread(self._run, ())
         return self
 
     def __exit__(self, *_: object) -> None:
         self.execution = None
         if self._limit is not None:
-            self._stop.set()
+            _release(self._stop)
             if self._signals:
                 signal.signal(signal.SIGURG, self._previous or signal.SIG_DFL)
-            self._thread.join()
+            _acquire(self._gone)
+
+    def suits(self, limit_seconds: float | None) -> bool:
+        """Whether it is idle, and would watch the calling thread with that limit."""
+        return (self.execution, self._limit, self._watched) == (None, limit_seconds, thread_id())
+
+    def _run(self) -> None:
+        try:
+            self._watch()
+        finally:
+            _release(self._gone)
 
     def _place(self) -> tuple[UserExecution, int] | None:
         execution = self.execution
@@ -74,13 +92,13 @@ class Watchdog:
 
     def _cpu_seconds(self) -> float:
         if sys.platform == "linux" and self._running() == self._watched:
-            return time.clock_gettime(time.pthread_getcpuclockid(self._watched))
-        return time.process_time()
+            return float(_clock_gettime(time.pthread_getcpuclockid(self._watched)))
+        return float(_process_time())
 
     def _watch(self) -> None:
         assert self._limit is not None
         place, charged, cpu = None, 0.0, 0.0
-        while not self._stop.wait(TICK_SECONDS):
+        while not _acquire(self._stop, True, TICK_SECONDS):
             before, place = place, self._place()
             used = -cpu + (cpu := self._cpu_seconds())
             if place is None or place != before or is_excused(self._frame(), ()):
@@ -89,11 +107,12 @@ class Watchdog:
             working = used > TICK_SECONDS * IDLE_SHARE
             charged += used if working else TICK_SECONDS
             if charged >= self._limit:
-                charged, self._overdue = 0.0, place
+                charged, self._overdue, self._working = 0.0, place, working
                 self._break_in(place[0], working)
 
     def _frame(self) -> FrameType | None:
-        return sys._current_frames().get(self._running())
+        frames: dict[int, FrameType] = _current_frames()
+        return frames.get(self._running())
 
     def _running(self) -> int:
         execution = self.execution
@@ -139,9 +158,33 @@ class Watchdog:
             if scheduler.verdict.failure
             else []
         )
-        failure = Failure("livelock", message, details=(*earlier, advice, stack_of(frame)))
+        cause = "ran for long without a scheduling point" if self._working else "blocked on something real"
+        failure = Failure("livelock", message, details=(*earlier, advice, stack_of(frame)), cause=cause)
         execution.note("leaves the simulation")
         scheduler.verdict.escape(
             Stuck(Execution(scheduler.log, failure, None, scheduler.verdict.marks, False))
         )
         return failure
+
+
+_kept: list[Watchdog] = []
+
+
+@contextmanager
+def kept_watching(limit_seconds: float | None) -> Iterator[None]:
+    """Meanwhile `watching` needs no new thread."""
+    with Watchdog(limit_seconds) as watchdog:
+        try:
+            _kept.append(watchdog)
+            yield
+        finally:
+            _kept.clear()
+
+
+@contextmanager
+def watching(limit_seconds: float | None) -> Iterator[Watchdog]:
+    if _kept and _kept[-1].suits(limit_seconds):
+        yield _kept[-1]
+    else:
+        with Watchdog(limit_seconds) as watchdog:
+            yield watchdog

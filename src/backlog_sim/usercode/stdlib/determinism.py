@@ -20,9 +20,13 @@ _THREAD_COUNTERS: tuple[tuple[Any, int], ...] = ((threading, 1), (concurrent.fut
 
 
 def install(stack: ExitStack) -> None:
-    """For one search. An object's hash must be the same on every thread, so this is no handler."""
+    """For one search or more. An object's hash must be the same on every thread, so this is no handler."""
     for kind in _NUMBERED:
         stack.enter_context(assigned(kind, "__hash__", _hash))
+
+
+def preserve(stack: ExitStack) -> None:
+    """For each search: what `reset` changes is put back."""
     for owner, _ in _THREAD_COUNTERS:
         stack.callback(setattr, owner, "_counter", owner._counter)
     stack.callback(random.setstate, random.getstate())

@@ -5,16 +5,17 @@ import inspect
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from backlog_sim.engine.executor import Execution
+from backlog_sim.engine.replay import Deviations
 from backlog_sim.engine.scheduler import Chooser, Scheduler
 from backlog_sim.engine.tasks import Abort
 from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.usercode.execution import UserExecution
-from backlog_sim.usercode.patching import intercept, intercepted, patched, thread_id
+from backlog_sim.usercode.patching import Handler, Target, intercept, intercepted, patched, thread_id
 from backlog_sim.usercode.settings import Settings
 from backlog_sim.usercode.stdlib import (
     clock,
@@ -35,12 +36,27 @@ from backlog_sim.usercode.stdlib import (
 from backlog_sim.usercode.stdlib.execution import StdlibExecution
 from backlog_sim.usercode.stdlib.places import Places
 from backlog_sim.usercode.stdlib.state import SearchState
-from backlog_sim.usercode.watchdog import Watchdog
+from backlog_sim.usercode.watchdog import Watchdog, kept_watching
 from backlog_sim.usercode.world import Scripts, World
 
 _HANDLERS = clock.HANDLERS | lines.HANDLERS | loops.HANDLERS | signals.HANDLERS
 for _module in (descriptors, determinism, files, locks, polling, processes, procfs, sockets, threads):
     _HANDLERS |= lines.without_tracing(_module.HANDLERS)
+
+_kept: list[Mapping[Target, Handler]] = []
+
+
+@contextmanager
+def kept_installed() -> Iterator[None]:
+    """For many searches in a row: the patches and the watchdog cost more than a small test does."""
+    handlers = _HANDLERS | refusals.handlers()
+    with ExitStack() as stack:
+        stack.enter_context(patched(handlers))
+        determinism.install(stack)
+        stack.enter_context(kept_watching(Settings.stuck_after))
+        stack.callback(_kept.clear)
+        _kept.append(handlers)
+        yield
 
 
 class StdlibProgram(CheckedExecutor):
@@ -57,6 +73,10 @@ class StdlibProgram(CheckedExecutor):
             watchdog.id,
             self._prepare_for_concurrency,
         )
+        self.had_choices = False
+        """Whether any execution had a second thread, a process, an alarm or another way to go."""
+        self.first_passed: Deviations | None = None
+        """The schedule of the first execution, if that passed."""
         self._concurrent = False
         self._function = function
         self._takes_world = _takes_an_argument(function)
@@ -71,8 +91,11 @@ class StdlibProgram(CheckedExecutor):
                 stack.callback(gc.enable)
                 gc.disable()
             stack.callback(self._collect)
-            stack.enter_context(patched(self.state.handlers))
-            determinism.install(stack)
+            if not (_kept and _kept[-1] == self.state.handlers):
+                stack.enter_context(patched(self.state.handlers))
+                determinism.install(stack)
+            stack.callback(intercept({}, None))  # in case an interrupt strikes before an inner one is ended
+            determinism.preserve(stack)
             stack.callback(self.state.tracer.close)
             stack.callback(setattr, sys, "unraisablehook", hook := sys.unraisablehook)
             sys.unraisablehook = lambda args: None if _comes_of_unwinding(args.exc_value) else hook(args)
@@ -81,14 +104,18 @@ class StdlibProgram(CheckedExecutor):
     def _prepare_for_concurrency(self) -> None:
         """This takes some milliseconds, which a test with one thread is spared."""
         if not self._concurrent:
-            self._concurrent = True
+            self._concurrent = self.had_choices = True
             locks.redirect_bound_methods(self._stack, self.state.tracers_locks)
 
     def execute(self, chooser: Chooser, tracking: bool = False) -> tuple[Execution, Scheduler]:
         self._collect()
         restore = intercept({}, None)
         try:
-            return super().execute(chooser)
+            execution, scheduler = super().execute(chooser)
+            self.had_choices = self.had_choices or bool(execution.choices)
+            if self.executions == 1 and execution.failure is None:
+                self.first_passed = dict(enumerate(execution.choices))
+            return execution, scheduler
         finally:
             restore()
             self._watchdog.execution = None
@@ -114,10 +141,10 @@ class StdlibProgram(CheckedExecutor):
 
 def _takes_an_argument(function: Callable[..., object]) -> bool:
     try:
-        inspect.signature(function).bind(None)
+        (signature := inspect.signature(function)).bind(None)
     except (TypeError, ValueError):
         return False
-    parameter = next(iter(inspect.signature(function).parameters.values()))
+    parameter = next(iter(signature.parameters.values()))
     return parameter.default is parameter.empty and parameter.kind is not parameter.VAR_POSITIONAL
 
 

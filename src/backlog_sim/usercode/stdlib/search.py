@@ -19,7 +19,7 @@ from backlog_sim.engine.shrink import Counterexample, fails_alike
 from backlog_sim.usercode.report import Examination, unreached
 from backlog_sim.usercode.settings import Settings
 from backlog_sim.usercode.stdlib.program import StdlibProgram
-from backlog_sim.usercode.watchdog import Stuck, Watchdog
+from backlog_sim.usercode.watchdog import Stuck, watching
 
 WORK_BUDGET = 2_500_000
 """About as many microseconds, unless `max_executions` is given."""
@@ -41,7 +41,6 @@ class StdlibSearch:
         self._program = program
         self._plan = plan
         self._bounded: BoundedSearch | None = None
-        self._plain_passed = False
         self._out_of_time = False
         self._seconds = program.state.settings.max_seconds or (
             None if program.state.settings.max_executions else MOST_SECONDS
@@ -94,7 +93,6 @@ class StdlibSearch:
             self.sampled += bool(samples)
             execution = next(sample if samples else systematic)
             program.state.verbose = False
-            self._plain_passed |= not (count or samples or plan.shard or execution.failure)
             yield execution
             if not execution.choices and bounded is None:  # there is no other schedule
                 return
@@ -109,9 +107,10 @@ class StdlibSearch:
         assert failure is not None
         as_found = Counterexample(failing, dict(enumerate(failing.choices)), 0, False)
         budget = max(SHRINK_WORK * program.executions // max(program.state.work, 1), 10)
-        if failure.kind == "livelock":
+        if failure.kind == "livelock" or (program.executions == 1 and not program.had_choices):
             return as_found
-        if self._plain_passed and fails_alike(follow(program, {})[0], failing):
+        passed = program.first_passed
+        if passed is not None and fails_alike(follow(program, passed, lenient=True)[0], failing):
             message = f"it cannot be run twice: a schedule that passed now fails, as {failure.message}"
             diverged = replace(failure, kind="diverged", message=message, details=(_KEPT_STATE,))
             return Counterexample(failing._replace(failure=diverged, log=[]), {}, 0, False)
@@ -141,7 +140,7 @@ def examine_unmodified(
     function: Callable[..., object], settings: Settings, plan: Plan, progress: Callable[[int], object] | None
 ) -> Examination:
     started = time.perf_counter()
-    with Watchdog(settings.stuck_after) as watchdog:
+    with watching(settings.stuck_after) as watchdog:
         program = StdlibProgram(function, settings, watchdog)
         search = StdlibSearch(program, plan)
         try:
@@ -164,6 +163,7 @@ def examine_unmodified(
         failure,
         found.counterexample,
         covered=covered,
+        concurrent=program.had_choices,
         notes=(
             *list(program.state.notes)[:MOST_NOTES],
             *list(() if failure else program.state.limits)[:MOST_NOTES],
