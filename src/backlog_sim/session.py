@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Literal
 from backlog_sim.engine.replay import Deviations
 from backlog_sim.engine.search import Plan, Strategy
 from backlog_sim.engine.tree import Prefix
-from backlog_sim.run.runner import Result, plan_for, run_scenario
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.types import Scenario
 
 if TYPE_CHECKING:
     from backlog_sim.conformance.adapter import Adapter
+    from backlog_sim.run.runner import Result
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,9 @@ class Session(AbstractContextManager["Session"]):
         if self.adapter is not None:
             self.adapter.close()
 
-    def run(self, scenario: Scenario, progress: Callable[[int], object] | None = None) -> Result:
+    def run(self, scenario: Scenario, progress: Callable[[int], object] | None = None) -> "Result":
+        from backlog_sim.run.runner import run_scenario  # it loads pydantic, which a Python test is spared
+
         backend = self.backend()
         plan = self._plan(scenario, backend)
         if self.adapter is not None:
@@ -99,6 +101,8 @@ class Session(AbstractContextManager["Session"]):
         return DEFECTS[self.options.defect].backend()
 
     def _plan(self, scenario: Scenario, backend: Backend) -> Plan:
+        from backlog_sim.run.runner import plan_for
+
         options = self.options
         plan = plan_for(scenario, backend, options.seed, options.max_executions)
         strategy, budget = options.strategy or plan.strategy, plan.max_executions

@@ -15,12 +15,13 @@ from backlog_sim.cli.output import Progress, Reporter, writing
 from backlog_sim.cli.status import BAD_INPUT, INTERRUPTED
 from backlog_sim.conformance.known import KnownFailures
 from backlog_sim.engine.replay import from_token
+from backlog_sim.engine.shards import MOST_SHARDS
 from backlog_sim.report import trace
 from backlog_sim.report.command import replay_command
 from backlog_sim.report.json import ReportEntry
 from backlog_sim.report.look import count
 from backlog_sim.report.shards import shard_fields
-from backlog_sim.run.runner import MOST_SHARDS, Result, unreached
+from backlog_sim.run.runner import Result, unreached
 from backlog_sim.scenario.bundled import bundled_folder
 from backlog_sim.scenario.document import read_source
 from backlog_sim.scenario.errors import BadInput, Mistake, ScenarioError

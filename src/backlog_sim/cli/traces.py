@@ -9,10 +9,12 @@ import click
 
 from backlog_sim.cli import options as flag
 from backlog_sim.cli.output import Progress, terminal_style, writing
+from backlog_sim.cli.retest import replay_test, write_page
 from backlog_sim.cli.run import checked
 from backlog_sim.cli.status import FAILED, PASSED
 from backlog_sim.report import trace as traces
 from backlog_sim.report.command import path_argument, shell_line
+from backlog_sim.report.json import ReportEntry
 from backlog_sim.report.look import TextStyle, count
 from backlog_sim.report.summary import result_line
 from backlog_sim.report.terminal import failure_text, outcome_lines
@@ -47,17 +49,31 @@ def verify(paths: tuple[Path, ...]) -> None:
 @flag.backend_option
 @flag.trace_dir_option
 @flag.full_timeline_option
-def replay(path: Path, full_timeline: bool, **flags: Any) -> None:
-    """Run a trace again, and check each event against it.
+@click.option("--html", type=flag.FILE, metavar="FILE", help="Write a page with the timeline.")
+@click.argument("pytest_options", metavar="[-- PYTEST_OPTIONS]", nargs=-1)
+def replay(
+    path: Path, full_timeline: bool, html: Path | None, pytest_options: tuple[str, ...], **flags: Any
+) -> None:
+    """Run a trace again, and check each event against it. A Python test is run through pytest.
 
     Exits 1 when the failure comes again, 0 when it does not, and 2 for a bad trace or a replay that diverges.
     """
     look, options = terminal_style(full_timeline), checked(Options(**flags))
     trace = traces.verify(path)
+    if html is not None and html.resolve() == path.resolve():
+        raise click.UsageError("--html would overwrite the trace")
+    if isinstance(trace, traces.TestTrace):
+        sys.exit(replay_test(trace, options, look, html, pytest_options))
+    if pytest_options:
+        raise click.UsageError(printable(f"Got unexpected extra argument ({pytest_options[0]})"))
     with Progress(1, look.width) as shown:
         if trace.header.subject == "test":
             click.echo(printable_lines(trace.closing.report))
         ran = rerun.replay(trace, options, partial(shown.draw, str(path)))
+    if html is not None:
+        from backlog_sim.report.html import page  # Jinja2 is slow to import
+
+        write_page(html, page([ReportEntry(ran.result, _command(path, ran.options))]))
     if ran.result.failure is None:
         click.echo(f"{result_line(ran.result, look)}\nThe failure did not come again.")
         sys.exit(PASSED)
@@ -82,6 +98,8 @@ def fork(path: Path, at: int, full_timeline: bool, **flags: Any) -> None:
     """
     look, options = terminal_style(full_timeline), checked(Options(**flags))
     trace = traces.verify(path)
+    if isinstance(trace, traces.TestTrace):
+        raise TraceError("E_INVALID_ARGS", trace.file, None, "it is of a Python test, which cannot be forked")
     with Progress(1, look.width) as shown:
         ran = rerun.fork(trace, at, options, partial(shown.draw, str(path)))
     fixed = f"With the first {count(len(ran.options.prefix), 'choice')} kept"
@@ -94,14 +112,18 @@ def fork(path: Path, at: int, full_timeline: bool, **flags: Any) -> None:
     _report(ran, directory, look, f"{fixed}, it fails {'as before' if ran.same else 'in another way'}.")
 
 
+def _command(path: Path, options: Options) -> str:
+    words = ["--adapter", options.adapter] if options.adapter is not None else []
+    words += ["--backend", "real"] * (options.backend == "real")
+    return shell_line(["backlog-sim", "replay", path_argument(path), *words])
+
+
 def _report(ran: rerun.Rerun, directory: Path | None, look: TextStyle, said: str) -> NoReturn:
     command = ""
     if directory is not None:
         with writing(directory):
             saved = traces.save(ran.result, ran.options, directory, ran.kept)
-        words = ["--adapter", ran.options.adapter] if ran.options.adapter is not None else []
-        words += ["--backend", "real"] * (ran.options.backend == "real")
-        command = shell_line(["backlog-sim", "replay", path_argument(saved), *words])
+        command = _command(saved, ran.options)
     numbers = [line.seq for line in ran.kept[1:] if line.known]
 
     def seq(index: int) -> int:

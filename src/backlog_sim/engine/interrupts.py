@@ -1,5 +1,6 @@
 """A real Ctrl-C, or the alarm of a test's timeout, must end a search and never become its verdict."""
 
+import _signal  # type: ignore[import-not-found]  # `signal` takes long to try each handler as an enum
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -33,9 +34,9 @@ def heeding_interrupts() -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(_raise_and_forget)
         for number in _SIGNALS:
-            if callable(handler := signal.getsignal(number)):
-                stack.callback(signal.signal, number, handler)
-                signal.signal(number, partial(_remember, handler))
+            if callable(handler := _signal.getsignal(number)):
+                stack.callback(_signal.signal, number, handler)
+                _signal.signal(number, partial(_remember, handler))
         yield
 
 

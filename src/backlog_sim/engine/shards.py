@@ -6,6 +6,7 @@ from backlog_sim.engine.executor import Executor
 from backlog_sim.engine.replay import follow
 from backlog_sim.engine.tree import Prefix
 
+MOST_SHARDS = 1024
 PREFIXES_PER_SHARD = 8
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from backlog_sim.run.runner import MOST_SHARDS
+from backlog_sim.engine.shards import MOST_SHARDS
 from backlog_sim.usercode.settings import Settings
 
 ARGUMENTS = (*[field.name for field in fields(Settings) if field.name != "shard"], "shards", "once")

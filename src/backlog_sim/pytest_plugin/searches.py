@@ -1,6 +1,7 @@
 """What the searches of one pytest run share: the options, the seed and the schedules that failed before."""
 
 import os
+import platform
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from backlog_sim.engine.replay import Deviations, from_token
+from backlog_sim.engine.shards import MOST_SHARDS
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, SearchRecord, failed_schedules
 from backlog_sim.report.command import ShapingOptions, path_argument, shell_line
-from backlog_sim.run.runner import MOST_SHARDS
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.session import Options, Session
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from backlog_sim.usercode.settings import Settings
 
 _CALLS = pytest.StashKey[int]()
+REPLAYED_CALL = pytest.StashKey[tuple[int, str]]()
+"""Which call of `explore` a trace is of, and its schedule."""
 REFUSE_CALL = pytest.StashKey[Callable[[], object]]()
 """Of a test that is being searched with `stdlib`, and so cannot call `explore`."""
 
@@ -43,9 +46,18 @@ class Searches:
         self.cases: list[Scenario] = []
         """Every case that was collected, whether or not it is selected."""
         self.from_controller = from_controller
+        self._latest: tuple[dict[str, Any], Settings] | None = None
         self._schedules: dict[str, str] = (
             from_controller["schedules"] if from_controller else failed_schedules(config)
         )
+
+    def settings_of(self, arguments: dict[str, Any]) -> "Settings":
+        """Most tests have the same as the one before, and checking them takes as long as a small test."""
+        if self._latest is None or self._latest[0] != arguments:
+            from backlog_sim.usercode.settings import Settings
+
+            self._latest = arguments, Settings(**arguments)
+        return self._latest[1]
 
     def shard_count(self, wanted: int = 1) -> int:
         return 1 if self.options.replay is not None else self.config.option.backlog_shards or wanted
@@ -81,6 +93,8 @@ class Searches:
         if item is None:
             return examine(function, settings)
         number = item.stash[_CALLS] = item.stash.get(_CALLS, 0) + 1
+        if (replayed := self.config.stash.get(REPLAYED_CALL, None)) and replayed[0] == number:
+            settings = replace(settings, replay=replayed[1], shard=None)
         return self.examine_for(item, f"{item.nodeid}#{number}", function, settings, replays=False)
 
     def examine_for(
@@ -95,7 +109,9 @@ class Searches:
         from backlog_sim.usercode.explore import examine
 
         __tracebackhide__ = True
-        plan = replace(settings.plan(), try_first=self.failed_before(name))
+        plan = settings.plan()
+        if name in self._schedules:
+            plan = replace(plan, try_first=self.failed_before(name))
         report = examine(function, settings, plan)
         bounded = settings.stdlib and not (report.failure or report.exhaustive)
         record = SearchRecord(
@@ -112,11 +128,32 @@ class Searches:
             record["replayed"] = True
         item.stash.setdefault(RECORDS, []).append(record)
         if report.counterexample is not None and self.options.trace_dir is not None:
-            from backlog_sim.report.trace import save_test
-
-            command = self.command(item, name, report.replay) if replays else ""
-            self.attach(record, partial(save_test, report.counterexample, name, replay_command=command))
+            self.attach(record, self._saver(item, name, report, replays))
         return report
+
+    def _saver(
+        self, item: pytest.Item, name: str, report: "Examination", replays: bool
+    ) -> Callable[[Path], Path]:
+        from backlog_sim.report import trace
+
+        found, given = report.counterexample, self.config.option
+        assert found is not None
+        command = self.command(item, name, report.replay) if replays else ""
+        if report.failure is not None and report.failure.kind == "diverged":
+            return partial(trace.save_test, found, name, replay_command=command)
+        path = os.path.relpath(item.path, self.config.invocation_params.dir)
+        modes = {name: getattr(given, name, None) for name in ("asyncio_mode", "anyio_mode")}
+        header = trace.TestHeader(
+            name=name,
+            file=os.path.relpath(item.path, self.config.rootpath) if path.startswith("../") else path,
+            test=(name if replays else item.nodeid).partition("::")[2],
+            call=None if replays else item.stash[_CALLS],
+            python=platform.python_version(),
+            seed=self.options.seed,
+            **shaping_options(self.config)._asdict(),
+            **{name: mode for name, mode in modes.items() if mode in ("auto", "strict")},
+        )
+        return partial(trace.save_replayable, found, header, command=command)
 
 
 def options_of(config: pytest.Config, seed: int) -> Options:

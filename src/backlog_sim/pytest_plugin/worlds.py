@@ -8,7 +8,7 @@ import unittest
 import warnings
 from collections.abc import Generator
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import pytest
 
@@ -20,7 +20,6 @@ from backlog_sim.pytest_plugin.fixtures import PerExecutionFixtures, forget_outp
 from backlog_sim.pytest_plugin.marker import Marker, marker_of, uses_stdlib
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, shards_of
 from backlog_sim.pytest_plugin.searches import Searches
-from backlog_sim.report.terminal import counterexample_text
 from backlog_sim.usercode.explore import examine
 from backlog_sim.usercode.report import Examination, error_of, unreached
 from backlog_sim.usercode.settings import Settings
@@ -56,6 +55,7 @@ class WorldTest:
     world: World | None = None
     searched: bool = False
     schedule_report: str = ""
+    takes_world: ClassVar[bool] = True
 
     def __call__(self, world: World) -> object:
         """One execution."""
@@ -101,6 +101,8 @@ class WorldTest:
         ):
             # Once more, so that the captured output and `tmp_path` are those of the schedule that is shown.
             examine(self, replace(settings, replay=report.replay, shard=None))
+        from backlog_sim.report.terminal import counterexample_text  # a test that passes needs none of this
+
         token = None if report.failure.kind == "diverged" else report.replay
         command = searches.command(item, name, token)
         schedule_report = "\n\n".join(
@@ -124,7 +126,7 @@ class WorldTest:
             **more,
         }
         forced = {name: value for name, value in forced.items() if value is not None}
-        settings = Settings(**{"seed": options.seed, **self.marker.settings, **forced})
+        settings = searches.settings_of({"seed": options.seed, **self.marker.settings, **forced})
         if shard is not None and settings.strategy != "exhaustive":  # the shards draw one sample between them
             return replace(settings, max_executions=-(-settings.plan().max_executions // shard.total))
         return settings

@@ -3,11 +3,13 @@
 import os
 import shlex
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from backlog_sim.engine.replay import to_token
-from backlog_sim.run.runner import Result
 from backlog_sim.session import Options
+
+if TYPE_CHECKING:
+    from backlog_sim.run.runner import Result
 
 
 class ShapingOptions(NamedTuple):
@@ -22,7 +24,7 @@ class ShapingOptions(NamedTuple):
         return [*["--backlog-stdlib"] * self.stdlib, *lag, *["--backlog-record"] * self.record]
 
 
-def replay_command(result: Result, options: Options) -> str:
+def replay_command(result: "Result", options: Options) -> str:
     """It follows the failing schedule if there is one, and otherwise repeats the search."""
     scenario, about_list = result.scenario, result.failure and result.failure.kind == "known"
     flags: dict[str, object] = {
@@ -45,7 +47,7 @@ def replay_command(result: Result, options: Options) -> str:
     return shell_line(["backlog-sim", "run", path_argument(scenario.file), *words])
 
 
-def replay_token(result: Result) -> str | None:
+def replay_token(result: "Result") -> str | None:
     """None where no schedule decides the failure: it is the whole search's, a black box ordered things, or
     two runs differed."""
     if result.counterexample is None or result.failure is None or result.failure.kind == "diverged":

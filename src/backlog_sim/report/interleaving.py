@@ -44,8 +44,8 @@ def is_interleaving(log: Sequence[Event]) -> bool:
 def interleaving_lines(
     log: Sequence[Event], preempted: Collection[int], deviations: Collection[int], look: TextStyle
 ) -> list[str]:
-    rows = list(_rows(log, preempted, deviations))
-    rows = rows if look.whole else _without_routine(rows)
+    rows = list(rows_of(log, preempted, deviations))
+    rows = rows if look.whole else without_routine(rows)
     shown = set(range(len(rows))) if look.whole else _nearest_to_deviations(rows)
     rows_shown = [rows[index] for index in sorted(shown)]
     lanes = list(dict.fromkeys(row.lane for row in rows_shown if row.lane))
@@ -82,7 +82,7 @@ def interleaving_lines(
     return lines
 
 
-def _rows(log: Sequence[Event], preempted: Collection[int], deviations: Collection[int]) -> Iterator[Row]:
+def rows_of(log: Sequence[Event], preempted: Collection[int], deviations: Collection[int]) -> Iterator[Row]:
     time_ms, choice, last, key = 0, -1, "", False
     tasks: dict[str, str] = {}
     pending: dict[str, Row] = {}
@@ -130,7 +130,7 @@ def _rows(log: Sequence[Event], preempted: Collection[int], deviations: Collecti
             key = False
 
 
-def _without_routine(rows: list[Row]) -> list[Row]:
+def without_routine(rows: list[Row]) -> list[Row]:
     """Keeps a plain line only if a note follows it, or a preemption or the end is near."""
     kept = set()
     for index, row in enumerate(rows):

@@ -3,8 +3,6 @@
 import textwrap
 from typing import Any, NamedTuple
 
-import click
-
 from backlog_sim.scenario.errors import printable
 
 
@@ -15,7 +13,11 @@ class TextStyle(NamedTuple):
     """Whether a timeline keeps its routine rows, and its middle however long."""
 
     def paint(self, text: str, **style: Any) -> str:
-        return click.style(text, **style) if self.color and text and style else text
+        if not (self.color and text and style):
+            return text
+        import click  # slow to import, and pytest's summary needs none of it
+
+        return click.style(text, **style)
 
     def wrap(self, text: str, indent: str = "", hanging: str = "") -> list[str]:
         """Paths and options stay in one piece, so that they can be copied."""

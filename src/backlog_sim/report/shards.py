@@ -10,8 +10,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from backlog_sim.engine.failure import Failure, Kind
+from backlog_sim.engine.shards import MOST_SHARDS
 from backlog_sim.report.json import VERSION, ReportEntry
-from backlog_sim.run.runner import MOST_SHARDS, Excuse, Implementation, Result, Verdict, combine
+from backlog_sim.run.runner import Excuse, Implementation, Result, Verdict, combine
 from backlog_sim.scenario.errors import BadInput, ScenarioError, listed, printable, printable_lines
 from backlog_sim.scenario.load import load_text
 from backlog_sim.scenario.types import Scenario

@@ -20,7 +20,6 @@ Verdict = Literal["passed", "failed", "skipped"]
 Excuse = Literal["unsupported", "inconclusive", "known failure"]
 SCHEDULE_BUDGET = 300
 """Executions spent on checking that a `schedule:` block reproduces its failure."""
-MOST_SHARDS = 1024
 
 
 class Implementation(NamedTuple):

@@ -9,7 +9,6 @@ from typing import Literal, get_args
 from backlog_sim.engine.replay import from_token
 from backlog_sim.engine.search import Plan, Strategy
 from backlog_sim.harness.script import Fault
-from backlog_sim.usercode.scripts import faults_of
 
 Ties = Literal["all", "processes_first"]
 
@@ -80,6 +79,10 @@ class Settings:
 
     @cached_property
     def injected(self) -> tuple[Fault, ...]:
+        if self.faults == ():
+            return ()
+        from backlog_sim.usercode.scripts import faults_of  # it loads pydantic and YAML
+
         return faults_of(self.faults)
 
     def _shard(self) -> tuple[int, int] | None:

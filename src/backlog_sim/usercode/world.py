@@ -22,7 +22,6 @@ from backlog_sim.usercode.event import Event
 from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.lock import Lock, RLock
 from backlog_sim.usercode.queue import Queue
-from backlog_sim.usercode.scripts import program_of
 from backlog_sim.usercode.settings import Settings
 from backlog_sim.usercode.shared import Shared, ms_of
 from backlog_sim.usercode.sources import source_of
@@ -83,6 +82,8 @@ class World:
             return
         key = (name, repr(steps), *self._programs)
         if key not in self._scripts:
+            from backlog_sim.usercode.scripts import program_of  # it loads pydantic and YAML
+
             self._scripts[key] = program_of(name, steps, self._programs)
         self._programs[name] = self._described[name] = self._scripts[key]
         self._depend_on_all(None)

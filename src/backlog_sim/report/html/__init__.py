@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from backlog_sim.engine.failure import Failure
@@ -27,16 +27,8 @@ MOST_STEPS = 1_000
 def page(entries: Sequence[ReportEntry], notes: Sequence[str] = ()) -> str:
     """`notes` qualify the summary."""
     plain = [entry.result for entry in entries]
-    assets = {
-        name: files(__name__).joinpath(f"page.{name}").read_text("utf-8") for name in ("html", "css", "js")
-    }
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_visible
-    )
-    environment.globals.update(count=count, headline=headline, skip_text=skip_text, title_of=title_of)
-    return environment.from_string(assets["html"]).render(
-        css=Markup(assets["css"]),
-        js=Markup(assets["js"]),
+    return render(
+        "page.html",
         results=plain,
         notes=notes,
         tally=Counter(result.verdict for result in plain),
@@ -45,6 +37,24 @@ def page(entries: Sequence[ReportEntry], notes: Sequence[str] = ()) -> str:
         implementation=implementation_of(plain),
         rules=RULES,
     )
+
+
+def render(template: str, **values: object) -> str:
+    environment = Environment(
+        loader=FunctionLoader(_asset),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_visible,
+    )
+    environment.globals.update(count=count, headline=headline, skip_text=skip_text, title_of=title_of)
+    assets = {name: Markup(_asset(f"page.{name}")) for name in ("css", "js")}
+    return environment.get_template(template).render(**assets, **values)
+
+
+def _asset(name: str) -> str:
+    return files(__name__).joinpath(name).read_text("utf-8")
 
 
 def _visible(value: object) -> object:

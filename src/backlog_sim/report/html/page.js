@@ -34,13 +34,17 @@ function player(root) {
   }
 
   function go(where) {
-    const wanted = { first: 0, back: at - 1, next: at + 1, failure, stay: at }[where] ?? where;
+    const all = root.querySelector("input")?.checked;
+    const shown = [...rows.keys()].filter((index) => all || !rows[index].classList.contains("routine"));
+    const [back, next] = [shown.findLast((index) => index < at), shown.find((index) => index > at)];
+    const stay = shown.includes(at) ? at : next;
+    const wanted = { first: shown[0], back: back ?? at, next: next ?? at, failure, stay }[where] ?? where;
     at = Math.max(0, Math.min(rows.length - 1, wanted));
     rows.forEach((row, index) => {
       row.classList.toggle("later", index > at);
       row.ariaCurrent = index === at ? "step" : null;
     });
-    root.querySelector("output").textContent = `Step ${at + 1} of ${rows.length}`;
+    root.querySelector("output").textContent = `Step ${shown.indexOf(at) + 1} of ${shown.length}`;
     drawState();
     reveal();
   }
@@ -53,6 +57,7 @@ function player(root) {
     const row = rows.indexOf(target.closest("tr"));
     if (target.dataset.go || row >= 0) go(target.dataset.go ?? row);
   });
+  root.addEventListener("change", () => go("stay"));
   return go;
 }
 

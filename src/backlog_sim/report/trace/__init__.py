@@ -2,6 +2,17 @@
 
 from backlog_sim.report.trace.lines import TraceError
 from backlog_sim.report.trace.records import Trace, verify
-from backlog_sim.report.trace.write import save, save_test
+from backlog_sim.report.trace.tests import TestHeader, TestTrace
+from backlog_sim.report.trace.write import keep, save, save_replayable, save_test
 
-__all__ = ["Trace", "TraceError", "save", "save_test", "verify"]
+__all__ = [
+    "TestHeader",
+    "TestTrace",
+    "Trace",
+    "TraceError",
+    "keep",
+    "save",
+    "save_replayable",
+    "save_test",
+    "verify",
+]

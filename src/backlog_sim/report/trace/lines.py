@@ -13,7 +13,9 @@ from typing import Any, Literal, NamedTuple
 
 from backlog_sim.scenario.errors import BadInput, printable, quote
 
-VERSION = 1
+NEWEST = 2
+Kinds = Mapping[int, Collection[str]]
+"""The kinds of line that each version has."""
 MOST_BYTES = 64 << 20
 Code = Literal["E_CAS_CORRUPT", "E_LOG_VERSION_UNSUPPORTED", "E_INVALID_ARGS", "E_REPLAY_DIVERGED"]
 
@@ -36,28 +38,33 @@ class TraceLine(NamedTuple):
     text: bytes
     known: bool = True
     """False for an ignorable line that this version cannot read."""
+    version: int = 1
 
 
 def canonical(value: object) -> bytes:
     return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
 
 
-def link(previous: TraceLine | None, kind: str, body: Mapping[str, Any]) -> TraceLine:
+def link(previous: TraceLine | None, kind: str, body: Mapping[str, Any], version: int = 1) -> TraceLine:
     seq = 1 if previous is None else previous.seq + 1
-    fields = {"v": VERSION, "seq": seq, "kind": kind, **body}
+    fields = {"v": version, "seq": seq, "kind": kind, **body}
     digest = _digest(previous, fields)
-    return TraceLine(seq, kind, dict(body), digest, canonical({**fields, "hash": digest}) + b"\n")
+    return TraceLine(
+        seq, kind, dict(body), digest, canonical({**fields, "hash": digest}) + b"\n", True, version
+    )
 
 
-def unlink(data: bytes, file: str, kinds: Collection[str]) -> Iterator[TraceLine]:
+def unlink(data: bytes, file: str, kinds: Kinds) -> Iterator[TraceLine]:
     """Each line, once it is shown to follow the one before."""
     previous = None
     for text in io.BytesIO(data):
         previous = _checked(text, previous, file, kinds)
+        if previous.seq == 1:  # it says which version the trace is of
+            kinds = {previous.version: kinds.get(previous.version, ())}
         yield previous
 
 
-def _checked(text: bytes, previous: TraceLine | None, file: str, kinds: Collection[str]) -> TraceLine:
+def _checked(text: bytes, previous: TraceLine | None, file: str, kinds: Kinds) -> TraceLine:
     seq = 1 if previous is None else previous.seq + 1
     if text.endswith(b"\r\n") or text.startswith(b"\xef\xbb\xbf"):
         raise corrupt(
@@ -83,12 +90,13 @@ def _checked(text: bytes, previous: TraceLine | None, file: str, kinds: Collecti
     version, kind = fields.pop("v", None), fields.pop("kind", None)
     if type(version) is not int or version < 1 or not isinstance(kind, str):
         raise corrupt(file, seq, "has no version or no kind")
-    known = version <= VERSION and kind in kinds
+    known = kind in kinds.get(version, ())
     if fields.pop("ignorable", False) is not True and not known:
-        what = f"has the unknown kind {quote(kind)}" if version <= VERSION else f"is of version {version}"
-        cause = f"line {seq} {what}, and this backlog-sim reads version {VERSION}; upgrade backlog-sim"
+        what = f"has the unknown kind {quote(kind)}" if version == min(kinds) else f"is of version {version}"
+        what += f" with the kind {quote(kind)}" * (min(kinds) < version <= NEWEST)
+        cause = f"line {seq} {what}, and this backlog-sim reads versions up to {NEWEST}; upgrade backlog-sim"
         raise TraceError("E_LOG_VERSION_UNSUPPORTED", file, seq, cause)
-    return TraceLine(seq, kind, fields, digest, text, known)
+    return TraceLine(seq, kind, fields, digest, text, known, version)
 
 
 def _digest(previous: TraceLine | None, fields: Mapping[str, Any]) -> str:

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.search import Strategy
-from backlog_sim.report.trace import lines
+from backlog_sim.engine.shards import MOST_SHARDS
+from backlog_sim.report.trace import lines, tests
 from backlog_sim.report.trace.lines import TraceError, TraceLine, corrupt, unlink
-from backlog_sim.run.runner import MOST_SHARDS
 
 EVENT_KINDS = (
     *("open", "call", "return", "lock", "scratch", "spawn", "wait", "expire", "poll", "kill", "read", "sink"),
@@ -70,11 +70,12 @@ class Closing(TraceRecord):
     """The failure report of a Python test, which only pytest can run again."""
 
 
-RECORDS: dict[str, type[TraceRecord]] = {
+RECORDS: dict[str, type[BaseModel]] = {
     "header": Header,
     **dict.fromkeys(EVENT_KINDS, EventRecord),
     "failure": Closing,
 }
+_VERSIONS = {1: RECORDS, tests.VERSION: tests.RECORDS}
 
 
 def event_body(event: Event) -> dict[str, Any]:
@@ -109,7 +110,7 @@ class Trace(NamedTuple):
     closing: Closing
 
 
-def verify(path: Path) -> Trace:
+def verify(path: Path) -> Trace | tests.TestTrace:
     """Raises `TraceError`. It needs nothing of the simulator, so an old trace stays valid."""
     try:
         with path.open("rb") as file:
@@ -119,28 +120,32 @@ def verify(path: Path) -> Trace:
     return parse(data, str(path))
 
 
-def parse(data: bytes, file: str) -> Trace:
+def parse(data: bytes, file: str) -> Trace | tests.TestTrace:
     if len(data) > lines.MOST_BYTES:
         raise TraceError(
             "E_INVALID_ARGS", file, None, f"it is past the limit of {lines.MOST_BYTES >> 20} MiB"
         )
     chain: list[TraceLine] = []
     records: list[Any] = []
-    for line in unlink(data, file, RECORDS):
+    for line in unlink(data, file, _VERSIONS):
         chain.append(line)
-        if records and isinstance(records[-1], Closing):
+        if records and isinstance(records[-1], Closing | tests.TestClosing):
             raise corrupt(file, line.seq, "comes after the closing `failure` line")
-        if (line.seq == 1) != (line.known and line.kind == "header"):
+        if (line.seq == 1) != (line.known and line.kind in ("header", "test")):
             raise corrupt(file, line.seq, "is a second header" if records else "is not a header")
         if not line.known:
             continue
         try:
-            records.append(RECORDS[line.kind].model_validate(line.body))
+            records.append(_VERSIONS[line.version][line.kind].model_validate(line.body))
         except ValidationError as error:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"]))
             raise corrupt(file, line.seq, f"is not a proper `{line.kind}`: {where}: {first['msg']}") from None
-    if not (records and isinstance(records[-1], Closing)):
+    if not (records and isinstance(records[-1], Closing | tests.TestClosing)):
         why = "the trace ends before its `failure` line" if chain else "the file is empty"
         raise corrupt(file, len(chain) + 1, f"is missing: {why}")
-    return Trace(file, chain, records[0], [line for line in chain[1:-1] if line.known], records[-1])
+    between = [line for line in chain[1:-1] if line.known]
+    if isinstance(records[-1], tests.TestClosing):
+        steps = {line.seq: step for line, step in zip(between, records[1:-1], strict=True)}
+        return tests.TestTrace(file, chain, records[0], steps, records[-1])
+    return Trace(file, chain, records[0], between, records[-1])

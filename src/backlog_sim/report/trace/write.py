@@ -2,7 +2,9 @@
 
 import os
 import re
+import traceback
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +13,18 @@ from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.replay import to_token
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.report.command import replay_token
+from backlog_sim.report.interleaving import is_interleaving
 from backlog_sim.report.json import failure_fields
-from backlog_sim.report.terminal import counterexample_text
-from backlog_sim.report.trace import lines
+from backlog_sim.report.look import clip
+from backlog_sim.report.steps import steps_of
+from backlog_sim.report.terminal import counterexample_text, headline
+from backlog_sim.report.trace import lines, tests
 from backlog_sim.report.trace.lines import TraceLine, link
-from backlog_sim.report.trace.records import Closing, Header, SearchSettings, event_body, plain
+from backlog_sim.report.trace.records import LONGEST_TEXT, Closing, Header, SearchSettings, event_body, plain
 from backlog_sim.run.runner import Result
 from backlog_sim.session import Options
+
+_RUNNER = re.compile(r"/(_pytest|pluggy|pytest_asyncio|backlog_sim)/")
 
 
 def save(result: Result, options: Options, directory: Path, kept: Sequence[TraceLine] = ()) -> Path:
@@ -38,7 +45,7 @@ def save(result: Result, options: Options, directory: Path, kept: Sequence[Trace
 
 
 def save_test(counterexample: Counterexample, name: str, directory: Path, replay_command: str = "") -> Path:
-    """For the Python test called `name`. The trace holds its report, but no code to run."""
+    """For a Python test's failure that no schedule brings back. The trace holds only its report."""
     execution = counterexample.execution
     assert execution.failure is not None
     closing = Closing(
@@ -46,8 +53,51 @@ def save_test(counterexample: Counterexample, name: str, directory: Path, replay
         replay=to_token(counterexample.deviations),
         report=counterexample_text(counterexample, replay_command)[: 1 << 20],
     )
-    chain = _chain(Header(subject="test", name=name), execution.log, closing, ())
+    log = () if is_interleaving(execution.log) else execution.log  # version 1 lacks those kinds of event
+    chain = _chain(Header(subject="test", name=name), log, closing, ())
     return _write(directory, name.rpartition("::")[2], chain)
+
+
+def save_replayable(
+    found: Counterexample, header: tests.TestHeader, directory: Path, command: str = ""
+) -> Path:
+    failure = found.execution.failure
+    assert failure is not None
+    error, (rows, omitted) = failure.exception, steps_of(found)
+    frames = traceback.extract_tb(None if error is None else error.__traceback__)
+    closing = tests.TestClosing(
+        failure=failure_body(replace(failure, message=clip(failure.message, 1000), details=_short(failure))),
+        headline=headline(failure),
+        exception="" if error is None else type(error).__name__,
+        raised_at=f"{os.path.basename(frames[-1].filename)} {frames[-1].name}" if frames else "",
+        traceback="" if error is None else _traceback(error),
+        replay=to_token(found.deviations),
+        omitted=omitted,
+        report=counterexample_text(found, command)[: 1 << 20],
+    )
+    chain = [link(None, "test", dict(header), tests.VERSION)]
+    for row in rows:
+        texts = {name: clip(getattr(row, name), 200) for name in ("lane", "who", "place", "text")}
+        body = {**texts, "time_ms": row.time_ms, "type": row.kind, "key": row.key}
+        chain.append(link(chain[-1], "row", body, tests.VERSION))
+    chain.append(link(chain[-1], "failure", dict(closing), tests.VERSION))
+    return _write(directory, header.name.rpartition("::")[2], chain)
+
+
+def keep(trace: tests.TestTrace, directory: Path) -> Path:
+    return _write(directory, trace.header.name.rpartition("::")[2], trace.lines)
+
+
+def _short(failure: Failure) -> tuple[str, ...]:
+    """A longer text would be stored as its hash, which no page could show."""
+    return tuple([detail[-LONGEST_TEXT:] for detail in failure.details[:200]])
+
+
+def _traceback(error: BaseException) -> str:
+    """Without the frames of pytest, through which each execution calls the test."""
+    told = traceback.TracebackException.from_exception(error)
+    told.stack[:] = [frame for frame in told.stack if not _RUNNER.search(frame.filename)]
+    return "".join(told.format())[-(1 << 16) :]
 
 
 def failure_body(failure: Failure) -> Any:

@@ -5,7 +5,7 @@ import inspect
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -43,13 +43,19 @@ _HANDLERS = clock.HANDLERS | lines.HANDLERS | loops.HANDLERS | signals.HANDLERS
 for _module in (descriptors, determinism, files, locks, polling, processes, procfs, sockets, threads):
     _HANDLERS |= lines.without_tracing(_module.HANDLERS)
 
-_kept: list[Mapping[Target, Handler]] = []
+_kept: list[dict[Target, Handler]] = []
+
+
+def _handlers() -> dict[Target, Handler]:
+    """The very ones that are kept installed, unless a module that has more was imported since."""
+    refused = refusals.handlers()
+    return _kept[-1] if _kept and refused.keys() <= _kept[-1].keys() else _HANDLERS | refused
 
 
 @contextmanager
 def kept_installed() -> Iterator[None]:
     """For many searches in a row: the patches and the watchdog cost more than a small test does."""
-    handlers = _HANDLERS | refusals.handlers()
+    handlers = _handlers()
     with ExitStack() as stack:
         stack.enter_context(patched(handlers))
         determinism.install(stack)
@@ -65,7 +71,7 @@ class StdlibProgram(CheckedExecutor):
         places = Places(settings.lines or {})
         self.state = SearchState(
             settings,
-            _HANDLERS | refusals.handlers(),
+            _handlers(),
             places,
             lines.Tracer(places),
             signals.real_handlers(),
@@ -79,7 +85,7 @@ class StdlibProgram(CheckedExecutor):
         """The schedule of the first execution, if that passed."""
         self._concurrent = False
         self._function = function
-        self._takes_world = _takes_an_argument(function)
+        self._takes_world = getattr(type(function), "takes_world", False) or _takes_an_argument(function)
         self._watchdog = watchdog
         self._scripts: Scripts = {}
         self._stack = ExitStack()
@@ -91,7 +97,7 @@ class StdlibProgram(CheckedExecutor):
                 stack.callback(gc.enable)
                 gc.disable()
             stack.callback(self._collect)
-            if not (_kept and _kept[-1] == self.state.handlers):
+            if not (_kept and _kept[-1] is self.state.handlers):
                 stack.enter_context(patched(self.state.handlers))
                 determinism.install(stack)
             stack.callback(intercept({}, None))  # in case an interrupt strikes before an inner one is ended
