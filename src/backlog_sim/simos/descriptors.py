@@ -5,6 +5,7 @@ import os
 import stat
 from typing import Generic, Protocol, TypeVar
 
+from backlog_sim.simos import real
 from backlog_sim.simos.calls import Unsupported, os_error
 
 POLLIN, POLLOUT, POLLERR, POLLHUP, POLLNVAL = 1, 4, 8, 16, 32
@@ -69,7 +70,7 @@ class RealFile(Description):
 
     def __init__(self, open_files: list["RealFile"], fd: int) -> None:
         """It is in `open_files` until it is closed."""
-        status = os.fstat(fd)
+        status = real.fstat(fd)
         self.fd = fd
         self.file_type = stat.S_IFMT(status.st_mode)
         self.discards = self.file_type == stat.S_IFCHR and status.st_rdev == _NULL_DEVICE
@@ -80,13 +81,13 @@ class RealFile(Description):
         if self.fd >= 0:
             fd, self.fd = self.fd, -1
             self._open.remove(self)
-            os.close(fd)
+            real.close(fd)
 
     def read(self, size: int) -> bytes:
-        return os.read(self.fd, size) if self.file_type in (stat.S_IFREG, stat.S_IFDIR) else b""
+        return real.read(self.fd, size) if self.file_type in (stat.S_IFREG, stat.S_IFDIR) else b""
 
     def write(self, data: bytes | memoryview) -> int:
-        return os.write(self.fd, data)
+        return real.write(self.fd, data)
 
 
 class _Mortal(Protocol):
@@ -114,7 +115,7 @@ class Pidfd(Description, Generic[_P]):
         raise os_error(errno.EINVAL)
 
 
-def open_path(open_files: list[RealFile], path: str, flags: int) -> Description:
+def open_path(open_files: list[RealFile], path: str, flags: int, mode: int) -> Description:
     """Opens an absolute path for a simulated program."""
     if path in ("/dev/null", "/dev/zero"):
         device = Description() if path == "/dev/null" else Zeros()
@@ -128,7 +129,7 @@ def open_path(open_files: list[RealFile], path: str, flags: int) -> Description:
     # Checked before the open, which on a FIFO would block the whole search.
     if file_type not in (stat.S_IFREG, stat.S_IFDIR) or path.startswith(("/proc/", "/dev/tcp/", "/dev/udp/")):
         raise Unsupported(f"the special file {path}", "use an ordinary file, /dev/null or /dev/zero")
-    return RealFile(open_files, os.open(path, flags, 0o666))
+    return RealFile(open_files, real.open(path, flags, mode))
 
 
 _NULL_DEVICE = os.stat(os.devnull).st_rdev

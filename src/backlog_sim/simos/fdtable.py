@@ -9,6 +9,7 @@ from signal import SIGPIPE
 from typing import Any
 
 from backlog_sim.engine.waiting import Wait
+from backlog_sim.simos import real
 from backlog_sim.simos.calls import TURN, Syscall, os_error
 from backlog_sim.simos.descriptors import POLLNVAL, Description, RealFile, open_path
 from backlog_sim.simos.pipes import End, Socket, new_pipe, new_socket_pair
@@ -30,6 +31,10 @@ class DescriptorTable:
         self.is_host = is_host
         self.fds: dict[int, Description] = {}
         self.close_on_exec: set[int] = set()
+        self.streams: list[Description | None] = []
+        """Its stdin, stdout and stderr as it was started."""
+        self.sealed = False
+        """Its program is Python that opens files here too, so no number that it uses is a real descriptor."""
         self.transfers = 0
         """How many reads and writes have moved data."""
 
@@ -50,7 +55,7 @@ class DescriptorTable:
         first, second = new_socket_pair(self.system)
         return self.install(first), self.install(second)
 
-    def open(self, path: str, flags: int) -> int:
+    def open(self, path: str, flags: int, mode: int = 0o666) -> int:
         if own := _OWN_FD.fullmatch(path):
             fd = int(own[1]) if own[1] else STREAMS.index(own[2])
             if fd not in self.fds:
@@ -58,7 +63,7 @@ class DescriptorTable:
             return self.dup(fd)
         if not path:
             raise os_error(errno.ENOENT, path)
-        return self.install(open_path(self.system.real_files, os.path.join(self.cwd, path), flags))
+        return self.install(open_path(self.system.real_files, os.path.join(self.cwd, path), flags, mode))
 
     def install(self, description: Description, lowest: int = 0) -> int:
         """Gives it the lowest free number."""
@@ -120,7 +125,7 @@ class DescriptorTable:
     def shared(self, fd: int) -> Description:
         """What a copy of `fd` refers to. The host may also name one of its real descriptors."""
         if self.is_host and fd < FIRST_FD and fd not in self.fds:
-            return RealFile(self.system.real_files, os.dup(fd))
+            return RealFile(self.system.real_files, real.dup(fd))
         return self.description(fd)
 
     def gives_up_pipe_end(self, closing: Collection[int]) -> bool:
@@ -178,7 +183,7 @@ class DescriptorTable:
         data = source.read(size)
         self.transfers += bool(data)
         if not self.is_host:
-            self.note(f"reads {_amount(len(data)) if data else 'end of file'} from {_name(fd)}")
+            self.note(f"reads {_amount(len(data)) if data else 'end of file'} from {self._name(fd, source)}")
         return data
 
     def write(self, fd: int, data: bytes) -> Syscall[int]:
@@ -206,7 +211,7 @@ class DescriptorTable:
             done += taken
             self.transfers += 1
             if not self.is_host:
-                self.note(f"writes {_amount(taken)} to {_name(fd)}")
+                self.note(f"writes {_amount(taken)} to {self._name(fd, sink)}")
         return done
 
     def _block(self, on: Description, holds: Callable[[], bool], what: Callable[[], str]) -> Syscall[None]:
@@ -220,9 +225,11 @@ class DescriptorTable:
         finally:
             on.release()
 
-
-def _name(fd: int) -> str:
-    return f"its {STREAMS[fd]}" if fd < len(STREAMS) else f"descriptor {fd}"
+    def _name(self, fd: int, description: Description) -> str:
+        """A copy of a standard stream goes by that stream's name."""
+        if description in self.streams and description not in self.streams[fd : fd + 1]:
+            fd = self.streams.index(description)
+        return f"its {STREAMS[fd]}" if fd < len(STREAMS) else f"descriptor {fd}"
 
 
 def _amount(size: int) -> str:

@@ -15,8 +15,12 @@ _ARGUMENTS = 4
 
 
 def run_function(function: Callable[..., object], process: Process) -> Syscall[int]:
+    return run_actor(partial(_live, function, process), process)
+
+
+def run_actor(body: Callable[[], object], process: Process) -> Syscall[int]:
     """The actor takes the place of the process's task, under the same name."""
-    actor = process.scheduler.add_actor(process.task.name, partial(_live, function, process))
+    actor = process.scheduler.add_actor(process.task.name, body)
     actor.background = True
     process.task = process.actor = actor
     process.system.functions[actor] = process
@@ -84,10 +88,7 @@ def _live(function: Callable[..., object], process: Process) -> None:
         with suppress(OSError, ValueError):
             stream.flush()
     system.run(_turn())
-    process.exit(result if isinstance(result, int) else int(result is not None))
-    while process.alive:
-        system.run(_turn())
-        process.continue_exit()
+    process.exit_from_actor(result if isinstance(result, int) else int(result is not None))
 
 
 def _arity(function: Callable[..., object]) -> int:

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from backlog_sim.simos import real
 from backlog_sim.simos.calls import Syscall, Unsupported, os_error
 from backlog_sim.simos.functions import run_function
 from backlog_sim.simos.process import Main, Process
@@ -40,7 +41,7 @@ def find_program(
         full = os.path.join(cwd, path)
         if os.access(full, os.F_OK):
             if os.path.isfile(full) and os.access(full, os.X_OK):
-                return _real_file(system, argv, path, full)
+                return _real_file(system, argv, path, cwd)
             denied = True
     raise os_error(errno.EACCES if denied else errno.ENOENT, name)
 
@@ -55,26 +56,32 @@ def _keys(argv: Sequence[str]) -> list[str]:
     return [*line, shlex.join(argv), " ".join(argv), argv[0], base]
 
 
-def _real_file(system: ProcessTable[Process], argv: Sequence[str], path: str, full: str) -> Main:
-    if (supplied := system.supply(argv, full)) is not None:
-        return as_main(supplied)
-    head = b""
-    if os.access(full, os.R_OK):
-        fd = os.open(full, os.O_RDONLY)
-        try:
-            head = os.read(fd, 256)
-        finally:
-            os.close(fd)
-    base = os.path.basename(path)
-    if head.startswith(b"#!"):
-        words = os.fsdecode(head[2:].partition(b"\n")[0]).strip().split(None, 1)
-        if words and os.path.basename(words[0]) == "env":
-            words = words[1:]
-        if words and os.path.basename(words[0]) in SHELLS:
-            return partial(_run_script, [*words, path])
-    elif base in BUILT_IN:  # the same utility, installed elsewhere
-        return BUILT_IN[base]
-    raise Unsupported(f"the program {full}", f"say what it does with world.program({base!r}, ...)")
+def interpreter_of(path: str) -> list[str] | None:
+    """The words of a script's `#!` line, less any `env`. None if the file is no script."""
+    if not os.access(path, os.R_OK):
+        return None
+    fd = real.open(path, os.O_RDONLY)
+    try:
+        head = real.read(fd, 256)
+    finally:
+        real.close(fd)
+    if not head.startswith(b"#!"):
+        return None
+    words = os.fsdecode(head[2:].partition(b"\n")[0]).strip().split(None, 1)
+    return words[1:] if words and os.path.basename(words[0]) == "env" else words
+
+
+def _real_file(system: ProcessTable[Process], argv: Sequence[str], path: str, cwd: str) -> Main:
+    base, full = os.path.basename(path), os.path.join(cwd, path)
+    words = interpreter_of(full)
+    if words and os.path.basename(words[0]) in SHELLS:
+        own: Main | None = partial(_run_script, [*words, path])
+    else:
+        own = BUILT_IN.get(base) if words is None else None  # the same utility, installed elsewhere
+    if (main := own or system.supply(argv, path, cwd)) is not None:
+        return main
+    advice = f"say what it does with world.program({base!r}, ...), or run it for real with record=[{base!r}]"
+    raise Unsupported(f"the program {full}", advice)
 
 
 def _run_script(prefix: list[str], process: Process) -> Syscall[int]:

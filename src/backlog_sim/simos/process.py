@@ -109,6 +109,7 @@ class Process(RunningProcess):
             self.system, *self.system.allot(name if self.is_host else f"{self.name}>{name}"), self
         )
         child.fds, self._forked_at = descriptions, self.scheduler.quiescences
+        child.streams = [descriptions.get(fd) for fd in range(len(STREAMS))]
         for fd, description in descriptions.items():
             description.references += 1
             if isinstance(description, End) and fd < len(STREAMS):

@@ -12,6 +12,7 @@ while `waitpid` still has nothing to report.
 """
 
 import errno
+from collections.abc import Callable
 from signal import SIGCHLD, SIGCONT, SIGHUP, SIGKILL, SIGSTOP
 from typing import Any, Literal, NoReturn, Self
 
@@ -60,6 +61,7 @@ class RunningProcess(Life, DescriptorTable):
         """Signals that were sent and have not landed."""
         self.caught: list[int] = []
         """Signals whose handlers the program has yet to run."""
+        self.on_caught: Callable[[], object] = bool
         self.actor: Actor | None = None
         """If its program is a Python function."""
         self._body: Syscall[int] | None = None
@@ -78,8 +80,8 @@ class RunningProcess(Life, DescriptorTable):
 
     @property
     def held(self) -> bool:
-        """Whether a signal keeps it from starting a call."""
-        return bool(self.pending) or self.state != "running"
+        """Whether a signal, or its end, keeps it from starting a call."""
+        return bool(self.pending) or self.state != "running" or self.status is not None
 
     @property
     def waits_for(self) -> str:
@@ -182,6 +184,7 @@ class RunningProcess(Life, DescriptorTable):
         elif disposition == "catch":
             if number not in self.caught:
                 self.caught.append(number)
+                self.on_caught()
                 self.system.gate.changed()
         elif number in STOPPING and number != SIGSTOP and self.system.is_orphaned(self.pgid):
             return  # POSIX: nobody would be there to resume it
@@ -246,6 +249,11 @@ class RunningProcess(Life, DescriptorTable):
         self.note(f"exits with {code & 0xFF}")
         self._end_landing()
         self._begin_exit((code & 0xFF) << 8)
+
+    def exit_from_actor(self, code: int) -> None:
+        """The actor takes no further step, so the rest of the exit is left to the landing task."""
+        self.note(f"exits with {code & 0xFF}")
+        self._die((code & 0xFF) << 8)
 
     def _die(self, status: int) -> None:
         if self.actor is not None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from signal import SIGTERM
 
+from backlog_sim.simos import real
 from backlog_sim.simos.calls import FORK, TURN, Syscall
 from backlog_sim.simos.descriptors import RealFile
 from backlog_sim.simos.process import Process
@@ -30,8 +31,8 @@ def run_steps(ops: Sequence[Op], process: Process) -> Syscall[int]:
             if isinstance(file, RealFile):
                 yield TURN
                 with suppress(OSError):  # only a regular file has a length
-                    os.ftruncate(file.fd, 0)
-                    os.lseek(file.fd, 0, os.SEEK_SET)
+                    real.ftruncate(file.fd, 0)
+                    real.lseek(file.fd, 0, os.SEEK_SET)
         elif name == "hang":
             yield from process.hang()
         else:

@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 
+from backlog_sim.simos import real
 from backlog_sim.simos.calls import Syscall
 from backlog_sim.simos.descriptors import RealFile
 from backlog_sim.simos.pipes import End
@@ -44,5 +45,5 @@ def get_to_newline(process: Process, fd: int) -> Syscall[bytes]:
     data = yield from get(process, fd, 4096)
     line, newline, rest = data.partition(b"\n")
     if rest and isinstance(source, RealFile) and source.file_type == stat.S_IFREG:
-        os.lseek(source.fd, -len(rest), os.SEEK_CUR)
+        real.lseek(source.fd, -len(rest), os.SEEK_CUR)
     return line + newline

@@ -45,8 +45,8 @@ class ProcessTable(Generic[P]):
         self.gate = Gate(scheduler)
         self.programs: Mapping[str, UserProgram] = {}
         """The user's own, by the whole shell line, `argv[0]` or its base name."""
-        self.supply: Callable[[Sequence[str], str], UserProgram | None] = lambda argv, path: None
-        """Asked, with its argv and path, for a program that really exists and is not simulated."""
+        self.supply: Callable[[Sequence[str], str, str], Callable[[P], Syscall[int]] | None] = lambda *_: None
+        """Asked, with its argv, path and directory, for a program that really exists and is not built in."""
         self.on_host_signal: Callable[[int], None] = lambda number: None
         """Called within the sender's step, unless the host's disposition is to ignore the signal."""
         self.on_unsupported: Callable[[Unsupported, P], None] = self._fail

@@ -9,6 +9,7 @@ from decimal import Decimal
 from functools import partial
 from signal import SIGHUP
 
+from backlog_sim.simos import real
 from backlog_sim.simos.calls import FORK, TURN, Syscall, Unsupported
 from backlog_sim.simos.descriptors import RealFile, Zeros
 from backlog_sim.simos.formats import echo, printf
@@ -106,7 +107,7 @@ def _is_output(process: Process, fd: int) -> bool:
         return False
     return (
         os.path.sameopenfile(source.fd, sink.fd)
-        and os.lseek(source.fd, 0, os.SEEK_CUR) < os.fstat(sink.fd).st_size
+        and real.lseek(source.fd, 0, os.SEEK_CUR) < real.fstat(sink.fd).st_size
     )
 
 
@@ -136,7 +137,7 @@ def _head(process: Process) -> Syscall[int]:
         output += data[: len(data) - len(rest)]
         left -= len(data) if found[1] == "c" else min(left, data.count(b"\n"))
         if rest and isinstance(source, RealFile):
-            os.lseek(source.fd, -len(rest), os.SEEK_CUR)
+            real.lseek(source.fd, -len(rest), os.SEEK_CUR)
         if len(output) >= 4096:  # stdio holds back anything less
             if (yield from _print(process, output)):
                 return 1

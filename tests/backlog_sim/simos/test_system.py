@@ -11,6 +11,7 @@ import pytest
 from backlog_sim.simos.calls import Unsupported
 from backlog_sim.simos.descriptors import POLLHUP, POLLIN, POLLNVAL, POLLOUT
 from backlog_sim.simos.fdtable import FIRST_FD
+from backlog_sim.simos.lookup import as_main
 from backlog_sim.simos.programs import Op
 from backlog_sim.simos.system import FIRST_PID
 from tests.backlog_sim.simos.hosting import HOST_PID, exit_code, failure_of, finish, outcomes, start
@@ -222,7 +223,7 @@ def test_a_program_that_cannot_run_says_why(tmp_path):
 
 def test_a_program_can_be_supplied_on_demand():
     def body(system):
-        system.supply = lambda argv, path: [Op("exit", len(argv))]
+        system.supply = lambda argv, path, cwd: as_main([Op("exit", len(argv))])
         return exit_code(system, system.host.spawn([sys.executable, "-c", ""]))
 
     assert outcomes(body) == {3}

@@ -4,6 +4,7 @@ import os
 import re
 from functools import partial
 
+from backlog_sim.simos import real
 from backlog_sim.simos.calls import Syscall
 from backlog_sim.simos.process import Process
 from backlog_sim.simos.shell.builtins import set_option
@@ -72,7 +73,7 @@ def run_shell(bash: bool, process: Process) -> Syscall[int]:
 def _open_regular(path: str, flags: int) -> int:
     if os.path.exists(path) and not os.path.isfile(path):
         raise refusal(f"the script {path}, which is no ordinary file,")
-    return os.open(path, flags)
+    return real.open(path, flags)
 
 
 def _run_stdin(shell: Shell) -> Syscall[int]:

@@ -9,18 +9,23 @@ import termios
 from collections.abc import Callable
 from typing import Any
 
-from backlog_sim.simos.calls import os_error
+from backlog_sim.simos import real as real_calls
+from backlog_sim.simos.calls import Unsupported, os_error
+from backlog_sim.simos.descriptors import RealFile
 from backlog_sim.simos.fdtable import FIRST_FD
 from backlog_sim.simos.pipes import Socket
-from backlog_sim.usercode.patching import Handler, table
+from backlog_sim.usercode.patching import Handler, real, table
 from backlog_sim.usercode.stdlib.simthread import SimThread
 
 PIPE_SIZE = 65_536
+for _name in real_calls.NAMES:
+    setattr(real_calls, _name, real(getattr(real_calls, _name)))
 
 
 def is_simulated(thread: SimThread, fd: object) -> bool:
+    process = thread.process
     return isinstance(fd, int) and (
-        fd >= FIRST_FD or (not thread.process.is_host and fd in thread.process.fds)
+        fd >= FIRST_FD or (not process.is_host and (process.sealed or fd in process.fds))
     )
 
 
@@ -85,6 +90,15 @@ def close(thread: SimThread, fd: int) -> None:
     process.close(fd)
 
 
+def _close(thread: SimThread, original: Any, /, fd: int) -> None:
+    if is_simulated(thread, fd):
+        close(thread, fd)
+    elif fd in (0, 1, 2):  # no pipe could take its number, and pytest would be left without it
+        thread.refuse(f"closed its real descriptor {fd}", "Replace `sys.stdout` or its kin instead.")
+    else:
+        original(fd)
+
+
 def _readv(thread: SimThread, fd: int, buffers: list[Any]) -> int:
     views = [memoryview(buffer).cast("B") for buffer in buffers]
     left = data = read(thread, fd, sum(map(len, views)))
@@ -102,6 +116,20 @@ def _pipe(thread: SimThread, _: Any, flags: int = os.O_CLOEXEC) -> tuple[int, in
     return fds
 
 
+def _open(thread: SimThread, original: Any, /, path: Any, flags: int, mode: int = 0o777, **more: Any) -> Any:
+    if not thread.process.sealed:
+        return original(path, flags, mode, **more)
+    if more.get("dir_fd") is not None:
+        thread.refuse("opened a file by `dir_fd`", "Give its path.")
+    thread.point()
+    try:
+        return thread.process.open(os.fsdecode(path), flags, mode)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    except Unsupported as error:
+        thread.refuse(f"opened {error.what}", f"{error.advice.capitalize()}.")
+
+
 def _dup2(thread: SimThread, original: Any, fd: int, fd2: int, inheritable: bool = True) -> Any:
     if is_simulated(thread, fd2):
         return thread.process.dup2(fd, fd2, inheritable)
@@ -111,6 +139,8 @@ def _dup2(thread: SimThread, original: Any, fd: int, fd2: int, inheritable: bool
 
 
 def _fstat(thread: SimThread, fd: int) -> os.stat_result:
+    if isinstance(file := thread.process.description(fd), RealFile):
+        return real_calls.fstat(file.fd)
     mode = thread.process.file_type(fd) | stat.S_IRUSR | stat.S_IWUSR
     return os.stat_result((mode, fd, 0, 1, os.getuid(), os.getgid(), 0, 0, 0, 0), {"st_blksize": 4096})
 
@@ -126,7 +156,9 @@ def _fcntl(thread: SimThread, fd: int, command: int, argument: Any = 0) -> int:
     if command == fcntl.F_GETFD:
         return 0 if process.get_inheritable(fd) else fcntl.FD_CLOEXEC
     if command in (fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC):
-        return process.dup(fd, argument)
+        copy = process.dup(fd, argument)
+        process.set_inheritable(copy, command == fcntl.F_DUPFD)
+        return copy
     if command == getattr(fcntl, "F_GETPIPE_SZ", None):
         return PIPE_SIZE
     if command == fcntl.F_SETFL:
@@ -153,12 +185,18 @@ def _ioctl(thread: SimThread, fd: int, request: int, argument: Any = 0, mutate: 
     return 0
 
 
-def _failing(number: int) -> Handler:
-    def fail(thread: SimThread, fd: int, *_: object) -> None:
-        thread.process.description(fd)
-        raise os_error(number)
+def _on_files(number: int) -> Handler:
+    """For a call that only an ordinary file takes. On anything else it fails with this errno."""
 
-    return on_simulated(fail)
+    def handle(thread: SimThread, original: Any, fd: Any, *args: Any) -> Any:
+        if not is_simulated(thread, number_of(fd)):
+            return original(fd, *args)
+        file = thread.process.description(number_of(fd))
+        if not isinstance(file, RealFile):
+            raise os_error(number)
+        return original(file.fd, *args)
+
+    return handle
 
 
 def _process_call(name: str) -> Handler:
@@ -173,11 +211,12 @@ def _copying(thread: SimThread, original: Any, *args: Any, **kwargs: Any) -> Any
 
 HANDLERS = table(
     (os, "pipe pipe2", _pipe),
+    (os, "open", _open),
     (os, "read", on_simulated(read)),
     (os, "write", on_simulated(write)),
     (os, "readv", on_simulated(_readv)),
     (os, "writev", on_simulated(lambda thread, fd, buffers: write(thread, fd, b"".join(buffers)))),
-    (os, "close", on_simulated(close)),
+    (os, "close", _close),
     (os, "dup2", _dup2),
     (os, "fstat", on_simulated(_fstat)),
     *[
@@ -185,8 +224,8 @@ HANDLERS = table(
         for name in ("dup", "get_blocking", "set_blocking", "get_inheritable", "set_inheritable")
     ],
     (os, "isatty", on_simulated(lambda thread, fd: False)),
-    (os, "lseek pread pwrite", _failing(errno.ESPIPE)),
-    (os, "fsync fdatasync ftruncate", _failing(errno.EINVAL)),
+    (os, "lseek pread pwrite", _on_files(errno.ESPIPE)),
+    (os, "fsync fdatasync ftruncate", _on_files(errno.EINVAL)),
     (os, "sendfile splice copy_file_range", _copying),
     (fcntl, "fcntl", on_simulated(_fcntl)),
     (fcntl, "ioctl", on_simulated(_ioctl)),

@@ -30,10 +30,12 @@ from backlog_sim.usercode.report import outcome_of
 from backlog_sim.usercode.stdlib import determinism, locks, loops
 from backlog_sim.usercode.stdlib.files import RawFile
 from backlog_sim.usercode.stdlib.places import short
+from backlog_sim.usercode.stdlib.python.guest import GuestThread
 from backlog_sim.usercode.stdlib.signals import Signals
 from backlog_sim.usercode.stdlib.simthread import SimThread
 from backlog_sim.usercode.stdlib.sockets import PairedSocket
 from backlog_sim.usercode.stdlib.state import ExecutionState, SearchState
+from backlog_sim.usercode.stdlib.supply import supply
 
 EXECUTION_WORK, THREAD_WORK, STEP_WORK, LINE_WORK = 400, 150, 15, 3
 """The budget is in these units, each about a microsecond, so that no real clock decides where it ends."""
@@ -60,6 +62,7 @@ class StdlibExecution(ExecutionState[SimThread]):
         if self.verbose:
             self.pacing.on_step.append(lambda _: setattr(self, "_ready", scheduler.ready))
         self.system.on_host_signal = lambda number: self.part(Signals).deliver(number)
+        self.system.supply = partial(supply, self)
         self.system.on_unsupported = self._unsupported
         self.quiet_locks |= locks.BOOKKEEPING_LOCKS
         self._latest_place: tuple[object, ...] = ()
@@ -95,7 +98,8 @@ class StdlibExecution(ExecutionState[SimThread]):
     def _thread_of(self, actor: Actor, process: Process | None = None) -> SimThread:
         if actor not in self.threads:
             process = process or self.system.process_of(actor)
-            self.threads[actor] = SimThread(self, actor, process, FIRST_IDENT + len(self.threads))
+            kind = GuestThread if process.sealed else SimThread
+            self.threads[actor] = kind(self, actor, process, FIRST_IDENT + len(self.threads))
             if not process.is_host:
                 self.pacing.guests[actor] = process
         return self.threads[actor]

@@ -36,7 +36,7 @@ def spawn(thread: SimThread, argv: Iterable[Any], fds: dict[int, int], **options
     thread.moved_on()
     standard = {fd: fd for fd in range(3) if (_is_open(fd) if parent.is_host else fd in parent.fds)}
     fds = {fd: own for fd, own in (standard | fds).items() if own >= 0}
-    if options.get("env") is None and parent.is_host:
+    if options.get("env") is None and (parent.is_host or parent.sealed):
         options["env"] = _environment(tuple(os.environb._data.items()))  # type: ignore[attr-defined]
     try:
         return parent.spawn(words, fds=fds, origin=execution.places.source(sys._getframe()), **options)

@@ -5,6 +5,7 @@ import _thread
 import os
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.tasks import Interrupted
 from backlog_sim.engine.waiting import Wait
 from backlog_sim.simos.calls import never
+from backlog_sim.simos.process import Process
 from backlog_sim.simos.signals import HARMLESS, UNCATCHABLE, signal_name
 from backlog_sim.usercode.patching import real, table
 from backlog_sim.usercode.shared import ms_of
@@ -27,9 +29,12 @@ def real_handlers() -> dict[int, Any]:
 
 
 class Signals:
-    """Those of the process under test, in one execution."""
+    """Those of the process under test, or of the Python program whose main thread is given."""
 
-    def __init__(self, execution: ExecutionState[SimThread]) -> None:
+    def __init__(self, execution: ExecutionState[SimThread], main: SimThread | None = None) -> None:
+        self.main = main or execution.main
+        if main is not None:
+            execution.part(_of_programs)[main.process] = self
         self.handlers: dict[int, Any] = {}
         """Those set in this execution."""
         self.wakeup_fd = -1
@@ -38,6 +43,8 @@ class Signals:
         self._alarm = self._due_ms = self._interval_ms = 0
 
     def handler(self, number: int) -> Any:
+        if not self.main.process.is_host:
+            return self.handlers.get(number, int(self.main.process.dispositions.get(number) == "ignore"))
         return self.handlers.get(number, self._execution.search.real_handlers.get(number))
 
     def deliver(self, number: int) -> None:
@@ -50,14 +57,19 @@ class Signals:
                 )
                 execution.scheduler.fail(Failure("crash", message))
             return
+        self.announce(number)
+        self.interrupt(partial(self.run, handler, number))
+
+    def announce(self, number: int) -> None:
         self.delivered += 1
-        if (end := execution.system.host.fds.get(self.wakeup_fd)) is not None and end.can_write(1):
+        if (end := self.main.process.fds.get(self.wakeup_fd)) is not None and end.can_write(1):
             with suppress(OSError):
                 end.write(bytes([number]))
-        main = execution.main
-        main.signals.append(partial(self._run, main, handler, number))
-        if main.frame is not None:
-            execution.scheduler.wake(main.actor)
+
+    def interrupt(self, action: Callable[[], object]) -> None:
+        self.main.signals.append(action)
+        if self.main.frame is not None:
+            self._execution.scheduler.wake(self.main.actor)
 
     def set_timer(self, seconds: float, interval: float) -> tuple[float, float]:
         clock = self._execution.scheduler.clock
@@ -73,19 +85,31 @@ class Signals:
         return max(self._due_ms - self._execution.scheduler.clock.now_ms, 0) / 1000, self._interval_ms / 1000
 
     def _ring(self) -> None:
-        self.set_timer(self._interval_ms / 1000, self._interval_ms / 1000)
-        self.deliver(signal.SIGALRM)
+        process = self.main.process
+        if process.status is None:
+            self.set_timer(self._interval_ms / 1000, self._interval_ms / 1000)
+            (self.deliver if process.is_host else process.receive)(signal.SIGALRM)
 
-    def _run(self, main: SimThread, handler: Any, number: int) -> None:
-        main.note(f"handles {signal_name(number)}")
-        if handler is signal.default_int_handler:
+    def run(self, handler: Any, number: int) -> None:
+        self.main.note(f"handles {signal_name(number)}")
+        if handler is signal.default_int_handler and self.main.process.is_host:
             raise Interrupted  # told apart from a real Ctrl-C
         handler(number, next(self._execution.places.frames(sys._getframe()), None))
 
 
+def _of_programs(_: object) -> dict[Process, Signals]:
+    return {}
+
+
+def _signals(thread: SimThread) -> Signals:
+    """A process that is no Python program, as in a `preexec_fn`, sees the handlers of the test."""
+    return thread.execution.part(_of_programs).get(thread.process) or thread.execution.part(Signals)
+
+
 def _set_handler(thread: SimThread, _: Any, number: int, handler: Any, /) -> Any:
-    signals, process = thread.execution.part(Signals), thread.process
-    if process.is_host and thread is not thread.execution.main:
+    signals, process = _signals(thread), thread.process
+    own = signals.main.process is process
+    if own and thread is not signals.main:
         raise ValueError("signal only works in main thread of the main interpreter")
     if not 0 < number < signal.NSIG:
         raise ValueError("signal number out of range")
@@ -93,19 +117,21 @@ def _set_handler(thread: SimThread, _: Any, number: int, handler: Any, /) -> Any
         raise TypeError("signal handler must be signal.SIG_IGN, signal.SIG_DFL, or a callable object")
     if number in UNCATCHABLE:
         raise OSError(22, os.strerror(22))
-    if not process.is_host and callable(handler):
+    if not own and callable(handler):
         thread.refuse("set a signal handler in a simulated program", "Use a list of steps with `on_term`.")
+    if process.sealed:
+        thread.point()
     before = signals.handler(number)
-    if process.is_host:
+    if own:
         signals.handlers[number] = handler
     process.set_disposition(number, "catch" if callable(handler) else "ignore" if handler else "default")
     return before
 
 
 def _set_wakeup_fd(thread: SimThread, _: Any, fd: int, /, **options: object) -> int:
-    if thread is not thread.execution.main:
+    if thread is not _signals(thread).main:
         raise ValueError("set_wakeup_fd only works in main thread of the main interpreter")
-    signals = thread.execution.part(Signals)
+    signals = _signals(thread)
     before, signals.wakeup_fd = signals.wakeup_fd, fd
     return before
 
@@ -115,21 +141,21 @@ def _raise(thread: SimThread, _: Any, number: int = signal.SIGINT, /) -> None:
 
 
 def _set_timer(thread: SimThread, _: Any, which: int, seconds: float, interval: float = 0.0, /) -> Any:
-    if which != signal.ITIMER_REAL or not thread.process.is_host:
+    if which != signal.ITIMER_REAL or _signals(thread).main.process is not thread.process:
         thread.refuse("set a timer of CPU time, or one in a simulated program", "Use a `threading.Timer`.")
-    return thread.execution.part(Signals).set_timer(seconds, interval)
+    return _signals(thread).set_timer(seconds, interval)
 
 
 def _pause(thread: SimThread, _: Any) -> None:
-    signals = thread.execution.part(Signals)
+    signals = _signals(thread)
     before = signals.delivered
-    holds = (lambda: signals.delivered != before) if thread is thread.execution.main else never
+    holds = (lambda: signals.delivered != before) if thread is signals.main else never
     thread.wait(thread.execution.system.gate, Wait(holds, "a signal"))
 
 
 HANDLERS = table(
     (_signal, "signal", _set_handler),
-    (_signal, "getsignal", lambda thread, real, number: thread.execution.part(Signals).handler(number) or 0),
+    (_signal, "getsignal", lambda thread, real, number: _signals(thread).handler(number) or 0),
     (_signal, "set_wakeup_fd", _set_wakeup_fd),
     (_signal, "siginterrupt", lambda thread, _, number, flag: None),
     (_signal, "raise_signal", _raise),
@@ -141,6 +167,6 @@ HANDLERS = table(
         lambda thread, _, seconds: round(_set_timer(thread, _, signal.ITIMER_REAL, seconds)[0]),
     ),
     (_signal, "setitimer", _set_timer),
-    (_signal, "getitimer", lambda thread, _, which: thread.execution.part(Signals).timer()),
+    (_signal, "getitimer", lambda thread, _, which: _signals(thread).timer()),
     (_signal, "pause", _pause),
 )

@@ -47,6 +47,8 @@ class SearchState:
     """Why some schedules were left out."""
     heads: dict[int, tuple[CodeType, dict[int, bool]]] = field(default_factory=dict)
     """The heads of loops, by the id of their code."""
+    recordings: dict[object, Any] = field(default_factory=dict)
+    """See `recording`."""
     locked_before: set[object] = field(default_factory=set)
     tracers_locks: set[object] = field(default_factory=set)
 
