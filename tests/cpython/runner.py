@@ -15,17 +15,20 @@ import unittest
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from doctest import DocTestCase
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Literal, NamedTuple
+from unittest import mock
 
 from backlog_sim.usercode.explore import examine
 from backlog_sim.usercode.report import error_of
 from backlog_sim.usercode.settings import Settings
 
 SUITES = Path(__file__).parent / "suites"
-LINES = {"test": True, __name__: False}
+DEFAULTS = {"lines": {"test": True, __name__: False}, "max_steps": 1_000_000}
 
 
 class Result(NamedTuple):
@@ -50,7 +53,7 @@ class Suite:
     def cases(self) -> dict[str, unittest.TestCase]:
         """By `Class.method`. Raises `SkipTest` if this Python lacks the module."""
         try:
-            module = importlib.import_module(f"test.{self.name}")
+            module = _import(f"test.{self.name}")
         except ModuleNotFoundError as error:
             raise unittest.SkipTest(f"this Python was installed without {error.name}") from error
         found = _flatten(unittest.TestLoader().loadTestsFromModule(module))
@@ -71,13 +74,24 @@ def reason_for(case: str, reasons: dict[str, str]) -> str | None:
 
 def run(case: unittest.TestCase, executions: int = 1, **options: Any) -> Result:
     """One execution is the plain schedule. The options are those of `explore`."""
-    once = partial(_run_once, type(case), case._testMethodName)
-    settings = Settings(stdlib=True, max_executions=executions, **{"lines": LINES, **options})
+    once = partial(_run_once, case)
+    settings = Settings(stdlib=True, max_executions=executions, **DEFAULTS | options)
     try:
         found = examine(once, settings)  # pytest's summary would list each `explore`, and vary its seed
     except unittest.SkipTest as skip:
         return Result("skipped", str(skip))
     return Result("passed") if found.failure is None else Result("failed", str(error_of(found)))
+
+
+def _import(name: str) -> ModuleType:
+    """A second copy of a C module would have types of its own, which no program meets and we leave alone."""
+    helper: Any = importlib.import_module("test.support.import_helper")
+    importlib.import_module("test.support").verbose = 0
+    fresh_copy = helper.import_fresh_module
+    with mock.patch.object(
+        helper, "import_fresh_module", lambda name, fresh=(), *a, **k: fresh_copy(name, (), *a, **k)
+    ):
+        return importlib.import_module(name)
 
 
 def _flatten(suite: Any) -> Iterator[unittest.TestCase]:
@@ -102,7 +116,8 @@ class _Errors(unittest.TestResult):
             self.addError(test, err)
 
 
-def _run_once(kind: type[unittest.TestCase], method: str) -> None:
+def _run_once(case: unittest.TestCase) -> None:
+    kind = type(case)
     module, result = sys.modules[kind.__module__], _Errors()
     if getattr(kind, "__unittest_skip__", False):
         raise unittest.SkipTest(kind.__unittest_skip_why__)
@@ -113,7 +128,8 @@ def _run_once(kind: type[unittest.TestCase], method: str) -> None:
         stack.callback(kind.doClassCleanups)
         kind.setUpClass()
         stack.callback(kind.tearDownClass)
-        kind(method).run(result)
+        # A doctest is made from more than a name, and sets itself up anew.
+        (case if isinstance(case, DocTestCase) else kind(case._testMethodName)).run(result)
     if result.raised:
         raise result.raised[0]
     if any(isinstance(test, kind) for test, _ in result.skipped):

@@ -50,8 +50,10 @@ def direct_source(frame: FrameType | None) -> str:
 
 def used_by_other_thread(value: object, ours: Collection[int] = ()) -> bool:
     """Whether a thread other than the caller and `ours` has it in a variable, or in an attribute of one."""
-    for thread, top in _current_frames().items():
-        for frame, _ in () if thread in (thread_id(), *ours) else traceback.walk_stack(top):
+    tops = _current_frames()
+    del tops[thread_id()]  # a frame that holds itself would keep all its callers' variables alive
+    for thread, top in tops.items():
+        for frame, _ in () if thread in ours else traceback.walk_stack(top):
             variables = list(frame.f_locals.values()) if frame.f_code.co_flags & inspect.CO_OPTIMIZED else []
             near = gc.get_referents(*variables)
             near += gc.get_referents(*[each for each in near if type(each) is dict and len(each) < 100])

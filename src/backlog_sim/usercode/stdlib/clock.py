@@ -13,6 +13,8 @@ from backlog_sim.usercode.stdlib.simthread import CLOCK_READ_NS, SimThread
 WALL_START_NS = 946_684_800 * 10**9
 """2000-01-01 UTC."""
 MONOTONIC_START_NS = 100_000 * 10**9
+_WALL_CLOCKS = (time.CLOCK_REALTIME, 5, 8, 11)
+"""With Linux's coarse, alarm and TAI forms of it."""
 TICK_NS = 500
 """Each reading is this much later than the one before, so that a sleep of 0.1 s never measures 0.0999."""
 
@@ -31,11 +33,10 @@ def _reading(start_ns: int, in_ns: bool) -> Handler:
 
 def _by_id(in_ns: bool) -> Handler:
     def read(thread: SimThread, original: Any, clock: int) -> Any:
+        real = original(clock)  # raises if there is no such clock
         if clock < 0 or clock in (time.CLOCK_PROCESS_CPUTIME_ID, time.CLOCK_THREAD_CPUTIME_ID):
-            return original(clock)
-        return _reading(WALL_START_NS if clock == time.CLOCK_REALTIME else MONOTONIC_START_NS, in_ns)(
-            thread, None
-        )
+            return real
+        return _reading(WALL_START_NS if clock in _WALL_CLOCKS else MONOTONIC_START_NS, in_ns)(thread, None)
 
     return read
 
@@ -43,6 +44,8 @@ def _by_id(in_ns: bool) -> Handler:
 def _sleep(thread: SimThread, _: Any, seconds: Any, /) -> None:
     if math.isnan(seconds if isinstance(seconds, float) else index(seconds)) or seconds < 0:
         raise ValueError("sleep length must be non-negative")
+    if seconds * 10**9 >= 2**63:
+        raise OverflowError("timestamp out of range for platform time_t")
     if seconds:
         thread.sleep(ms_of(seconds) or 0)
     else:
@@ -63,6 +66,7 @@ HANDLERS = table(
     (time, "clock_gettime", _by_id(False)),
     (time, "clock_gettime_ns", _by_id(True)),
     (time, "localtime gmtime ctime", _of_seconds),
+    (time, "asctime", lambda _, real, *when: real(*when or [time.localtime()])),
     (time, "strftime", lambda _, real, form, *when: real(form, *when or [time.localtime()])),
     (datetime.datetime, "now", lambda _, real, kind, tz=None: kind.fromtimestamp(time.time(), tz)),
     (datetime.datetime, "utcnow", lambda _, real, kind: kind.now(datetime.UTC).replace(tzinfo=None)),

@@ -1,7 +1,7 @@
 """Locks and `SimpleQueue`. They stay the real objects, and only the waiting is simulated.
 
 So one that was made before the search works, and its state is true for threads outside it. Taking a lock is
-a scheduling point. Releasing one is not: the next line or primitive is, and nobody can tell the difference.
+a scheduling point. Releasing one is followed by the next line or primitive, or else by a point of `midline`.
 """
 
 import _queue
@@ -20,9 +20,11 @@ from backlog_sim.engine.waiting import Wait
 from backlog_sim.usercode.patching import Redirect, table
 from backlog_sim.usercode.shared import ms_of
 from backlog_sim.usercode.sources import is_excused, used_by_other_thread
+from backlog_sim.usercode.stdlib.midline import line_goes_on, point_if_line_goes_on
 from backlog_sim.usercode.stdlib.places import TOOLS, TRACERS, caller_frame
 from backlog_sim.usercode.stdlib.simthread import SimThread
 from backlog_sim.usercode.stdlib.state import ExecutionState
+from backlog_sim.usercode.stdlib.variables import variables_of
 
 Lock: Any = _thread.LockType
 RLock: Any = _thread.RLock
@@ -31,6 +33,7 @@ _acquire = {Lock: Lock.acquire, RLock: RLock.acquire}
 _BOOKKEEPING = frozenset(["logging", "functools", "tempfile", "unittest.mock", "_strptime", "asyncio.events"])
 """Modules whose locks guard only their own state. Taking a free one there is no scheduling point."""
 _CONDITION = frozenset(["wait", "_is_owned"])
+_MIDWAY = _CONDITION | {"_release_save", "notify"}
 OUTSIDE_SECONDS = 0.5
 """How long a thread from before the search gets to release a lock."""
 OLD_THREAD = (
@@ -51,6 +54,8 @@ def acquire(thread: SimThread, original: Any, lock: Any, /, blocking: Any = True
     caller = caller_frame()
     module = caller.f_globals.get("__name__")
     quiet = module in _BOOKKEEPING or str(module).startswith(TOOLS) or lock in execution.quiet_locks
+    if quiet:
+        execution.part(_bookkeeping).add(id(lock))
     quiet = quiet or (module == "threading" and caller.f_code.co_name in _CONDITION)
     take = _acquire[RLock if reentrant else Lock]
     if quiet and take(lock, False):
@@ -69,9 +74,17 @@ def acquire(thread: SimThread, original: Any, lock: Any, /, blocking: Any = True
                 thread.note("times out")
             return False
     execution.holders[lock] = thread, execution.places.source(caller) if execution.verbose else ""
-    if not quiet:
-        execution.gate.changed()
+    if quiet:
+        return True
+    execution.gate.changed()
+    if execution.places.is_theirs(caller):  # or nobody would find it held in `with lock: count += 1`
+        point_if_line_goes_on(thread)
     return True
+
+
+def _bookkeeping(_: object) -> set[int]:
+    """The ids of locks that were taken quietly. No scheduling point follows their release either."""
+    return set()
 
 
 def _timeout_ms(blocking: Any, timeout: Any) -> int | None:
@@ -105,12 +118,22 @@ def release(thread: SimThread, original: Any, lock: Any, /, *args: Any) -> Any:
         return original(lock, *args)
     awaited = lock not in execution.holders and used_by_other_thread(lock, execution.real_ids())
     result = original(lock, *args)
+    if awaited and not thread.verdict.over and not is_excused(sys._getframe()):
+        thread.refuse(*OLD_THREAD)
     if type(lock) is Lock or not lock._is_owned():
         execution.holders.pop(lock, None)
         execution.gate.changed()
-    if awaited and not thread.verdict.over and not is_excused(sys._getframe()):
-        thread.refuse(*OLD_THREAD)
+        if id(lock) in (quiet := execution.part(_bookkeeping)):
+            quiet.remove(id(lock))
+        elif line_goes_on(thread) and not _is_inside_wait():
+            thread.point(minor=True)
     return result
+
+
+def _is_inside_wait() -> bool:
+    """Whether a condition lets go of its lock, or wakes a waiter. A point of its own follows either."""
+    caller = caller_frame()
+    return caller.f_code.co_name in _MIDWAY and caller.f_globals.get("__name__") == "threading"
 
 
 def _restore(thread: SimThread, original: Any, lock: Any, state: tuple[int, int], /) -> None:
@@ -132,7 +155,7 @@ def _describe(thread: SimThread, lock: Any) -> str:
     holder, source = execution.holders.get(lock, (None, ""))
     entry = execution.places.entry(thread.frame)
     call = "" if entry is None else entry.f_code.co_qualname
-    name = _name_of(lock if entry is None else entry.f_locals.get("self", lock), thread)
+    name = _name_of(lock if entry is None else variables_of(entry).get("self", lock), thread)
     if holder is thread and call:  # a condition's waiter locks its own lock, for a notifier to release
         return f"{call} to return" + (f", on `{name}`" if name else "")
     what = f"the lock `{name}`" if name else f"a lock in {call}" if call else "a lock"
@@ -148,8 +171,8 @@ def _name_of(value: object, thread: SimThread) -> str:
     if frame is None:
         return ""
     names = frame.f_code.co_names
-    variables = {name: frame.f_globals[name] for name in names if name in frame.f_globals} | dict(
-        frame.f_locals
+    variables = {name: frame.f_globals[name] for name in names if name in frame.f_globals} | variables_of(
+        frame
     )
     found = [name for name, each in variables.items() if each is value]
     for name, each in variables.items():
@@ -187,10 +210,11 @@ def _put(thread: SimThread, original: Any, queue: Any, /, *args: Any, **kwargs: 
     original(queue, *args, **kwargs)
     thread.moved_on()
     execution.gate.changed()
+    point_if_line_goes_on(thread)
 
 
 def _get(thread: SimThread, original: Any, queue: Any, /, block: Any = True, timeout: Any = None) -> Any:
-    if block and timeout is not None and timeout < 0:
+    if block and timeout is not None and not timeout >= 0:
         raise ValueError("'timeout' must be a non-negative number")
     caller, has_items = caller_frame(), partial(_size, queue)
     if caller.f_globals.get("__name__") == "concurrent.futures.thread":
@@ -203,10 +227,10 @@ def _get(thread: SimThread, original: Any, queue: Any, /, block: Any = True, tim
     elif timeout_ms == 0:
         thread.polled(queue, has_items)
     thread.idle = None
-    try:
-        return _get_nowait(queue)
-    finally:
-        thread.execution.gate.changed()
+    item = _get_nowait(queue)
+    thread.execution.gate.changed()
+    point_if_line_goes_on(thread)
+    return item
 
 
 _get_nowait = _queue.SimpleQueue.get_nowait
@@ -224,8 +248,11 @@ def redirect_bound_methods(stack: ExitStack, of_tracers: set[object]) -> None:
     of_tracers.update([part for part in parts if type(part) in kinds])
     for method in [each for each in objects if type(each) in _METHOD_TYPES]:
         owner: Any = getattr(method, "__self__", None)
-        if type(owner) in kinds and owner not in of_tracers and (type(owner), method.__name__) in HANDLERS:
-            stack.callback(Redirect(method, getattr(owner, method.__name__)).undo)
+        if not issubclass(type(owner), kinds):
+            continue
+        kind = next(kind for kind in kinds if isinstance(owner, kind))
+        if (kind, method.__name__) in HANDLERS and owner not in of_tracers:
+            stack.callback(Redirect(method, partial(getattr(kind, method.__name__), owner)).undo)
 
 
 _METHOD_TYPES: Any = (BuiltinMethodType, type(_queue.SimpleQueue().get))

@@ -12,12 +12,14 @@ from typing import Any
 from backlog_sim.engine.waiting import Wait
 from backlog_sim.simos.calls import os_error
 from backlog_sim.simos.descriptors import Pidfd
+from backlog_sim.simos.pipes import Socket
 from backlog_sim.usercode.patching import table
 from backlog_sim.usercode.shared import ms_of
 from backlog_sim.usercode.stdlib.descriptors import is_simulated, number_of
 from backlog_sim.usercode.stdlib.simthread import SimThread
 
 _ALWAYS = POLLERR | POLLHUP | POLLNVAL
+_POLLRDHUP = 0x2000
 _EDGE_OR_ONCE = 3 << 30
 _Poll: Any = type(select.poll())
 _Epoll: Any = getattr(select, "epoll", None)
@@ -30,7 +32,9 @@ def _pollers(_: object) -> dict[object, tuple[dict[int, int], dict[int, object]]
 
 def _events(thread: SimThread, fd: int) -> int:
     if is_simulated(thread, fd):
-        return thread.process.poll_events(fd)
+        end = thread.process.fds.get(fd)
+        shut = isinstance(end, Socket) and not end.incoming.write_open
+        return thread.process.poll_events(fd) | (_POLLRDHUP if shut else 0)
     try:
         mode = os.fstat(fd).st_mode
     except OSError:
@@ -76,10 +80,11 @@ def _describe(thread: SimThread, wanted: Mapping[int, int]) -> str:
     return ", or ".join(causes) or "something to wake it"
 
 
-def _select(thread: SimThread, _: Any, *arguments: Any) -> tuple[list[Any], ...]:
-    lists: list[Iterable[Any]] = [list(files) for files in arguments[:3]]
-    timeout = arguments[3] if len(arguments) > 3 else None
-    if timeout is not None and timeout < 0:
+def _select(
+    thread: SimThread, _: Any, readers: Any, writers: Any, urgent: Any, timeout: float | None = None, /
+) -> tuple[list[Any], ...]:
+    lists: list[Iterable[Any]] = [list(readers), list(writers), list(urgent)]
+    if timeout is not None and not timeout >= 0:
         raise ValueError("timeout must be non-negative")
     masks = POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI
     wanted: dict[int, int] = {}
@@ -134,6 +139,8 @@ def _poll(thread: SimThread, _: Any, poller: Any, timeout: float | None = None) 
 
 
 def _epoll(thread: SimThread, _: Any, poller: Any, timeout: float | None = None, maxevents: int = -1) -> Any:
+    if maxevents < 1 and maxevents != -1:
+        raise ValueError(f"maxevents must be greater than 0, got {maxevents}")
     timeout_ms = None if timeout is None or timeout < 0 else ms_of(timeout)
     found = _wait(thread, _wanted(thread, poller), timeout_ms, POLLERR | POLLHUP)
     return found if maxevents < 0 else found[:maxevents]

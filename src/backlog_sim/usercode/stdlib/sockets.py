@@ -1,6 +1,7 @@
 """Socket pairs, with which an event loop wakes itself. Any other socket is refused once it is used."""
 
 import _socket
+import errno
 import os
 import select
 import socket
@@ -8,6 +9,7 @@ import sys
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from backlog_sim.simos.calls import os_error
 from backlog_sim.usercode.patching import intercepted, table, thread_id
 from backlog_sim.usercode.sources import is_excused
 from backlog_sim.usercode.stdlib.descriptors import is_simulated
@@ -15,6 +17,8 @@ from backlog_sim.usercode.stdlib.simthread import SimThread
 
 _states: "WeakKeyDictionary[PairedSocket, list[Any]]" = WeakKeyDictionary()
 """The descriptor and the timeout of each. A socket has no room for attributes."""
+_FLAGS = socket.MSG_DONTWAIT | getattr(socket, "MSG_NOSIGNAL", 0)
+_OPTIONS = {socket.SO_ERROR: 0, socket.SO_TYPE: int(socket.SOCK_STREAM)}
 
 
 class PairedSocket(socket.socket):
@@ -41,12 +45,16 @@ class PairedSocket(socket.socket):
         self._real_close()
 
     def settimeout(self, timeout: float | None, /) -> None:
+        if timeout is not None and not timeout >= 0:
+            raise ValueError("Timeout value out of range")
         os.set_blocking(self.fileno(), timeout is None)
-        _states[self][1] = timeout
+        _states[self][1] = None if timeout is None else float(timeout)
 
     def gettimeout(self) -> float | None:
         timeout: float | None = _states[self][1] if self in _states else None
         return timeout
+
+    timeout: Any = property(gettimeout)
 
     def setblocking(self, blocking: bool, /) -> None:
         self.settimeout(None if blocking else 0.0)
@@ -55,12 +63,20 @@ class PairedSocket(socket.socket):
         return self.gettimeout() != 0
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
-        self._await([self.fileno()], [], flags)
+        if size < 0:
+            raise ValueError("negative buffersize in recv")
+        if size:
+            self._await([self.fileno()], [], flags)
         return os.read(self.fileno(), size)
 
+    def recvfrom(self, size: int, flags: int = 0, /) -> tuple[bytes, Any]:
+        return self.recv(size, flags), None
+
     def recv_into(self, buffer: Any, nbytes: int = 0, flags: int = 0) -> int:
+        if not 0 <= nbytes <= memoryview(buffer).nbytes:
+            raise ValueError("buffer too small for requested bytes")
         self._await([self.fileno()], [], flags)
-        return os.readv(self.fileno(), [memoryview(buffer)[: nbytes or None]])
+        return os.readv(self.fileno(), [memoryview(buffer).cast("B")[: nbytes or None]])
 
     def send(self, data: Any, flags: int = 0, /) -> int:
         self._await([], [self.fileno()], flags)
@@ -72,7 +88,7 @@ class PairedSocket(socket.socket):
             pass
 
     def sendmsg(self, buffers: Any, ancillary: Any = (), flags: int = 0, /) -> int:  # type: ignore[override]
-        return self.send(b"".join(buffers), flags or bool(ancillary))
+        return self.send(b"".join(buffers), -1 if ancillary else flags)
 
     def shutdown(self, how: int, /) -> None:
         thread = _running()
@@ -84,14 +100,23 @@ class PairedSocket(socket.socket):
 
     getpeername = getsockname
 
+    def getsockopt(self, level: int, option: int, *size: int) -> Any:
+        if level != socket.SOL_SOCKET or option not in _OPTIONS or size:
+            _running().refuse(f"asked a socket pair for option {option}", "Put a fake in its place.")
+        return _OPTIONS[option]
+
     def setsockopt(self, *_: object) -> None:
         """No option changes what a pair does here."""
 
     def _await(self, readers: list[int], writers: list[int], flags: int) -> None:
-        if flags:
+        if self.fileno() < 0:
+            raise os_error(errno.EBADF)
+        if flags & ~_FLAGS:
             _running().refuse("gave flags or descriptors to a socket pair", "Use plain `send` and `recv`.")
         if (timeout := self.gettimeout()) and not any(select.select(readers, writers, [], timeout)):
             raise TimeoutError("timed out")
+        if flags & socket.MSG_DONTWAIT and not any(select.select(readers, writers, [], 0)):
+            raise os_error(errno.EAGAIN)
 
 
 def _running() -> SimThread:
@@ -106,6 +131,8 @@ def _init(thread: SimThread, original: Any, self: Any, /, *args: Any, **kwargs: 
         return
     self.__class__, self._io_refs, self._closed = PairedSocket, 0, False
     _states[self] = [fd, None]
+    if (timeout := socket.getdefaulttimeout()) is not None:
+        self.settimeout(timeout)
     thread.execution.made(self)
 
 

@@ -4,8 +4,11 @@ import _thread
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
+from types import BuiltinMethodType, SimpleNamespace
 from typing import Any
 
 from backlog_sim.engine.tasks import Abort
@@ -25,14 +28,16 @@ class Handle:
         self._running = running
 
     def join(self, timeout: float | None = None) -> None:
-        if self._running.acquire(True, -1 if timeout is None else timeout):
+        if self.ident == _thread.get_ident() and _locked(self._running):
+            raise RuntimeError("Cannot join current thread")
+        if self._running.acquire(True, -1 if timeout is None or timeout < 0 else timeout):
             self._running.release()
 
     def is_done(self) -> bool:
         return not self._running.locked()
 
 
-def _start(starter: SimThread, function: Callable[..., object], *args: Any, **kwargs: Any) -> Handle:
+def _start(starter: SimThread, function: Callable[..., object], /, *args: Any, **kwargs: Any) -> Handle:
     if not callable(function):
         raise TypeError("first arg must be callable")
     execution = starter.execution
@@ -40,25 +45,28 @@ def _start(starter: SimThread, function: Callable[..., object], *args: Any, **kw
     owner = owner if isinstance(owner, threading.Thread) else None
     running = _thread.allocate_lock()
     _acquire(running)
-    calls: list[Callable[[], object]] = [partial(function, *args, **kwargs)]
+    calls = [partial(function, *args, **kwargs)]
+    # The closures last as long as the execution, and must not keep the `Thread` or its function alive.
+    its_owner = type(None) if owner is None else weakref.ref(owner)
 
     def end() -> None:
         if execution.labels.pop(running, None) is not None:
             execution.holders.pop(running, None)
             if _locked(running):  # an interrupted `join` releases it itself
                 _release(running)
-            _threading._limbo.pop(owner, None)  # if it never ran
+            _threading._limbo.pop(its_owner(), None)  # if it never ran
             execution.pacing.changes += 1
             execution.gate.changed()
 
     def live() -> None:
         try:
-            thread.actor.fresh = owner is not None and _runs_their_code_first(starter, owner)
-            calls.pop()()  # so that what it alone held is finalized here
+            thread.actor.fresh = _runs_their_code_first(starter, its_owner())
+            calls[0]()
         except (SystemExit, Abort):
             pass
         except BaseException as error:
-            execution.crashed(thread, error)
+            _report(thread, calls[0].func, error)
+        calls.clear()  # so that what it alone held is finalized here
         thread.note("ends", "end")
         end()
 
@@ -80,8 +88,31 @@ def _start(starter: SimThread, function: Callable[..., object], *args: Any, **kw
     return handle
 
 
+def _report(thread: SimThread, function: object, error: BaseException) -> None:
+    """What escapes from a bare `_thread` fails the test, unless the test has set a hook to hear of it."""
+    if str(getattr(sys.unraisablehook, "__module__", "")).startswith("backlog_sim"):
+        thread.execution.crashed(thread, error)
+        return
+    text = "Exception ignored in thread started by"
+    text, subject = (f"{text} {function!r}", None) if sys.version_info >= (3, 13) else (text, function)
+    arguments: Any = SimpleNamespace(
+        exc_type=type(error), exc_value=error, exc_traceback=error.__traceback__, err_msg=text, object=subject
+    )
+    sys.unraisablehook(arguments)
+
+
+def _count(thread: SimThread, _: Any) -> int:
+    """Real threads end a little later than simulated ones, which would not repeat."""
+    threads = thread.execution.threads.values()
+    thread.point()
+    thread.polled()
+    return sum([each.process is thread.process and not each.actor.done for each in threads]) - 1
+
+
 def _runs_their_code_first(thread: SimThread, owner: Any) -> bool:
     """Then its first line need not repeat the choice that has just started it."""
+    if owner is None:
+        return False
     first = owner._target if type(owner).run is threading.Thread.run else type(owner).run
     return hasattr(first, "__globals__") and thread.execution.places.has_lines(first.__globals__)
 
@@ -96,7 +127,36 @@ def _name_of(owner: threading.Thread | None, function: object) -> str:
 
 
 def _start_new(thread: SimThread, _: Any, function: Any, args: tuple[Any, ...], kwargs: Any = None) -> int:
+    if not isinstance(args, tuple):
+        raise TypeError("2nd arg must be a tuple")
     return _start(thread, function, *args, **kwargs or {}).ident
+
+
+def _handles(_: object) -> dict[object, Handle]:
+    """Ours, for each real handle that a caller of `_thread` brought along."""
+    return {}
+
+
+def _start_joinable(thread: SimThread, _: Any, function: Any, handle: Any = None, daemon: Any = True) -> Any:
+    handles = thread.execution.part(_handles)
+    if handle in handles:
+        raise RuntimeError("thread already started")
+    ours = _start(thread, function)
+    if handle is not None:
+        handles[handle] = ours
+    return ours
+
+
+def _on_handle(thread: SimThread, original: Any, handle: object, /, *args: Any) -> Any:
+    ours = thread.execution.part(_handles).get(handle)
+    return original(handle, *args) if ours is None else getattr(ours, original.__name__)(*args)
+
+
+def _call_back(thread: SimThread, original: Any, future: Any) -> None:
+    """Its waiters are awake by now, and a callback such as `results.append` has no line to stop at."""
+    if any(isinstance(callback, BuiltinMethodType) for callback in future._done_callbacks):
+        thread.point()
+    original(future)
 
 
 def _current_frames(thread: SimThread, original: Any) -> Any:
@@ -111,7 +171,9 @@ def _cpu_clock(thread: SimThread, original: Any, ident: int) -> Any:
 
 HANDLERS = table(
     (_thread, "start_new_thread start_new", _start_new),
-    (_thread, "start_joinable_thread", lambda thread, _, function, **options: _start(thread, function)),
+    (_thread, "start_joinable_thread", _start_joinable),
+    (getattr(_thread, "_ThreadHandle", None), "join is_done", _on_handle),
+    (_thread, "_count", _count),
     (_thread, "get_ident", lambda thread, _: thread.ident),
     (
         _thread,
@@ -119,6 +181,7 @@ HANDLERS = table(
         lambda thread, real: real() if thread is thread.execution.main else thread.ident,
     ),
     (threading.Thread, "_set_tstate_lock", lambda thread, _, owner: None),
+    (Future, "_invoke_callbacks", _call_back),
     (sys, "_current_frames", _current_frames),
     (time, "pthread_getcpuclockid", _cpu_clock),
 )

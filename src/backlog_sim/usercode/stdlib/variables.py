@@ -1,0 +1,20 @@
+"""Reads the variables of a running frame without keeping their values alive."""
+
+import ctypes
+import sys
+from inspect import CO_OPTIMIZED
+from types import FrameType
+from typing import Any
+
+
+def variables_of(frame: FrameType) -> dict[str, Any]:
+    """Before 3.13, `f_locals` leaves a copy in the frame, and `del pool` would then not end the pool."""
+    copy, code = frame.f_locals, frame.f_code
+    variables = dict(copy)
+    if sys.version_info < (3, 13) and code.co_flags & CO_OPTIMIZED:
+        # After this call, Python does not write the copy back when a trace function returns.
+        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
+        if sys.getrefcount(copy) <= 3:  # or else their code holds it, from `locals()`
+            for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+                copy.pop(name, None)
+    return variables
