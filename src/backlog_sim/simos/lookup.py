@@ -43,6 +43,8 @@ def find_program(
             if os.path.isfile(full) and os.access(full, os.X_OK):
                 return _real_file(system, argv, path, cwd)
             denied = True
+    if executables and name not in (executables[0], os.path.basename(executables[0])):  # `executable=`
+        name = executables[0] if len(executables) == 1 else os.path.basename(executables[0])
     raise os_error(errno.EACCES if denied else errno.ENOENT, name)
 
 

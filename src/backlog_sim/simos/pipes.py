@@ -35,6 +35,17 @@ class Buffer:
         """The unread bytes of each."""
         self._last_page_end = 0
 
+    @property
+    def size(self) -> int:
+        return self._capacity * PIPE_BUF
+
+    def resize(self, size: int) -> None:
+        """Up to a power of two of pages."""
+        pages = 1 << (max(size - 1, 0) // PIPE_BUF).bit_length()
+        if size < 0 or pages < len(self._pages):
+            raise os_error(errno.EINVAL if size < 0 else errno.EBUSY)
+        self._capacity = pages
+
     def has_free_page(self) -> bool:
         return len(self._pages) < self._capacity
 

@@ -13,11 +13,11 @@ from backlog_sim.simos import real as real_calls
 from backlog_sim.simos.calls import Unsupported, os_error
 from backlog_sim.simos.descriptors import RealFile
 from backlog_sim.simos.fdtable import FIRST_FD
-from backlog_sim.simos.pipes import Socket
+from backlog_sim.simos.pipes import End, Socket
 from backlog_sim.usercode.patching import Handler, real, table
 from backlog_sim.usercode.stdlib.simthread import SimThread
 
-PIPE_SIZE = 65_536
+_SET_PIPE_SIZE, _GET_PIPE_SIZE = 1031, 1032
 for _name in real_calls.NAMES:
     setattr(real_calls, _name, real(getattr(real_calls, _name)))
 
@@ -62,6 +62,8 @@ def read(thread: SimThread, fd: int, size: int) -> bytes:
 
 def write(thread: SimThread, fd: int, data: Any) -> int:
     data = bytes(memoryview(data))
+    if thread.process.sealed and (sink := thread.process.description(fd)).discards and sink.writable:
+        return len(data)
     try:
         size = thread.call(thread.process.write(fd, data))
     except BlockingIOError:
@@ -159,15 +161,20 @@ def _fcntl(thread: SimThread, fd: int, command: int, argument: Any = 0) -> int:
         copy = process.dup(fd, argument)
         process.set_inheritable(copy, command == fcntl.F_DUPFD)
         return copy
-    if command == getattr(fcntl, "F_GETPIPE_SZ", None):
-        return PIPE_SIZE
+    if command in (_GET_PIPE_SIZE, _SET_PIPE_SIZE):
+        if not isinstance(description, End) or isinstance(description, Socket):
+            raise os_error(errno.EBADF)
+        if command == _SET_PIPE_SIZE:
+            description.incoming.resize(argument)
+            process.system.gate.changed()
+        return description.incoming.size
     if command == fcntl.F_SETFL:
         process.set_blocking(fd, not argument & os.O_NONBLOCK)
     elif command == fcntl.F_SETFD:
         process.set_inheritable(fd, not argument & fcntl.FD_CLOEXEC)
     else:
         thread.refuse(
-            f"made `fcntl` call {command} on a pipe", "Leave the pipe's size and locks as they are."
+            f"made `fcntl` call {command} on a pipe", "Leave the pipe's locks and owner as they are."
         )
     return 0
 

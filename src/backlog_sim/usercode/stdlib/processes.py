@@ -11,6 +11,7 @@ import resource
 import signal
 import sys
 from collections.abc import Callable, Iterable
+from itertools import chain
 from types import BuiltinFunctionType
 from typing import Any
 
@@ -29,7 +30,13 @@ _RESTORED = (signal.SIGPIPE, signal.SIGXFSZ)
 def spawn(thread: SimThread, argv: Iterable[Any], fds: dict[int, int], **options: Any) -> Process:
     execution, parent = thread.execution, thread.process
     words = [os.fsdecode(word) for word in argv]
-    if any("\0" in word for word in words):
+    given = [
+        *words,
+        *options["executables"],
+        *chain(*(options.get("env") or {}).items()),
+        options.get("cwd") or "",
+    ]
+    if "\0" in "".join(given):
         raise ValueError("embedded null byte")
     execution.go_concurrent()
     thread.point()
@@ -59,9 +66,11 @@ def _is_open(fd: int) -> bool:
 
 def _fork_exec(thread: SimThread, _: Any, *given: Any) -> int:
     argv, executables, close_fds, kept, cwd, env, stdin, _, _, stdout, _, stderr, _, report = given[:14]
-    restore_signals, new_session, pgid, group, groups, user, _, before_exec = given[14:22]
+    restore_signals, new_session, pgid, group, groups, user, umask, before_exec = given[14:22]
     if (group, groups, user) != (None, None, None):
         thread.refuse("started a process as another user", "Leave out `user`, `group` and `extra_groups`.")
+    if umask >= 0:
+        thread.refuse("started a process with another umask", "Leave out `umask`.")
     if any(os.fsdecode(word).startswith("from multiprocessing") for word in argv):
         thread.refuse("used multiprocessing", "Use threads, or `subprocess` with a `world.program`.")
     if before_exec not in (None, os.setsid, os.setpgrp):
@@ -110,6 +119,8 @@ def _posix_spawn(
 ) -> int:
     if any(others.values()):
         thread.refuse(f"gave `posix_spawn` {' and '.join(others)}", "Leave that out.")
+    if any("=" in os.fsdecode(key)[1:] or not key for key in env or ()):
+        raise ValueError("illegal environment variable name")
     fds, opened, name = thread.process.inheritable_fds(), [], os.fsdecode(path)
     try:
         for action, fd, *more in file_actions or ():

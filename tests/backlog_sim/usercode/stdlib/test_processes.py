@@ -249,3 +249,10 @@ def test_a_real_file_is_written_for_real(tmp_path):
 
 def test_a_missing_program_raises_as_it_really_does():
     assert type(failure(lambda: Popen(["no-such-program"])).__cause__) is FileNotFoundError
+
+
+def test_a_write_to_a_copy_of_stderr_is_shown_as_one():
+    def function():
+        assert not subprocess.run("echo e >&2", shell=True, capture_output=True).stderr
+
+    assert "writes 2 bytes to its stderr" in str(failure(function))

@@ -25,6 +25,12 @@ CODES = [
     "import os; print('lost'); os.write(1, b'kept'); os._exit(7)",
     "import os; print('x' * 9000); os._exit(0)",
     "class Mine(Exception): pass\ndef f(): raise Mine('no')\ntry: 1 / 0\nfinally: f()",
+    "class Last:\n def __del__(self): print('finalized')\nlast = Last()",
+    "import fcntl, os; r, w = os.pipe(); print(fcntl.fcntl(w, 1031, 5000)); os.set_blocking(w, False)\n"
+    "print(os.write(w, bytes(9999)))",
+    "import subprocess; subprocess.run(['true'], executable='/no/such')",
+    "import os; os.posix_spawn('/bin/true', ['true'], {'a=b': 'c'})",
+    "import subprocess; subprocess.run(['true'], env={'a': '\\0'})",
     "def (",
     "import no_such_module",
     "raise KeyboardInterrupt",
@@ -51,8 +57,8 @@ def run(command, cwd, **options):
     done = subprocess.run(
         command, input=b"a\nb\n", stdout=PIPE, stderr=subprocess.STDOUT, cwd=cwd, env=ENV, **options
     )
-    # The source lines of a traceback differ between Pythons.
-    return done.returncode, re.sub(rb"(?m)^    .*\n", b"", done.stdout)
+    # Source lines in a traceback differ between Pythons, and so does the line in `subprocess` that raises.
+    return done.returncode, re.sub(rb'(?m)^(    |  File "/).*\n', b"", done.stdout)
 
 
 @pytest.mark.parametrize("code", CODES, ids=range(len(CODES)))

@@ -24,6 +24,7 @@ from tests.backlog_sim.usercode.stdlib.helpers import failure, together
         (lambda: subprocess.run(["true"], preexec_fn=lambda: os.nice(0)), "preexec_fn"),
         (lambda: socket.socket().bind(("127.0.0.1", 0)), "network socket"),
         (lambda: os.close(0), "real descriptor 0"),
+        (lambda: subprocess.run(["true"], umask=0), "umask"),
         (lambda: os.fork(), "forked"),
         (lambda: multiprocessing.get_context("fork").Process(target=int).start(), "multiprocessing"),
         (lambda: os.openpty(), "pseudo-terminal"),

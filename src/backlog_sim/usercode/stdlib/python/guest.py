@@ -108,6 +108,7 @@ class GuestThread(SimThread):
         body = actor.body
 
         def live() -> None:
+            execution.tracer.leave(self)  # tracing would only slow it down
             try:
                 body()
             finally:
@@ -158,10 +159,10 @@ class GuestThread(SimThread):
 
     def tick(self) -> None:
         """It is about to run a statement."""
-        self._stop_if_over()
-        if self.process.held:
+        process = self.process
+        if self.verdict.over or process.pending:
             self.point()
-        if self.process.caught:
+        if process.caught:
             self.handle_signals()
         self._statements += 1
         if self._statements >= STATEMENTS_PER_MS:

@@ -9,7 +9,7 @@ import traceback
 import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 from typing import Any
 
@@ -78,6 +78,9 @@ class _Interpreter:
         self._attempt(_join_threads, "threading._shutdown")
         while self._views.at_exit:
             self._attempt(self._views.at_exit.pop(), "atexit callback")
+        for name in [name for name in variables if hasattr(type(variables[name]), "__del__")]:
+            if type(variables[name]).__module__ is MAIN:  # its files are left to `_flush`
+                del variables[name]
         status = status if self._flush() else FLUSH_FAILED
         if interrupted:
             self._views.die(signal.SIGINT)
@@ -89,7 +92,7 @@ class _Interpreter:
     def _start(self) -> None:
         thread, process = self._thread, self._process
         stdin, stdout, stderr = map(self._stream, range(3))
-        data = {os.fsencode(name): os.fsencode(value) for name, value in process.env.items()}
+        data = dict(_encoded_environment(tuple(process.env.items())))
         main = _main_thread(thread.ident)
         variables: dict[Any, dict[str, object]] = {
             sys: {"argv": list(self._command.argv), "excepthook": _show, "unraisablehook": _show_unraisable}
@@ -183,6 +186,11 @@ class _Interpreter:
                 if isinstance(raw, RawFile) and raw.belongs_to(self._process) and raw.writable():
                     file.flush()
         return flushed
+
+
+@lru_cache(4)
+def _encoded_environment(entries: tuple[tuple[str, str], ...]) -> dict[bytes, bytes]:
+    return {os.fsencode(name): os.fsencode(value) for name, value in entries}
 
 
 def _encoded(value: object) -> bytes:

@@ -24,6 +24,7 @@ from backlog_sim.usercode.stdlib.python import library, source
 from backlog_sim.usercode.stdlib.python.command import ADVICE
 from backlog_sim.usercode.stdlib.python.guest import SWAPPED, GuestThread, open_directory
 
+OPEN_MAX = 1024
 _BUILTINS = dict(vars(builtins))
 _OF_THE_REAL_PROCESS = ("/proc", "/dev/fd")
 
@@ -47,7 +48,7 @@ class Views:
         self._own: dict[str, dict[str, object]] = {
             "os": {name: partial(self._on_path, name) for name in library.ON_PATHS.split()}
             | {"_exit": self.exit, "abort": partial(self.die, signal.SIGABRT)}
-            | {"chdir": self._chdir, "closerange": self._close_range},
+            | {"sysconf": _sysconf, "chdir": self._chdir, "closerange": self._close_range},
             "sys": {"path": path},
             "atexit": {"register": self._register, "unregister": self._unregister},
         }
@@ -117,8 +118,9 @@ class Views:
         value = library.value_of(module, name)
         if isinstance(value, ModuleType):
             return self._view(value.__name__ if library.has_module(value.__name__) else f"{module}.{name}")
-        if type(value) in (list, dict, set) and name not in SWAPPED.get(sys.modules[module], ()):
-            return self._own.setdefault(module, {}).setdefault(name, copy.copy(value))
+        if name not in SWAPPED.get(sys.modules[module], ()):
+            value = copy.copy(value) if type(value) in (list, dict, set) else value
+            setattr(self._views[module], name, value)
         return value
 
     def _changeable(self, target: Any, name: str) -> object:
@@ -190,6 +192,11 @@ class Views:
         for fd in sorted(self._process.fds):
             if low <= fd < high:
                 os.close(fd)
+
+
+def _sysconf(name: str | int, /) -> int:
+    """Programs loop up to the limit on descriptors, which may really be a million or more."""
+    return OPEN_MAX if name == "SC_OPEN_MAX" else os.sysconf(name)
 
 
 def _input(prompt: object = "", /) -> str:
