@@ -3,8 +3,9 @@
 Run: python benchmarks/flag_overhead.py [TESTS] [ROUNDS]
 
 It writes small tests with ordinary fixtures and runs pytest on them, by turns with and without the flag. The
-figure is the ratio of the least CPU times of the whole process, imports included. No other plugin is loaded,
-since each would add the same to both sides.
+figure is the ratio of the least CPU times of the whole process, imports included, with warm caches. It is
+taken twice: as pytest runs here, with the plugins that are installed, and with no other plugin. Each of
+those adds the same to both sides, so the second is the harder one.
 """
 
 import json
@@ -15,7 +16,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-TARGET = 1.5
+FLAG, TARGET = "--backlog-stdlib", 1.5
 TESTS_IN_A_FILE = 50
 HEAD = """
 import json, logging, os
@@ -43,25 +44,31 @@ def write_suite(folder: Path, size: int) -> None:
         (folder / f"test_{first}.py").write_text(text + "\n")
 
 
-def cpu_seconds(folder: Path, *flags: str) -> float:
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "backlog_sim.pytest_plugin", "--basetemp=tmp"]
+def cpu_seconds(folder: Path, alone: bool, *flags: str) -> float:
+    command = [sys.executable, "-m", "pytest", "-q", "--basetemp=tmp"]
+    command += ["-p", "backlog_sim.pytest_plugin"] * alone
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    variables = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    variables = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1" * alone}
     variables.pop("PYTHONDONTWRITEBYTECODE", None)
     subprocess.run([*command, *flags], cwd=folder, env=variables, check=True, stdout=subprocess.DEVNULL)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def ratio(folder: Path, alone: bool, size: int, rounds: int) -> float:
+    cpu_seconds(folder, alone, FLAG, "--backlog-json=kinds.json")  # this fills the caches too
+    assert json.loads((folder / "kinds.json").read_text())["counts"]["sequential"] == size
+    times = [(cpu_seconds(folder, alone), cpu_seconds(folder, alone, FLAG)) for _ in range(rounds)]
+    plain, flagged = map(min, zip(*times, strict=True))
+    name = "no other plugin" if alone else "the installed plugins"
+    print(f"{name:22} {plain:.2f} s without the flag, {flagged:.2f} s with it: {flagged / plain:.2f} times")
+    return flagged / plain
+
+
 def main(folder: Path, size: int = 1_000, rounds: int = 5) -> bool:
     write_suite(folder, size)
-    cpu_seconds(folder, "--backlog-stdlib", "--backlog-json=kinds.json")  # this fills the caches too
-    assert json.loads((folder / "kinds.json").read_text())["counts"]["sequential"] == size
-    times = [(cpu_seconds(folder), cpu_seconds(folder, "--backlog-stdlib")) for _ in range(rounds)]
-    plain, flagged = map(min, zip(*times, strict=True))
-    print(f"{size:,} tests: {plain:.2f} s without the flag, {flagged:.2f} s with it")
-    print(f"ratio: {flagged / plain:.2f}; target: at most {TARGET}")
-    return flagged / plain <= TARGET
+    print(f"{size:,} tests; target: at most {TARGET} times")
+    return max([ratio(folder, alone, size, rounds) for alone in (False, True)]) <= TARGET
 
 
 if __name__ == "__main__":

@@ -109,6 +109,11 @@ class PerExecutionFixtures:
         return self._item.session._setupstate.stack[self._item][0]
 
 
+def cut_short(fixture: pytest.FixtureDef[object], abort: Abort) -> None:
+    """Another actor failed during its setup. pytest tears down only a fixture that it has a result for."""
+    fixture.cached_result = (None, None, (abort, None))
+
+
 def _drain(finalizers: list[Callable[[], object]], floor: int) -> None:
     while len(finalizers) > floor:
         with suppress(Exception, pytest.fail.Exception, BaseExceptionGroup, Abort):

@@ -41,8 +41,7 @@ def marker_of(item: pytest.Function) -> Marker:
         raise TypeError(f"it has no argument {unknown[0]!r}; it has {', '.join(ARGUMENTS)}")
     if item.config.option.backlog_stdlib:
         given.setdefault("stdlib", True)
-    if given not in ({}, {"stdlib": True}):
-        Settings(**given)
+    Settings(**given)
     return Marker(given, shards, tuple(once))
 
 

@@ -22,20 +22,14 @@ class Plugin(Searches):
     def collect_tests(self, made: Iterable[Any]) -> list[Any]:
         from backlog_sim.pytest_plugin import worlds
 
-        self._register_worlds()
-        return [test for node in made for test in worlds.tests_of(node, self)]
-
-    def _register_worlds(self) -> None:
-        from backlog_sim.pytest_plugin import worlds
-
-        if not self.config.pluginmanager.has_plugin(worlds.__name__):
+        if not self.config.pluginmanager.is_registered(worlds):
             self.config.pluginmanager.register(worlds)
+        return [test for node in made for test in worlds.tests_of(node, self)]
 
     def expect_stdlib(self) -> None:
         if not self.config.pluginmanager.has_plugin(STDLIB_PLUGIN):
             from backlog_sim.pytest_plugin.stdlib import StdlibPlugin
 
-            self._register_worlds()
             self.config.pluginmanager.register(StdlibPlugin(self), STDLIB_PLUGIN)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

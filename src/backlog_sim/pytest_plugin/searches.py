@@ -62,6 +62,9 @@ class Searches:
     def shard_count(self, wanted: int = 1) -> int:
         return 1 if self.options.replay is not None else self.config.option.backlog_shards or wanted
 
+    def has_failed_before(self, search: str) -> bool:
+        return search in self._schedules
+
     def failed_before(self, search: str) -> Deviations | None:
         with suppress(KeyError, ValueError):
             return from_token(self._schedules[search])
@@ -110,7 +113,7 @@ class Searches:
 
         __tracebackhide__ = True
         plan = settings.plan()
-        if name in self._schedules:
+        if self.has_failed_before(name):
             plan = replace(plan, try_first=self.failed_before(name))
         report = examine(function, settings, plan)
         bounded = settings.stdlib and not (report.failure or report.exhaustive)

@@ -4,6 +4,7 @@ An execution calls the item's own `runtest`, so that whichever plugin would run 
 """
 
 import asyncio
+import gc
 import inspect
 import sys
 import time
@@ -18,9 +19,11 @@ from typing import Any, NoReturn
 import pytest
 
 from backlog_sim import World
+from backlog_sim.engine.tasks import Abort
 from backlog_sim.pytest_plugin import obstacles
 from backlog_sim.pytest_plugin.fixtures import (
     PerExecutionFixtures,
+    cut_short,
     end_setup_logs,
     forget_output,
     warnings_restorer,
@@ -29,7 +32,7 @@ from backlog_sim.pytest_plugin.marker import Marker, marked_stdlib
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, Kind, TestRecord
 from backlog_sim.pytest_plugin.searches import REFUSE_CALL, Searches
 from backlog_sim.pytest_plugin.testcases import CaseResult
-from backlog_sim.pytest_plugin.worlds import ORIGIN, TEST, WorldTest, checked_marker, refuse
+from backlog_sim.pytest_plugin.worlds import ORIGIN, TEST, WorldTest, add_schedule, checked_marker, refuse
 from backlog_sim.usercode.patching import intercept, intercepted, real, thread_id
 from backlog_sim.usercode.report import Examination
 from backlog_sim.usercode.settings import Settings
@@ -42,6 +45,8 @@ TIMEOUT_SHARE = 1 / 3
 _PLUGINS = dict.fromkeys(["anyio.pytest_plugin", "pytest_mock", "pytest_timeout"], False)
 """They run inside executions, and a switch between their lines would test nothing."""
 _RECORD = pytest.StashKey[TestRecord]()
+_BYPASSED = "another plugin called this test, so it was never searched"
+_UNMARKED = Marker({"stdlib": True}, 1, ())
 _monotonic = real(time.monotonic)
 
 
@@ -105,9 +110,15 @@ class StdlibTest(WorldTest):
         if isinstance(item.instance, unittest.TestCase):
             self._case = CaseResult(item, _fail_execution)
         item.stash[REFUSE_CALL] = _refuse_explore
+        # A collection while the search is alive would move all of it to the old generations.
+        collecting = gc.isenabled()
         try:
+            gc.disable()
             self.search()
         finally:
+            self.world = None
+            if collecting:
+                gc.enable()
             del item.stash[REFUSE_CALL]
             self.fixtures.abandon()  # a timeout may have struck the last execution's own call of it
 
@@ -145,6 +156,8 @@ class StdlibTest(WorldTest):
             bounded: Kind = "plain" if self._plain_only else "bounded"
             kind: Kind = "exhaustive" if report.exhaustive else bounded
             record["kind"], record["detail"] = kind if report.concurrent else "sequential", report.covered
+            if not (report.concurrent or report.notes or self.demanded or self._must_report(settings)):
+                del item.stash[RECORDS]  # it was no search
         else:
             record["cause"], record["detail"] = failure.cause or failure.kind, failure.message
             if not self.demanded:
@@ -159,6 +172,10 @@ class StdlibTest(WorldTest):
         finally:
             if not (report.concurrent or self.demanded):
                 self.schedule_report = ""  # it fails as it would without the flag
+
+    def _must_report(self, settings: Settings) -> bool:
+        searches, name = self.item.stash[ORIGIN]
+        return bool(settings.replay or settings.shard or searches.has_failed_before(name))
 
     def _set_aside_if_no_verdict(self, report: Examination, settings: Settings) -> None:
         failure = report.failure
@@ -219,6 +236,8 @@ class StdlibPlugin:
         self._searches = searches
         self._by_flag = bool(searches.config.option.backlog_stdlib)
         self._kept: ExitStack | None = None
+        self._marked = False
+        """Whether the test that is being set up has any `backlog` marker."""
         searches.config.add_cleanup(self._uninstall)
 
     def _uninstall(self) -> None:
@@ -234,7 +253,8 @@ class StdlibPlugin:
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
         """Comes before the `skip` marks are read, so that a skipped test is counted too."""
         __tracebackhide__ = True
-        marked = marked_stdlib(item)
+        self._marked = item.get_closest_marker("backlog") is not None
+        marked = marked_stdlib(item) if self._marked else None
         is_scenario = type(item).__module__.startswith("backlog_sim.")
         if (self._by_flag if marked is None else marked) and not is_scenario:
             _, name = item.stash.setdefault(ORIGIN, (self._searches, item.nodeid))
@@ -263,7 +283,8 @@ class StdlibPlugin:
         if (obstacle := obstacles.obstacle_in(item)) is not None:
             set_aside(item, "unexplored", *obstacle)
         assert isinstance(item, pytest.Function)
-        test = item.stash[TEST] = StdlibTest(item, checked_marker(item), bool(marked_stdlib(item)))
+        marker = checked_marker(item) if self._marked else _UNMARKED
+        test = item.stash[TEST] = StdlibTest(item, marker, self._marked and bool(marked_stdlib(item)))
         vars(item)["runtest"] = test.run
         if self._by_flag and self._kept is None:
             self._kept = ExitStack()
@@ -285,7 +306,11 @@ class StdlibPlugin:
         """A wider fixture that is first asked for in an execution outlives it, so it is made for real."""
         __tracebackhide__ = True
         if fixturedef.scope == "function" or (thread := _running_thread()) is None:
-            return (yield)
+            try:
+                return (yield)
+            except Abort as abort:
+                cut_short(fixturedef, abort)
+                raise
         thread.muted += 1
         resume = intercept({}, None)
         try:
@@ -296,9 +321,18 @@ class StdlibPlugin:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
-        self, item: pytest.Item
+        self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        test = item.stash.get(TEST, None)
+        if (
+            call.when == "call"
+            and call.excinfo is None
+            and isinstance(test, StdlibTest)
+            and not test.searched
+        ):
+            call.excinfo = pytest.CallInfo.from_call(partial(refuse, _BYPASSED), "call").excinfo
         report = yield
+        add_schedule(item, report)
         if _RECORD in item.stash and report.when == "teardown":
             del item.stash[_RECORD]
             vars(item).pop("runtest", None)

@@ -16,7 +16,7 @@ from backlog_sim import World
 from backlog_sim.engine.replay import to_token
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.engine.tasks import Abort
-from backlog_sim.pytest_plugin.fixtures import PerExecutionFixtures, forget_output, shard_of
+from backlog_sim.pytest_plugin.fixtures import PerExecutionFixtures, cut_short, forget_output, shard_of
 from backlog_sim.pytest_plugin.marker import Marker, marker_of, uses_stdlib
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, shards_of
 from backlog_sim.pytest_plugin.searches import Searches
@@ -222,14 +222,18 @@ def pytest_fixture_setup(fixturedef: pytest.FixtureDef[object]) -> Generator[Non
     try:
         return (yield)
     except Abort as abort:
-        # Another actor failed meanwhile. pytest tears down only a fixture that it has a result for.
-        fixturedef.cached_result = (None, None, (abort, None))
+        cut_short(fixturedef, abort)
         raise
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
+    add_schedule(item, report)
+    return report
+
+
+def add_schedule(item: pytest.Item, report: pytest.TestReport) -> None:
     if (test := item.stash.get(TEST, None)) is not None:
         if report.when == "teardown":
             del item.stash[TEST]
@@ -238,4 +242,4 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
                 report.longrepr.addsection("the schedule", test.schedule_report)  # type: ignore[union-attr]
             else:
                 report.sections.append(("the schedule", test.schedule_report))
-    return report
+            test.schedule_report = ""

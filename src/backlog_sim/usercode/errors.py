@@ -35,6 +35,8 @@ def is_failed_check(error: BaseException) -> bool:
 
 def refuse_lazy(value: object) -> None:
     """Calling an `async def` or a generator function runs none of it, so it would pass unseen."""
+    if value is None:
+        return
     if inspect.iscoroutine(value):
         value.close()
     for kind, tests in _LAZY.items():

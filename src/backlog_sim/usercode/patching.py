@@ -170,7 +170,7 @@ def _patch(target: Target) -> Callable[[], None]:
 
     def dispatch(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        entry = intercepted.get(thread_id())
+        entry = intercepted.get(thread_id()) if intercepted else None
         if entry is None or (handler := entry[0].get(target)) is None:
             return original(*args, **kwargs)
         return handler(entry[1], original, *args, **kwargs)

@@ -40,6 +40,8 @@ class Examination(Report):
 
 def unreached(marks: Collection[Any], faults: Sequence[object]) -> Failure | None:
     """Judges a whole search. For one in shards, pass the marks of them all."""
+    if not (marks or faults):
+        return None
     claims = sorted([tuple(mark[1:]) for mark in marks if mark[0] == "sometimes"])
     held = {label for label, holds, _ in claims if holds}
     problems = [

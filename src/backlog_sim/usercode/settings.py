@@ -68,6 +68,10 @@ class Settings:
         return self.max_steps or (200_000 if self.stdlib else 50_000)
 
     def plan(self) -> Plan:
+        return self._plan
+
+    @cached_property
+    def _plan(self) -> Plan:
         return Plan(
             self.strategy,
             self.max_executions or Plan.max_executions,

@@ -158,6 +158,23 @@ def test_the_lag_decides_whether_a_timeout_can_fire(explored, write):
     )
 
 
+def test_an_unknown_program_runs_for_real_only_on_request_and_only_once(explored, write, notes):
+    write("tool", "#!/usr/bin/env perl\nopen(F, '>>notes'); print F qq(ran\\n); print 'hi';\n").chmod(0o755)
+    test = "def test_tool():\n    assert subprocess.check_output(['./tool']) == b'hi'\n"
+    write("test_it.py", f"import subprocess\n{test}")
+    assert explored(FLAG)[1]["counts"]["unexplored"] == 1
+    test = explored(FLAG, SMALL, "--backlog-record")[1]["tests"]["test_tool"]
+    assert (test["executions"] > 1, "recorded" in str(test["notes"]), notes()) == (True, True, ["ran"])
+
+
+def test_a_test_that_another_plugin_calls_does_not_pass_as_explored(explored, write):
+    hook = "def pytest_runtest_call(item):\n    item.runtest = item.obj\n"
+    write("conftest.py", f"import pytest\n@pytest.hookimpl(tryfirst=True)\n{hook}")
+    write("test_it.py", RACE)
+    result, document = explored(FLAG)
+    assert (document["counts"]["failed"], "it was never searched" in result.stdout.str()) == (1, True)
+
+
 def test_patches_are_installed_once_and_undone_after_ctrl_c(explored, write, monkeypatch):
     write(
         "test_it.py",

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from backlog_sim.engine import search as engine
 from backlog_sim.engine.anchored import simplify
@@ -82,7 +82,8 @@ class StdlibSearch:
                 yield execution
         prefixes = [()] if plan.shard is None else split(program, *plan.shard)
         seed = plan.seed if plan.shard is None else f"{plan.seed} {plan.shard}"
-        sample = iter((RandomSearch if plan.strategy == "random" else PctSearch)(program, seed, prefixes))
+        sampler = RandomSearch if plan.strategy == "random" else PctSearch
+        sample = chain.from_iterable(map(sampler, [program], [seed], [prefixes]))  # most never need it
         bounded = self._bounded = BoundedSearch(program, prefixes) if plan.strategy == "exhaustive" else None
         systematic = iter(bounded or ())
         for count in range(plan.max_executions):

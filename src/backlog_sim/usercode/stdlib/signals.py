@@ -25,7 +25,7 @@ _getsignal = real(_signal.getsignal)
 
 
 def real_handlers() -> dict[int, Any]:
-    return {number: _getsignal(number) for number in range(1, signal.NSIG)}
+    return dict(enumerate(map(_getsignal, range(1, signal.NSIG)), 1))
 
 
 class Signals:
