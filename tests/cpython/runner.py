@@ -8,6 +8,7 @@ the cases to run, and three tables that give patterns a reason:
     [slow]            # left to benchmarks/cpython.py
 """
 
+import gc
 import importlib
 import sys
 import tomllib
@@ -76,10 +77,13 @@ def run(case: unittest.TestCase, executions: int = 1, **options: Any) -> Result:
     """One execution is the plain schedule. The options are those of `explore`."""
     once = partial(_run_once, case)
     settings = Settings(stdlib=True, max_executions=executions, **DEFAULTS | options)
+    gc.freeze()  # many cases collect several times, which would take most of the time
     try:
         found = examine(once, settings)  # pytest's summary would list each `explore`, and vary its seed
     except unittest.SkipTest as skip:
         return Result("skipped", str(skip))
+    finally:
+        gc.unfreeze()
     return Result("passed") if found.failure is None else Result("failed", str(error_of(found)))
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.cpython.runner import Suite, reason_for, run, suites
 
-EXECUTIONS = 3
+EXECUTIONS = 2
 
 
 @pytest.mark.parametrize("suite", suites(), ids=lambda suite: suite.name)

@@ -1,6 +1,10 @@
 """The asyncio form on the simulated machine. An actor stands for a task and the threads that take its steps.
 
 No coroutine ever suspends: where an event loop would run something else, the actor's greenlet yields.
+
+It serves scenarios with `asyncio: true`. They cancel a task at a named seam call, are judged by the rules,
+and are searched to the end, which takes a fingerprint of all state. The real loop and its pools have none,
+so `stdlib=True` can only sample them: see tests/backlog/explored.
 """
 
 from asyncio import CancelledError

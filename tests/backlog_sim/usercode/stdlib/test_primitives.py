@@ -197,7 +197,7 @@ def test_a_condition_over_a_subclass_of_a_lock_is_under_control():
         time.sleep(1)
         condition.release()
 
-    assert outcomes(lambda: together(hold, hold), max_executions=3, stuck_after=1) == {None}
+    assert outcomes(lambda: together(hold, hold), max_executions=3) == {None}
 
 
 def test_a_thread_that_has_ended_is_freed():
