@@ -10,6 +10,7 @@ the cases to run, and three tables that give patterns a reason:
 
 import gc
 import importlib
+import logging
 import sys
 import tomllib
 import unittest
@@ -79,7 +80,8 @@ def run(case: unittest.TestCase, executions: int = 1, **options: Any) -> Result:
     settings = Settings(stdlib=True, max_executions=executions, **DEFAULTS | options)
     gc.freeze()  # many cases collect several times, which would take most of the time
     try:
-        found = examine(once, settings)  # pytest's summary would list each `explore`, and vary its seed
+        with mock.patch.object(logging.root, "handlers", []):  # cases expect stderr, and not pytest's capture
+            found = examine(once, settings)  # pytest's summary would list each `explore`, and vary its seed
     except unittest.SkipTest as skip:
         return Result("skipped", str(skip))
     finally:
