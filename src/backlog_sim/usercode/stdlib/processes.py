@@ -46,7 +46,9 @@ def spawn(thread: SimThread, argv: Iterable[Any], fds: dict[int, int], **options
     if options.get("env") is None and (parent.is_host or parent.sealed):
         options["env"] = _environment(tuple(os.environb._data.items()))  # type: ignore[attr-defined]
     try:
-        return parent.spawn(words, fds=fds, origin=execution.places.source(sys._getframe()), **options)
+        return parent.spawn(
+            words, fds=fds, origin=execution.places.source(sys._getframe()) or None, **options
+        )
     except Unsupported as error:
         thread.refuse(f"started {error.what}", f"{error.advice[:1].upper()}{error.advice[1:]}.")
 

@@ -193,6 +193,7 @@ def test_a_mock_in_the_test_does_not_reach_it():
         (["-c", "import json; json.leak = 1"], "a change to `json.leak`"),
         (["-c", "import json; setattr(json.JSONEncoder, 'leak', 1)"], "a change to `JSONEncoder.leak`"),
         (["-c", "import os; os.listdir(3)"], "`os.listdir` on a descriptor"),
+        (["-c", "import subprocess; subprocess.run('ls')"], "started the program"),
         (["-m", "this"], "`python -m`"),
     ],
 )

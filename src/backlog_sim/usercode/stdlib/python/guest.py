@@ -6,8 +6,9 @@ import sys
 import threading
 import warnings
 from types import FrameType, ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
+from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.tasks import Actor, Task
 from backlog_sim.engine.waiting import Gate, Wait
 from backlog_sim.simos import real
@@ -124,6 +125,10 @@ class GuestThread(SimThread):
     @daemon.setter
     def daemon(self, _: bool) -> None:
         pass
+
+    def refuse(self, did: str, advice: str) -> NoReturn:
+        message = f"{self.process.origin}: {self.process.name} {did}, which is not simulated".lstrip(": ")
+        self.fail(Failure("unsupported", message, details=(advice,), cause=did))
 
     def line(self, frame: FrameType, number: int) -> None:
         pass

@@ -38,6 +38,7 @@ def run_python(execution: ExecutionState[SimThread], command: Command, process: 
     if not os.path.isdir(process.cwd):
         return 1
     execution.part(Guests).of[process] = Guest(process)
+    execution.places[MAIN] = False  # reports name the line that started it
     process.sealed = True
     yield from process.sleep(START_MS)
     return (yield from run_actor(lambda: _Interpreter(execution, command).live(), process))
