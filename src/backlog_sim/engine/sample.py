@@ -38,12 +38,13 @@ class RandomSearch:
                 raise Failed(diverged(f"event {len(scheduler.log)}", "the given prefix cannot be followed"))
             return bit
         self._choices += 1
-        return self._pick(scheduler, bits(enabled))
+        return self._pick(scheduler, enabled)
 
     def _begin(self) -> None:
         pass
 
-    def _pick(self, scheduler: Scheduler, options: list[int]) -> int:
+    def _pick(self, scheduler: Scheduler, enabled: int) -> int:
+        options = bits(enabled)
         return options[int(self._random.random() * len(options))]
 
 
@@ -63,14 +64,21 @@ class PctSearch(RandomSearch):
         depth = self._random.choice(PCT_DEPTHS)
         self._drops = [self._random.randint(1, length) for _ in range(depth - 1)]
         self._priorities: dict[int, float] = {}
+        self._highest: dict[int, int] = {}
+        """For each set of tasks that could run, since the last drop."""
 
-    def _pick(self, scheduler: Scheduler, options: list[int]) -> int:
+    def _pick(self, scheduler: Scheduler, enabled: int) -> int:
         if scheduler.picking:
-            return super()._pick(scheduler, options)
-        priorities = self._priorities
+            return super()._pick(scheduler, enabled)
+        dropping = self._choices in self._drops
+        if not dropping and enabled in self._highest:
+            return self._highest[enabled]
+        priorities, options = self._priorities, bits(enabled)
         for bit in options:
             if bit not in priorities:
                 priorities[bit] = self._random.random()
-        if self._choices in self._drops:
+        if dropping:
             priorities[max(options, key=priorities.__getitem__)] = -self._choices
-        return max(options, key=priorities.__getitem__)
+            self._highest.clear()
+        bit = self._highest[enabled] = max(options, key=priorities.__getitem__)
+        return bit

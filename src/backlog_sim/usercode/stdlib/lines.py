@@ -26,6 +26,7 @@ class Monitoring:
         self._places = places
         self._monitoring: Any = getattr(sys, "monitoring")  # noqa: B009 (3.11 has none)
         self._tool: int | None = None
+        self._turns: dict[tuple[int, int], tuple[CodeType, bool]] = {}
 
     def follow(self, thread: SimThread) -> None:
         if self._tool is not None:
@@ -52,21 +53,23 @@ class Monitoring:
 
     def _on_line(self, code: CodeType, number: int, depth: int = 1) -> object:
         frame = sys._getframe(depth)
-        if not self._places.is_theirs(frame):
+        if not (self._places.get(frame.f_globals.get("__name__")) or self._places.is_theirs(frame)):
             return self._monitoring.DISABLE
         thread = intercepted.get(thread_id(), (None, None))[1]
         if type(thread) is SimThread and thread.execution.concurrent and not thread.muted:
-            thread.line(frame, number)
+            thread.line(frame)
         return None
 
     def _on_jump(self, code: CodeType, source: int, target: int) -> object:
         """A loop that stays on one line gives no further line events."""
         if target < source:
-            lines = [
-                next(n for start, end, n in code.co_lines() if start <= at < end) for at in (source, target)
-            ]
-            if lines[0] is not None and lines[0] == lines[1]:
-                return self._on_line(code, lines[0], 2)
+            if (key := (id(code), source)) not in self._turns:
+                lines = {
+                    n for start, end, n in code.co_lines() if start <= source < end or start <= target < end
+                }
+                self._turns[key] = code, len(lines) == 1 and None not in lines
+            if self._turns[key][1]:
+                return self._on_line(code, 0, 2)
         return self._monitoring.DISABLE
 
 
@@ -82,7 +85,7 @@ class Tracing:
         def on_line(frame: FrameType, event: str, arg: object) -> Any:
             if event == "line" and not thread.muted:
                 try:
-                    thread.line(frame, frame.f_lineno)
+                    thread.line(frame)
                 except BaseException:
                     _call_soon(self.follow, thread)
                     raise

@@ -36,6 +36,11 @@ _USE_SUBPROCESS = "Use threads, or `subprocess` with a `world.program`."
 _HANDLERS = table(
     (importlib._bootstrap, "_find_and_load", _import),
     (logging.Logger, "handle", _log),
+    (
+        os,
+        "sched_getaffinity",
+        lambda thread, real, pid: thread.execution.search.affinity.allowed or real(pid),
+    ),
     (os, "fork", _refusing("forked, as multiprocessing does", _USE_SUBPROCESS)),
     (os, "execv execve", _refusing("replaced its own process with another program", _USE_SUBPROCESS)),
     (os, "_exit abort", _refusing("ended the whole process", "Raise `SystemExit`, or mock the call.")),

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -48,7 +49,8 @@ class StdlibSearch:
 
     def run(self, progress: Callable[[int], object] | None) -> Findings:
         program, plan = self._program, self._plan
-        with program.installed(), heeding_interrupts():
+        with program.installed(), heeding_interrupts(), ExitStack() as stack:
+            stack.callback(program.state.affinity.restore)
             program.state.verbose = True  # a failure of the first execution may never come again
             if plan.replay is not None:
                 return engine.replay(program, plan.replay)
@@ -89,6 +91,8 @@ class StdlibSearch:
         for count in range(plan.max_executions):
             if not prefixes or (bounded is not None and bounded.done):
                 return
+            if count:
+                program.state.affinity.before_execution(count)
             late = count >= HEAD_START or program.state.work > WORK_BUDGET // 4
             samples = bounded is None or (plan.sample and late and count > 2 and count % 2)
             self.sampled += bool(samples)

@@ -14,13 +14,15 @@ from backlog_sim.engine.waiting import Gate, Wait
 from backlog_sim.simos.calls import Syscall, never
 from backlog_sim.simos.process import Process
 from backlog_sim.usercode.sources import stack_of
+from backlog_sim.usercode.stdlib.bytecode import Sites
 from backlog_sim.usercode.stdlib.places import short
-from backlog_sim.usercode.stdlib.spinning import MOST_CALLERS, loop_heads, visible_state
+from backlog_sim.usercode.stdlib.spinning import MOST_CALLERS, visible_state
 from backlog_sim.usercode.stdlib.state import ExecutionState
 
 T = TypeVar("T")
 LINE_NS, CLOCK_READ_NS, POLL_NS = 100, 10_000, 25_000
 """What work is taken to cost. A thread that does 1 ms of it without blocking sleeps for that 1 ms."""
+SLICE_NS = 1_000_000
 HOT_VISITS = 32
 """Past this many visits by one thread, a line is a scheduling point only once in as many."""
 FREE_ROUNDS, MOST_ROUNDS = 20, 20_000
@@ -80,10 +82,12 @@ class SimThread:
         actor.progress += 1
         if self.execution.verbose and not minor:
             self.log_place(sys._getframe())
-        if not self._is_alone():
+        if actor.fresh:
+            actor.fresh = False
+        elif self.scheduler.ready != actor.bit or not self._is_alone():
             actor.minor = minor
             self._schedule(self.scheduler.point)
-        actor.fresh = actor.minor = False
+            actor.minor = False
         while self.signals:
             self.signals.pop(0)()
 
@@ -165,30 +169,35 @@ class SimThread:
 
     # Lines and loops
 
-    def line(self, frame: FrameType, number: int) -> None:
+    def line(self, frame: FrameType) -> None:
         """It is about to run a line of the user's code."""
-        execution = self.execution
+        execution, code, offset = self.execution, frame.f_code, frame.f_lasti
         if self.verdict.over and self.aborts > STUBBORN_ABORTS:
             self.abort()
-        code = frame.f_code
-        key = id(code), number
         execution.lines += 1
         if execution.verbose:
             self.log_place(frame)
-        known = execution.search.heads
-        heads = (known.get(key[0]) or known.setdefault(key[0], (code, loop_heads(code))))[1]
-        if number in heads:
-            self._begin_round(frame, key, heads[number])
-        self.spend(LINE_NS)
+        sites = execution.search.sites.get(id(code))
+        if sites is None:
+            sites = execution.search.sites[id(code)] = Sites(code)
+        private, loop = sites[offset]
+        key = id(code), offset
+        if loop:
+            self._begin_round(frame, (id(code), frame.f_lineno), loop == "while")
+        self._work_ns += LINE_NS
+        if self._work_ns >= SLICE_NS:
+            self.spend(0)
+        if private:
+            return
         visits = self._visits[key] = self._visits.get(key, 0) + 1
         if visits <= HOT_VISITS or not visits % HOT_VISITS or self.signals:
-            self.point(minor=True)
+            self.point(True)
         elif self.scheduler.ready != self.actor.bit:
             execution.limit(f"{short(frame)} ran many times, and not each time was a switch tried there")
 
     def spend(self, ns: int) -> None:
         self._work_ns += ns
-        if self._work_ns >= 1_000_000 and not self.muted:
+        if self._work_ns >= SLICE_NS and not self.muted:
             if self.scheduler.ready != self.actor.bit:
                 self.execution.limit(f"{self.actor.name} worked for long, and was made to let others run")
             self.execution.check_length()

@@ -5,12 +5,11 @@ and did not block. What is seen is bounded, and what C code keeps is not seen. S
 whenever nothing else can be, and if it then ends after all, the search is not called exhaustive.
 """
 
-import dis
 import gc
 from _thread import LockType
 from collections import deque
 from itertools import islice
-from types import CodeType, FrameType, FunctionType, ModuleType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 MOST_OBJECTS = 200
@@ -20,20 +19,6 @@ MOST_CALLERS = 4
 _VALUES = frozenset([int, bool, str, bytes, complex, type(None)])
 _CONTAINERS = frozenset([list, tuple, dict, set, frozenset, deque, bytearray])
 _locked = LockType.locked
-
-
-def loop_heads(code: CodeType) -> dict[int, bool]:
-    """The lines at which a round of a loop begins, each with whether that is a `while` loop."""
-    instructions = {each.offset: each for each in dis.get_instructions(code)}
-    heads = {}
-    for jump in instructions.values():
-        if "BACKWARD" in jump.opname:
-            target = instructions[jump.argval]
-            while target.opname == "EXTENDED_ARG":
-                target = instructions[target.offset + 2]
-            if target.opname != "SEND" and target.positions and target.positions.lineno:
-                heads[target.positions.lineno] = target.opname not in ("FOR_ITER", "GET_ANEXT")
-    return heads
 
 
 def visible_state(frames: list[FrameType], with_floats: bool) -> list[object] | None:

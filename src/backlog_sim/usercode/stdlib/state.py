@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, Generic, TypeVar
 
 from backlog_sim.engine.failure import Failure
@@ -18,6 +18,8 @@ from backlog_sim.simos.system import System
 from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.patching import Handler, Target
 from backlog_sim.usercode.settings import Settings
+from backlog_sim.usercode.stdlib.affinity import Affinity
+from backlog_sim.usercode.stdlib.bytecode import Sites
 from backlog_sim.usercode.stdlib.pacing import Pacing
 from backlog_sim.usercode.stdlib.places import Places
 
@@ -49,6 +51,9 @@ class SearchState:
     """The heads of loops, by the id of their code."""
     recordings: dict[object, Any] = field(default_factory=dict)
     """See `recording`."""
+    sites: dict[int, Sites] = field(default_factory=dict)
+    """By the id of each code object, which they keep alive."""
+    affinity: Affinity = field(default_factory=Affinity)
     locked_before: set[object] = field(default_factory=set)
     tracers_locks: set[object] = field(default_factory=set)
 
