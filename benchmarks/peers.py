@@ -1,182 +1,133 @@
-"""`explore` beside interleave-test and frontrun, on one race of three threads over one lock.
+"""`explore(stdlib=True)` beside interleave-test and frontrun, on the programs of races.py.
 
-Run, on Python 3.12 or newer with the `bench` extra: python benchmarks/peers.py
+Run, on Python 3.12 or newer with the `bench` extra: python benchmarks/peers.py [PROGRAM...]
 
-All three tools get the same table, which is not `backlog`'s. The peers switch threads between bytecodes or
-lines, so they have far more schedules to try, and their searches are bounded to two preemptions. Ours has no
-bound. Rates are by CPU time, which leaves out what the peers' threads spend waiting for each other.
+All three get the same source. Each search runs in a forked child, with its imports done, for at most `LIMIT`
+seconds. A peer is run in each of its modes, and is credited with its best figure for each column. Ours has
+default options, and its time to a bug includes shrinking and drawing the failure. interleave-test switches
+at lines, as we do. frontrun has no such setting, and switches between bytecodes.
 """
 
+import contextlib
+import multiprocessing
+import os
 import statistics
+import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import frontrun
 import interleave_test
-from frontrun._cooperative import patch_locks, unpatch_locks  # what its own command line sets up
+from frontrun._cooperative import patch_locks  # what its own command line sets up
+from races import PROGRAMS, LostUpdate
 
-from backlog_sim import World, explore
+from backlog_sim import explore
 
-ROUNDS = 5
-PEER_BATCH = 200
-PEER_MOST = {"interleave-test": 10_000, "frontrun": 1_000}
-"""Where a peer's whole search is given up: about half a minute each."""
-TARGETS = {"interleave-test": 3, "frontrun": 20}
-
-
-@dataclass
-class Process:
-    killed: bool = False
+LIMIT = 10.0
+RATE_EXECUTIONS = {"backlog-sim": 400, "interleave-test": 150, "frontrun": 30}
+"""On a correct twin: about half a second each."""
+Search = Callable[[Any, bool, int | None], tuple[bool, int]]
+"""Takes a program, `fixed` and a budget. Returns whether it failed, and its executions."""
 
 
-class Table:
-    """Unless it is `fixed`, a halt misses a command that has been spawned and not yet entered."""
-
-    def __init__(self, lock: AbstractContextManager[object], fixed: bool) -> None:
-        self.lock = lock
-        self.fixed = fixed
-        self.minted = 0
-        self.halted_up_to = 0
-        self.members: dict[int, Process] = {}
-        self.spawned: list[Process] = []
-        self.owed: list[Process] = []
-
-    def run(self) -> None:
-        with self.lock:
-            self.minted += 1
-            id = self.minted
-        process = Process()
-        self.spawned.append(process)
-        with self.lock:
-            self.members[id] = process
-            if self.fixed and id <= self.halted_up_to:
-                process.killed = True
-        for _ in range(3):
-            with self.lock:
-                if process.killed:
-                    return
-
-    def halt(self) -> None:
-        with self.lock:
-            self.owed = list(self.spawned)
-            self.halted_up_to = self.minted
-            for process in self.members.values():
-                process.killed = True
-
-    def harvest(self) -> None:
-        with self.lock:
-            self.members = {id: process for id, process in self.members.items() if not process.killed}
-
-    def holds(self) -> bool:
-        return all(process.killed for process in self.owed)
-
-
-THREADS = [Table.run, Table.halt, Table.harvest]
-
-
-class Searched(NamedTuple):
-    executions: int
-    found: bool
-    finished: bool
-
-
-def race(start: Callable[..., Any], lock: AbstractContextManager[object], fixed: bool) -> None:
-    table = Table(lock, fixed)
-    for thread in [start(work, table) for work in THREADS]:
+def model(kind: Any, fixed: bool) -> None:
+    program = kind(fixed)
+    threads = [threading.Thread(target=work, args=[program]) for work in kind.threads]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
         thread.join()
-    assert table.holds()
+    assert program.holds()
 
 
-def ours(fixed: bool, **options: Any) -> Searched:
-    def model(world: World) -> None:
-        race(world.start, world.lock(), fixed)
-
+def ours(kind: Any, fixed: bool, most: int | None) -> tuple[bool, int]:
     try:
-        report = explore(model, **options)
-    except AssertionError as error:  # by now it has been shrunk and drawn as well
-        return Searched(0, isinstance(error.__cause__, AssertionError), False)
-    return Searched(report.executions, False, report.exhaustive)
+        return False, explore(partial(model, kind, fixed), stdlib=True, max_executions=most).executions
+    except AssertionError:
+        return True, 0
 
 
-def interleave(fixed: bool, **options: Any) -> Searched:
-    def model() -> None:
-        race(interleave_test.spawn, interleave_test.Lock(), fixed)
-
-    result = interleave_test.explore(model, seed=0, raise_on_failure=False, **options)
-    return Searched(result.schedules_run, not result.ok, result.exhausted)
+def interleave(strategy: str, kind: Any, fixed: bool, most: int | None) -> tuple[bool, int]:
+    options = {"strategy": strategy, "granularity": "line", "max_preemptions": 3, "raise_on_failure": False}
+    result = interleave_test.explore(partial(model, kind, fixed), seed=0, iterations=most or 10**6, **options)
+    return not result.ok, result.schedules_run
 
 
-def front(fixed: bool, **options: Any) -> Searched:
+def front(strategy: str, kind: Any, fixed: bool, most: int | None) -> tuple[bool, int]:
     patch_locks()
-    try:
-        result = frontrun.explore(
-            lambda: Table(threading.Lock(), fixed), THREADS, Table.holds, detect_io=False, **options
-        )
-    finally:
-        unpatch_locks()
-    finished = result.num_explored < options.get("max_executions", 0)
-    return Searched(result.num_explored, result.property_holds is False, finished)
+    options: dict[str, Any] = {"max_executions": most, "preemption_bound": 3}
+    if strategy == "random":
+        options = {"max_attempts": most or 10**6, "seed": 0}
+    options |= {"strategy": strategy, "detect_io": False, "reproduce_on_failure": 0}
+    result = frontrun.explore(partial(kind, fixed), list(kind.threads), kind.holds, **options)
+    return result.property_holds is False, result.num_explored
 
 
-def rate(search: Callable[[], Searched]) -> float:
-    started = time.process_time()
-    searched = search()
-    assert not searched.found, "the fixed table failed"
-    return searched.executions / (time.process_time() - started)
+MODES: dict[tuple[str, str], Search] = {
+    ("backlog-sim", "default"): ours,
+    **{("interleave-test", name): partial(interleave, name) for name in ("dfs", "pct", "random")},
+    **{("frontrun", name): partial(front, name) for name in ("dpor", "random")},
+}
 
 
-def timed(search: Callable[[], Searched]) -> tuple[float, Searched]:
-    started = time.perf_counter()
-    searched = search()
-    return time.perf_counter() - started, searched
+class Run(NamedTuple):
+    failed: bool = False
+    executions: int = 0
+    seconds: float = LIMIT
+    cpu_seconds: float = LIMIT
+
+
+def in_child(search: Search, *arguments: Any) -> Run:
+    def child() -> None:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        search(LostUpdate, True, 2)  # loads what the tool loads lazily
+        started, cpu = time.perf_counter(), time.process_time()
+        try:
+            found = search(*arguments)
+        except Exception:  # frontrun raises for a deadlock
+            found = True, 0
+        sender.send(Run(*found, time.perf_counter() - started, time.process_time() - cpu))
+
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    sender.close()
+    run = Run()
+    with contextlib.suppress(EOFError):
+        run = receiver.recv() if receiver.poll(LIMIT + 1) else run
+    process.kill()
+    process.join()
+    return run
 
 
 def main() -> None:
-    by_line = partial(interleave, True, iterations=PEER_BATCH, granularity="line")
-    modes: dict[str, dict[str, Callable[[], Searched]]] = {
-        "backlog-sim": {"exhaustive": partial(ours, True)},
-        "interleave-test": {
-            "dfs by bytecode": partial(interleave, True, iterations=PEER_BATCH, strategy="dfs"),
-            "dfs by line": partial(by_line, strategy="dfs"),
-            "pct by line": partial(by_line, strategy="pct"),
-        },
-        "frontrun": {
-            "dpor": partial(front, True, max_executions=PEER_BATCH),
-            "random": partial(front, True, strategy="random", max_attempts=PEER_BATCH // 4, seed=0),
-        },
-    }
-    rates: dict[tuple[str, str], list[float]] = {}
-    for _ in range(ROUNDS):
-        for tool, searches in modes.items():
-            for mode, search in searches.items():
-                rates.setdefault((tool, mode), []).append(rate(search))
-    medians = {key: statistics.median(own) for key, own in rates.items()}
-    best = {tool: max(medians[tool, mode] for mode in modes[tool]) for tool in modes}
-    print(f"Executions for each second of CPU, median of {ROUNDS} rounds")
-    for (tool, mode), median in medians.items():
-        print(f"  {tool:<16} {mode:<16} {median:>8,.0f}")
-    for tool, target in TARGETS.items():
-        print(f"  {best['backlog-sim'] / best[tool]:.1f}x the fastest mode of {tool} (target {target}x)")
-
-    whole: dict[str, Callable[[bool], Searched]] = {
-        "backlog-sim": ours,
-        "interleave-test": partial(
-            interleave, strategy="dfs", granularity="line", iterations=PEER_MOST["interleave-test"]
-        ),
-        "frontrun": partial(front, max_executions=PEER_MOST["frontrun"], reproduce_on_failure=0),
-    }
-    print(f"\n  {'':<16} {'first bug':>12} {'exhaustion':>12}  executions")
-    for tool, search_of in whole.items():
-        bug_seconds, buggy = timed(partial(search_of, False))
-        all_seconds, fixed = timed(partial(search_of, True))
-        bug = f"{bug_seconds * 1000:,.0f} ms" if buggy.found else "not found"
-        done = f"{'' if fixed.finished else 'over '}{all_seconds:.2f} s"
-        print(f"  {tool:<16} {bug:>12} {done:>12}  {fixed.executions:>10,}")
+    programs = [kind for kind in PROGRAMS if kind.__name__ in sys.argv[1:]] or PROGRAMS
+    modes = dict(list(MODES.items())[:1]) if "--ours" in sys.argv else MODES
+    rows: dict[tuple[str, str], list[tuple[Run, Run]]] = {mode: [] for mode in modes}
+    print(f"{'ms to the bug':<18}" + "".join(f"{tool[:5] + ' ' + name:>15}" for tool, name in modes))
+    for kind in programs:
+        for mode, search in modes.items():
+            runs = in_child(search, kind, False, None), in_child(search, kind, True, RATE_EXECUTIONS[mode[0]])
+            rows[mode].append(runs)
+        times = [f"{own[-1][0].seconds * 1000:,.0f}" if own[-1][0].failed else "-" for own in rows.values()]
+        print(f"{kind.__name__:<18}" + "".join(f"{text:>15}" for text in times), flush=True)
+    print(f"\n{'':<26}{'bugs':>6}{'false alarms':>14}{'median ms to bug':>18}{'executions/CPU s':>18}")
+    medians = {}
+    for mode, own in rows.items():
+        seconds = statistics.median([bug.seconds if bug.failed else LIMIT for bug, _ in own])
+        rate = statistics.median([twin.executions / twin.cpu_seconds for _, twin in own])
+        medians[mode] = seconds, rate
+        found, alarms = [sum(pair[side].failed for pair in own) for side in (0, 1)]
+        print(f"{' '.join(mode):<26}{found:>6}{alarms:>14}{seconds * 1000:>18,.0f}{rate:>18,.0f}")
+    (our_seconds, our_rate), *others = medians.values()
+    if others:
+        print(
+            f"\ntime to the bug: {min(seconds for seconds, _ in others) / our_seconds:.1f}x the best peer's speed"
+        )
+        print(f"executions: {our_rate / max(rate for _, rate in others):.1f}x the best peer's rate")
 
 
 if __name__ == "__main__":
