@@ -83,7 +83,7 @@ class Run(NamedTuple):
 def in_child(search: Search, *arguments: Any) -> Run:
     def child() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        search(LostUpdate, True, 2)  # loads what the tool loads lazily
+        search(LostUpdate, False, 30)  # loads what the tool loads lazily
         started, cpu = time.perf_counter(), time.process_time()
         try:
             found = search(*arguments)
@@ -124,9 +124,8 @@ def main() -> None:
         print(f"{' '.join(mode):<26}{found:>6}{alarms:>14}{seconds * 1000:>18,.0f}{rate:>18,.0f}")
     (our_seconds, our_rate), *others = medians.values()
     if others:
-        print(
-            f"\ntime to the bug: {min(seconds for seconds, _ in others) / our_seconds:.1f}x the best peer's speed"
-        )
+        ratio = min(seconds for seconds, _ in others) / our_seconds
+        print(f"\ntime to the bug: {ratio:.1f}x the best peer's speed")
         print(f"executions: {our_rate / max(rate for _, rate in others):.1f}x the best peer's rate")
 
 

@@ -1,7 +1,7 @@
 """Twenty small threaded programs, each with one bug unless it is made with `fixed=True`.
 
 They are of the kinds that SCTBench (Thomson, Donaldson and Betts, 2016) collects. They use only the standard
-library, and each bug shows with switches between lines. `threads` are run together, and then `holds` is asked.
+library, and each bug shows with switches between lines. `threads` run together, and then `holds` is asked.
 """
 
 import contextlib

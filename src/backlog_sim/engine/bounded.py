@@ -4,8 +4,12 @@ A schedule is the plain one with some deviations. Each execution offers children
 more at a later choice. They are taken in two orders by turns:
 
 - fewest preemptions first (Musuvathi and Qadeer, 2007), which gives the bound that a pass can claim;
-- fewest deviations first (delay bounding: Emmi, Qadeer and Rakamarić, 2011), since orders that need no
+- lightest deviations first (as delay bounding: Emmi, Qadeer and Rakamarić, 2011), since orders that need no
   preemption can be countless, and most bugs need few deviations of any kind.
+
+A deviation is heavier at a site where a switch is unlikely to matter, and where an earlier one in the same
+execution switches between the same two sites, as in a later round of a loop or to a second worker. Weights
+only order the search, and leave nothing out.
 
 Such programs fill caches and keep other state, so a schedule may not repeat. That is counted, and no failure.
 """
@@ -13,47 +17,48 @@ Such programs fill caches and keep other state, so a schedule may not repeat. Th
 from array import array
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import cycle
 from typing import NamedTuple
 
 from backlog_sim.engine.executor import Execution, Executor
 from backlog_sim.engine.registry import bits
 from backlog_sim.engine.scheduler import Scheduler
 
-FREE, PREEMPTION, MINOR_PREEMPTION = 1, 2, 3
-"""What a deviation weighs in the second order."""
+FREE_WEIGHT, COSTLY_WEIGHT, REPEAT_WEIGHT = 1, 2, 3
+"""Of a deviation that preempts nothing, of a step of a costly task, and added for a repeat."""
 WARM_UPS = 4
 """The most runs of the plain schedule, until two in a row are alike."""
 
-
-class _Parent(NamedTuple):
-    deviations: tuple[tuple[int, int], ...]
-    """The index of each choice, and the bit taken there."""
-    situations: "array[int]"
-    """A number for each choice from its last deviation on: see `BoundedSearch._situations`."""
+Cost = tuple[int, int]
+"""Preemptions, and weight."""
+Turns = tuple[tuple[int, int], ...]
+"""For each deviation: the index of its choice, and the bit taken there."""
 
 
 class _Situation(NamedTuple):
+    """A choice, as far as the search can tell it from another."""
+
     enabled: int
-    others: tuple[int, int, int]
-    """The tasks that could be run in place of the plain choice, by weight."""
-
-
-_Child = tuple[tuple[tuple[int, int], ...], int]
-"""Its deviations, and the tasks that could run at the last of them."""
+    others: tuple[tuple[int, Cost, int], ...]
+    """Each task but the plain choice: its bit, the cost of running it, and a number for the two sites."""
 
 
 class BoundedSearch:
     def __init__(self, executor: Executor, prefixes: Sequence[tuple[str, ...]] = ((),)) -> None:
         self.diverged = 0
         """How many schedules did not go as the execution that offered them."""
+        self.by_preemptions = False
+        """Set it to go on in the first order alone."""
+        self._lightest_next = False
         self._executor = executor
         ids = executor.registry.task_ids
         self._roots = [tuple([(i, ids[name].bit) for i, name in enumerate(p)]) for p in reversed(prefixes)]
-        self._queues: dict[tuple[int, int], deque[Iterator[_Child]]] = {}
-        """By preemptions and weight."""
-        self._left: dict[tuple[int, int], int] = {}
-        self._numbers: dict[tuple[int, int, bool], int] = {}
+        self._queues: dict[Cost, deque[tuple[Turns, array[int], Cost]]] = {}
+        """The executions with children of that cost: each with its situations, and what such a child adds."""
+        self._open: dict[Cost, Iterator[tuple[Turns, int]]] = {}
+        """The children of the first in each queue."""
+        self._left: dict[Cost, int] = {}
+        self._numbers: dict[object, int] = {}
+        self._pairs: dict[object, int] = {}
         self._situations: list[_Situation] = []
         """Few are distinct, so a pending execution costs four bytes a choice."""
 
@@ -64,77 +69,102 @@ class BoundedSearch:
     @property
     def bound(self) -> int:
         """Every schedule with up to this many preemptions has run. It is -1 until those with none have."""
-        return -1 if self._roots else min(self._left, default=(0, 0))[0] - 1
+        return -1 if self._roots else min(self._left, default=(1 << 30, 0))[0] - 1
+
+    def pending(self, most_preemptions: int) -> int:
+        """How many schedules with up to that many are known and have not run."""
+        return sum([count for cost, count in self._left.items() if cost[0] <= most_preemptions])
 
     def __iter__(self) -> Iterator[Execution]:
         while self._roots:
-            root, before = self._roots[-1], None
+            before = None
             for attempt in range(1, WARM_UPS + 1):
-                execution = self._execute(root, 0)
-                if self._seen == before or not self._seen or attempt == WARM_UPS:
-                    self.diverged += bool(self._seen) and self._seen != before
+                execution = self._execute(self._roots[-1], 0)
+                seen = [self._situations[number].enabled for number in self._seen]
+                if seen == before or not seen or attempt == WARM_UPS:
+                    self.diverged += bool(seen) and seen != before
                     self._offer(self._roots.pop(), (0, 0))
                     yield execution
                     break
-                before = self._seen
+                before = seen
                 yield execution
-        for order in cycle((None, lambda cost: (cost[1], cost[0]))):
-            if not self._left:
-                return
-            cost = min(self._left, key=order)
-            queue = self._queues[cost]
-            while (child := next(queue[0], None)) is None:
-                queue.popleft()
+        while self._left:
+            self._lightest_next = not (self._lightest_next or self.by_preemptions)
+            cost = min(self._left, key=(lambda cost: cost[::-1]) if self._lightest_next else None)
+            while (child := next(self._open.get(cost, iter(())), None)) is None:
+                self._open[cost] = self._children(*self._queues[cost].popleft())
             execution = self._execute(*child)
             self._left[cost] -= 1
             if not self._left[cost]:
-                del self._left[cost], self._queues[cost]
+                del self._left[cost], self._queues[cost], self._open[cost]
             if self._followed:
                 self._offer(child[0], cost)
             else:
                 self.diverged += 1
             yield execution
 
-    def _execute(self, deviations: tuple[tuple[int, int], ...], expected: int) -> Execution:
+    def _execute(self, deviations: Turns, expected: int) -> Execution:
+        """`expected` are the tasks that could run at its last deviation."""
         turns, last = dict(deviations), deviations[-1][0] if deviations else -1
         seen = self._seen = array("I")
         numbers, index, self._followed = self._numbers, -1, not expected
+        waiting: tuple[object, ...] = ()
 
         def choose(scheduler: Scheduler, enabled: int) -> int:
-            nonlocal index
+            nonlocal index, waiting
             index += 1
             plain = scheduler.plain_choice(enabled)
             if index <= last:
                 if index == last:
                     self._followed = enabled == expected or not expected
                 return turns.get(index, 0) & enabled or plain
-            preempts = plain == scheduler.last
-            key = enabled, plain if preempts else -plain, preempts and scheduler.actor.minor
+            tasks, preempts = scheduler.tasks, plain == scheduler.last
+            if not preempts or waiting[:2] != (enabled, plain):  # or none of the others has moved
+                waiting = (
+                    enabled,
+                    plain,
+                    *[task.site for bit, task in tasks.items() if bit & enabled & ~plain],
+                )
+            task = tasks.get(plain)
+            key = waiting, task and task.site, task.weight if task and preempts else 0
             if (number := numbers.get(key)) is None:
                 number = numbers[key] = len(self._situations)
-                others, costly = enabled ^ plain, enabled if preempts else scheduler.costly
-                weighed = (0, others & costly) if key[2] else (others & costly, 0)
-                self._situations.append(_Situation(enabled, (others & ~costly, *weighed)))
+                self._situations.append(self._situation(scheduler, enabled, plain, key[2]))
             seen.append(number)
             return plain
 
         return self._executor.execute(choose)[0]
 
-    def _offer(self, deviations: tuple[tuple[int, int], ...], cost: tuple[int, int]) -> None:
-        parent, counts = _Parent(deviations, self._seen), [0, 0, 0]
-        for number in dict.fromkeys(self._seen):
-            times = self._seen.count(number)
-            for kind, others in enumerate(self._situations[number].others):
-                counts[kind] += times * others.bit_count()
-        for weight, count in enumerate(counts, FREE):
-            if count:
-                key = cost[0] + (weight != FREE), cost[1] + weight
-                self._queues.setdefault(key, deque()).append(self._children(parent, weight))
-                self._left[key] = self._left.get(key, 0) + count
+    def _situation(self, scheduler: Scheduler, enabled: int, plain: int, weight: int) -> _Situation:
+        others = []
+        for bit in bits(enabled ^ plain):
+            cost = (
+                (1, COSTLY_WEIGHT) if bit & scheduler.costly else (1, weight) if weight else (0, FREE_WEIGHT)
+            )
+            sites = [getattr(scheduler.tasks.get(each), "site", None) or each for each in (plain, bit)]
+            others.append((bit, cost, self._pairs.setdefault((*sites, cost[0]), len(self._pairs))))
+        return _Situation(enabled, tuple(others))
 
-    def _children(self, parent: _Parent, weight: int) -> Iterator[_Child]:
-        first = parent.deviations[-1][0] + 1 if parent.deviations else 0
-        for index, number in enumerate(parent.situations, first):
-            enabled, others = self._situations[number]
-            for bit in bits(others[weight - FREE]):
-                yield (*parent.deviations, (index, bit)), enabled
+    def _offer(self, deviations: Turns, cost: Cost) -> None:
+        counts: dict[Cost, int] = {}
+        for _, _, added in self._options(self._seen):
+            counts[added] = counts.get(added, 0) + 1
+        for added, count in counts.items():
+            key = cost[0] + added[0], cost[1] + added[1]
+            self._queues.setdefault(key, deque()).append((deviations, self._seen, added))
+            self._left[key] = self._left.get(key, 0) + count
+
+    def _options(self, situations: "array[int]") -> Iterator[tuple[int, int, Cost]]:
+        pairs = set()
+        for index, number in enumerate(situations):
+            for bit, cost, pair in self._situations[number].others:
+                yield index, bit, (cost[0], cost[1] + REPEAT_WEIGHT) if pair in pairs else cost
+                pairs.add(pair)
+
+    def _children(
+        self, deviations: Turns, situations: "array[int]", added: Cost
+    ) -> Iterator[tuple[Turns, int]]:
+        first = deviations[-1][0] + 1 if deviations else 0
+        for index, bit, cost in self._options(situations):
+            if cost == added:
+                yield (*deviations, (first + index, bit)), self._situations[situations[index]].enabled

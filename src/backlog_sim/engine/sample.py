@@ -8,6 +8,7 @@ from backlog_sim.engine.failure import Failed
 from backlog_sim.engine.registry import bits
 from backlog_sim.engine.replay import diverged
 from backlog_sim.engine.scheduler import Scheduler
+from backlog_sim.engine.tasks import UNLIKELY
 from backlog_sim.engine.tree import Prefix
 
 PCT_DEPTHS = (1, 2, 3, 4)
@@ -21,6 +22,9 @@ class RandomSearch:
         self._random = Random(seed)
         self._prefixes = prefixes
         self._choices = 0
+        self._runs = 0
+        self._skips = False
+        """Most executions try no switch where that is unlikely to matter."""
         self.done = not prefixes
 
     def __iter__(self) -> Iterator[Execution]:
@@ -29,6 +33,8 @@ class RandomSearch:
             self._prefix = list(reversed(self._random.choice(self._prefixes)))
             self._begin()
             self._choices = 0
+            self._runs += 1
+            self._skips = bool(self._runs % 4)
             yield self._executor.execute(self._choose)[0]
 
     def _choose(self, scheduler: Scheduler, enabled: int) -> int:
@@ -37,6 +43,8 @@ class RandomSearch:
             if not bit & enabled:
                 raise Failed(diverged(f"event {len(scheduler.log)}", "the given prefix cannot be followed"))
             return bit
+        if enabled & scheduler.last and scheduler.tasks[scheduler.last].weight == UNLIKELY and self._skips:
+            return scheduler.last
         self._choices += 1
         return self._pick(scheduler, enabled)
 

@@ -5,6 +5,9 @@ from collections.abc import Callable, Hashable
 from backlog_sim.engine.registry import TaskId
 from backlog_sim.engine.workers import Worker
 
+LIKELY, POSSIBLE, UNLIKELY = 2, 3, 6
+"""Weights, by which a search orders its preemptions."""
+
 
 class Abort(BaseException):
     """Unwinds an actor once its execution is over."""
@@ -17,7 +20,7 @@ class Interrupted(KeyboardInterrupt):
 class Task:
     """Something that can take a step. A plain task's step is one call of `step`, which never blocks."""
 
-    __slots__ = ("bit", "id", "minor", "name", "progress", "step", "waits_for")
+    __slots__ = ("bit", "id", "name", "progress", "site", "step", "waits_for", "weight")
 
     def __init__(self, name: str, id: TaskId, step: Callable[[], None] | None) -> None:
         self.name = name
@@ -26,8 +29,10 @@ class Task:
         self.step = step
         self.progress = 0
         """How far it has come, if its program counts that. Shrinking ties deviations to it."""
-        self.minor = False
-        """It stands at a point where a switch is less likely to matter, which is tried later."""
+        self.site: Hashable = None
+        """Where in its code it stands, if its program says so."""
+        self.weight = LIKELY
+        """How unlikely it is that preempting it there matters."""
         self.waits_for: str | Callable[[], str] = ""
         """For the report of a deadlock. Text that changes while it waits is given as a function."""
 

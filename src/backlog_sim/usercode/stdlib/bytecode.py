@@ -3,7 +3,8 @@ what follows could touch anything that another thread can."""
 
 import dis
 from types import CodeType
-from typing import NamedTuple
+
+from backlog_sim.engine.tasks import LIKELY, POSSIBLE, UNLIKELY
 
 _PRIVATE = frozenset(
     [
@@ -37,13 +38,45 @@ _PRIVATE = frozenset(
     ]
 )
 """They use only the frame's own variables. A return is not here: the caller goes on in mid-line."""
+_NAMED = ("_ATTR", "_METHOD", "_GLOBAL", "_DEREF")
+_OPERATIONS = ("_SUBSCR", "_SLICE", "CONTAINS_OP")
 
 
-class Site(NamedTuple):
-    private: bool
-    """Nothing before the next line can be told from another thread, so a switch here adds no order."""
-    loop: str
-    """`while` or `for` if a round of such a loop begins on this line."""
+class Site:
+    __slots__ = ("loop", "names", "operates", "private", "stored", "threads", "version", "weight")
+
+    def __init__(self, instructions: list[dis.Instruction], loop: str) -> None:
+        self.loop = loop
+        """`while` or `for` if a round of such a loop begins on this line."""
+        self.private = loop != "while" and all(each.opname in _PRIVATE for each in instructions)
+        """Nothing before the next line can be told from another thread, so a switch here adds no order."""
+        named = [each for each in instructions if each.opname.endswith(_NAMED)]
+        self.names = [each.argval for each in named]
+        self.stored = [each.argval for each in named if each.opname.startswith(("STORE", "DELETE"))]
+        self.operates = any(each.opname.endswith(_OPERATIONS) for each in instructions)
+        self.threads = self.version = 0
+        self.weight = POSSIBLE
+
+
+class Sharing:
+    """Guesses from names alone which lines race, to try those first. It learns as the search goes on."""
+
+    def __init__(self) -> None:
+        self.version = 1
+        self._threads: dict[str, int] = {}
+        self._stored: set[str] = set()
+
+    def weigh(self, site: Site, thread: int) -> None:
+        """Call it if the site is new to this thread, or its version is old."""
+        if not site.threads & thread:
+            site.threads |= thread
+            self._stored.update(site.stored)
+            self._threads.update({name: self._threads.get(name, 0) | thread for name in site.names})
+            self.version += 1
+        shared = [name for name in site.names if self._threads[name].bit_count() > 1]
+        site.weight = POSSIBLE if shared or site.operates else UNLIKELY
+        site.weight = site.weight if self._stored.isdisjoint(shared) else LIKELY
+        site.version = self.version
 
 
 class Sites(dict[int, Site]):
@@ -67,26 +100,20 @@ class Sites(dict[int, Site]):
 
     def __missing__(self, offset: int) -> Site:
         first = self._at[offset]
-        if first.opname == "JUMP_BACKWARD" and _line(self._at[first.argval]) == _line(first):
-            site = Site(False, self._loops.get(_line(first), ""))
-        else:
-            loop = self._loops.get(_line(first), "")
-            site = Site(loop != "while" and self._is_private(first), loop)
-        self[offset] = site
+        reached, seen = [first], {offset}
+        for each in reached:  # all that can run before another line begins
+            goes_on = not each.opname.startswith(("JUMP", "RETURN", "RAISE", "RERAISE"))
+            following = [self._after[each.offset]] if goes_on and each.offset in self._after else []
+            following += [self._at[each.argval]] if each.opcode in dis.hasjrel else []
+            new = [
+                other
+                for other in following
+                if other.offset not in seen and _line(other) in (_line(first), None)
+            ]
+            seen.update([other.offset for other in new])
+            reached += new
+        site = self[offset] = Site(reached, self._loops.get(_line(first), ""))
         return site
-
-    def _is_private(self, first: dis.Instruction) -> bool:
-        todo, seen = [first], {first.offset}
-        for each in todo:
-            if _line(each) not in (_line(first), None):
-                continue
-            if each.opname not in _PRIVATE:
-                return False
-            following = [] if each.opname.startswith("JUMP") else [self._after[each.offset]]
-            following += [self._at[each.argval]] if "JUMP" in each.opname else []
-            todo += [other for other in following if other.offset not in seen]
-            seen.update([other.offset for other in following])
-        return True
 
 
 def _line(instruction: dis.Instruction) -> int | None:

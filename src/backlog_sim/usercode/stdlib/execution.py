@@ -82,6 +82,7 @@ class StdlibExecution(ExecutionState[SimThread]):
 
     def add_thread(self, name: str, body: Callable[[], object], process: Process) -> SimThread:
         actor = self.scheduler.add_actor(self.name(_NOT_IN_NAMES.sub("", name) or "thread", "actor"), body)
+        actor.site = name  # until its first line
         if self.threads:
             self.go_concurrent()
         return self._thread_of(actor, process)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, cycle, islice
 
 from backlog_sim.engine import search as engine
 from backlog_sim.engine.anchored import simplify
@@ -30,6 +30,11 @@ MOST_SECONDS = 20.0
 MOST_NOTES = 10
 HEAD_START = 300
 """Executions that go to the systematic search before a sample gets every other one."""
+_SAMPLERS: dict[str, list[type[RandomSearch]]] = {
+    "exhaustive": [PctSearch, RandomSearch],
+    "pct": [PctSearch],
+    "random": [RandomSearch],
+}
 _KEPT_STATE = (
     "Something other than the schedule decides it, such as state that is kept between executions. "
     "Make all state inside the test, or in function-scoped fixtures."
@@ -84,8 +89,10 @@ class StdlibSearch:
                 yield execution
         prefixes = [()] if plan.shard is None else split(program, *plan.shard)
         seed = plan.seed if plan.shard is None else f"{plan.seed} {plan.shard}"
-        sampler = RandomSearch if plan.strategy == "random" else PctSearch
-        sample = chain.from_iterable(map(sampler, [program], [seed], [prefixes]))  # most never need it
+        # Each is made when it is first asked, as most searches never sample.
+        samples = cycle(
+            [chain.from_iterable(map(kind, [program], [seed], [prefixes])) for kind in _SAMPLERS[plan.strategy]]
+        )
         bounded = self._bounded = BoundedSearch(program, prefixes) if plan.strategy == "exhaustive" else None
         systematic = iter(bounded or ())
         for count in range(plan.max_executions):
@@ -94,9 +101,9 @@ class StdlibSearch:
             if count:
                 program.state.affinity.before_execution(count)
             late = count >= HEAD_START or program.state.work > WORK_BUDGET // 4
-            samples = bounded is None or (plan.sample and late and count > 2 and count % 2)
-            self.sampled += bool(samples)
-            execution = next(sample if samples else systematic)
+            sampling = bounded is None or (plan.sample and late and count > 2 and count % 2)
+            self.sampled += bool(sampling)
+            execution = next(next(samples) if sampling else systematic)
             program.state.verbose = False
             yield execution
             if not execution.choices and bounded is None:  # there is no other schedule
@@ -124,12 +131,14 @@ class StdlibSearch:
             return as_found._replace(execution=failing._replace(failure=once))
         follower, bounded = simplest[1], self._bounded
         if follower.preemptions and (bounded is None or bounded.bound < follower.preemptions - 1):
-            bounded = BoundedSearch(program)
-            for execution in islice(bounded, budget):
+            bounded = BoundedSearch(program) if bounded is None or self._plan.shard else bounded
+            bounded.by_preemptions, budget = True, min(budget, 100 + program.executions // 2)
+            for tried, execution in enumerate(islice(bounded, budget)):
                 other = simplify(program, execution, 20) if fails_alike(execution, failing) else None
                 if other is not None and other[1].preemptions < follower.preemptions:
                     follower = other[1]
-                if bounded.bound >= follower.preemptions - 1:
+                hopeless = tried > 20 and bounded.pending(follower.preemptions - 1) > budget - tried
+                if hopeless or bounded.bound >= follower.preemptions - 1:
                     break
         fewest = (
             bounded is not None and bounded.bound >= follower.preemptions - 1 and not program.state.limits

@@ -9,12 +9,12 @@ from typing import Any, NoReturn, TypeVar
 
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.failure import Failure
-from backlog_sim.engine.tasks import Abort, Actor
+from backlog_sim.engine.tasks import LIKELY, Abort, Actor
 from backlog_sim.engine.waiting import Gate, Wait
 from backlog_sim.simos.calls import Syscall, never
 from backlog_sim.simos.process import Process
 from backlog_sim.usercode.sources import stack_of
-from backlog_sim.usercode.stdlib.bytecode import Sites
+from backlog_sim.usercode.stdlib.bytecode import Site, Sites
 from backlog_sim.usercode.stdlib.places import short
 from backlog_sim.usercode.stdlib.spinning import MOST_CALLERS, visible_state
 from backlog_sim.usercode.stdlib.state import ExecutionState
@@ -69,25 +69,25 @@ class SimThread:
         self.watched: dict[object, Callable[[], object]] = {}
         """What its fruitless polls looked at, in this round of a loop."""
         self._work_ns = 0
-        self._visits: dict[tuple[int, int], int] = {}
+        self._visits: dict[Site, int] = {}
         self._loops: dict[tuple[int, int], Loop] = {}
 
     # Scheduling points
 
-    def point(self, minor: bool = False) -> None:
-        """Lets any other task run first."""
+    def point(self, weight: int = 0) -> None:
+        """Lets any other task run first. A line gives its own weight."""
         if self.muted or self.verdict.over:
             return
         actor = self.actor
         actor.progress += 1
-        if self.execution.verbose and not minor:
+        if self.execution.verbose and not weight:
             self.log_place(sys._getframe())
         if actor.fresh:
             actor.fresh = False
         elif self.scheduler.ready != actor.bit or not self._is_alone():
-            actor.minor = minor
+            actor.weight = weight or LIKELY
             self._schedule(self.scheduler.point)
-            actor.minor = False
+            actor.weight = LIKELY
         while self.signals:
             self.signals.pop(0)()
 
@@ -121,7 +121,7 @@ class SimThread:
             self.frame = None
             if self.verdict.over and not (holds() or timeout_ms == 0):
                 self.abort()
-            if not self.signals:
+            if not self.signals and (holds() or (timeout_ms is not None and clock.now_ms >= deadline_ms)):
                 return bool(holds())
             while self.signals:  # as PEP 475 has it, the call goes on unless the handler raises
                 self.signals.pop(0)()
@@ -180,18 +180,21 @@ class SimThread:
         sites = execution.search.sites.get(id(code))
         if sites is None:
             sites = execution.search.sites[id(code)] = Sites(code)
-        private, loop = sites[offset]
-        key = id(code), offset
-        if loop:
-            self._begin_round(frame, (id(code), frame.f_lineno), loop == "while")
+        site, actor, sharing = sites[offset], self.actor, execution.search.sharing
+        if site.loop:
+            self._begin_round(frame, (id(code), frame.f_lineno), site.loop == "while")
         self._work_ns += LINE_NS
         if self._work_ns >= SLICE_NS:
             self.spend(0)
-        if private:
+        if site.private:
             return
-        visits = self._visits[key] = self._visits.get(key, 0) + 1
+        if site.version != sharing.version or not site.threads & actor.bit:
+            sharing.weigh(site, actor.bit)
+        visits = self._visits[site] = self._visits.get(site, 0) + 1
+        actor.site = site
         if visits <= HOT_VISITS or not visits % HOT_VISITS or self.signals:
-            self.point(True)
+            self.point(site.weight)
+            actor.site = site, "within"
         elif self.scheduler.ready != self.actor.bit:
             execution.limit(f"{short(frame)} ran many times, and not each time was a switch tried there")
 

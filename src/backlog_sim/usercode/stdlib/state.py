@@ -19,7 +19,7 @@ from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.patching import Handler, Target
 from backlog_sim.usercode.settings import Settings
 from backlog_sim.usercode.stdlib.affinity import Affinity
-from backlog_sim.usercode.stdlib.bytecode import Sites
+from backlog_sim.usercode.stdlib.bytecode import Sharing, Sites
 from backlog_sim.usercode.stdlib.pacing import Pacing
 from backlog_sim.usercode.stdlib.places import Places
 
@@ -53,6 +53,7 @@ class SearchState:
     """See `recording`."""
     sites: dict[int, Sites] = field(default_factory=dict)
     """By the id of each code object, which they keep alive."""
+    sharing: Sharing = field(default_factory=Sharing)
     affinity: Affinity = field(default_factory=Affinity)
     locked_before: set[object] = field(default_factory=set)
     tracers_locks: set[object] = field(default_factory=set)
