@@ -11,6 +11,7 @@ from types import FrameType, TracebackType
 from backlog_sim.usercode.patching import real, thread_id
 
 _OURS = frozenset(["backlog_sim"])
+_RUNNERS = _OURS | {"_pytest", "pytest", "pluggy", "runpy", "xdist", "execnet"}
 _NOT_THEIRS = _OURS | sys.stdlib_module_names | {"backlog", "_pytest", "pluggy", "freezegun"}
 _DEBUGGERS = ("bdb", "pdb", "pydevd", "_pydev", "debugpy")
 _BETWEEN = (
@@ -79,7 +80,7 @@ def their_part(trace: TracebackType | None) -> TracebackType | None:
 
 
 def stack_of(frame: FrameType | None) -> str:
-    frames = [entry for entry in traceback.walk_stack(frame) if package_of(entry[0]) not in _OURS]
+    frames = [entry for entry in traceback.walk_stack(frame) if package_of(entry[0]) not in _RUNNERS]
     return "".join(traceback.StackSummary.extract(reversed(frames)).format()).rstrip()
 
 

@@ -47,7 +47,7 @@ class Site:
 
     def __init__(self, instructions: list[dis.Instruction], loop: str) -> None:
         self.loop = loop
-        """`while` or `for` if a round of such a loop begins on this line."""
+        """`while` or `for` if a round of such a loop begins here."""
         self.private = loop != "while" and all(each.opname in _PRIVATE for each in instructions)
         """Nothing before the next line can be told from another thread, so a switch here adds no order."""
         named = [each for each in instructions if each.opname.endswith(_NAMED)]
@@ -87,16 +87,17 @@ class Sites(dict[int, Site]):
         listed = list(dis.get_instructions(code))
         self._at = {each.offset: each for each in listed}
         self._after = dict(zip(self._at, listed[1:], strict=False))
-        self._loops: dict[int | None, str] = {}
+        self._loops: dict[int, str] = {}
         for jump in listed:
             if "BACKWARD" in jump.opname:
                 target = self._at[jump.argval]
                 while target.opname == "EXTENDED_ARG":
                     target = self._after[target.offset]
                 if target.opname != "SEND":
-                    self._loops[_line(target)] = (
-                        "for" if target.opname in ("FOR_ITER", "GET_ANEXT") else "while"
-                    )
+                    # A loop on one line is heard of at its jump.
+                    heads = [jump.argval, target.offset, *[jump.offset] * (_line(jump) == _line(target))]
+                    kind = "for" if target.opname in ("FOR_ITER", "GET_ANEXT") else "while"
+                    self._loops.update(dict.fromkeys(heads, kind))
 
     def __missing__(self, offset: int) -> Site:
         first = self._at[offset]
@@ -112,7 +113,7 @@ class Sites(dict[int, Site]):
             ]
             seen.update([other.offset for other in new])
             reached += new
-        site = self[offset] = Site(reached, self._loops.get(_line(first), ""))
+        site = self[offset] = Site(reached, self._loops.get(offset, ""))
         return site
 
 

@@ -27,7 +27,7 @@ from backlog_sim.usercode.errors import ends_the_test, refuse_lazy
 from backlog_sim.usercode.execution import UserExecution, crash_of
 from backlog_sim.usercode.patching import intercept, intercepted, real, thread_id
 from backlog_sim.usercode.report import outcome_of
-from backlog_sim.usercode.stdlib import determinism, locks, loops
+from backlog_sim.usercode.stdlib import determinism, locks, loops, threads
 from backlog_sim.usercode.stdlib.files import RawFile
 from backlog_sim.usercode.stdlib.places import short
 from backlog_sim.usercode.stdlib.python.guest import GuestThread
@@ -64,7 +64,6 @@ class StdlibExecution(ExecutionState[SimThread]):
         self.system.on_host_signal = lambda number: self.part(Signals).deliver(number)
         self.system.supply = partial(supply, self)
         self.system.on_unsupported = self._unsupported
-        self.quiet_locks |= locks.BOOKKEEPING_LOCKS
         self._latest_place: tuple[object, ...] = ()
         self._workers = Threads(scheduler.verdict, _start_thread, self._around, self._forget)
         scheduler.log.append(Event("stdlib", ""))
@@ -133,6 +132,7 @@ class StdlibExecution(ExecutionState[SimThread]):
         for actor in self.scheduler.actors:
             if actor.worker is worker:
                 actor.worker = None
+                threads.outlives_search(self.threads[actor])
 
     # As `UserExecution`, for the world's own objects
 

@@ -11,6 +11,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from backlog_sim.usercode.patching import Handler, Target, intercepted, real, table, thread_id
+from backlog_sim.usercode.stdlib.midline import returning
 from backlog_sim.usercode.stdlib.places import Places
 from backlog_sim.usercode.stdlib.simthread import SimThread
 
@@ -39,7 +40,8 @@ class Monitoring:
         Monitoring._disabled_for = self._places.asked
         monitoring.register_callback(self._tool, events.LINE, self._on_line)
         monitoring.register_callback(self._tool, events.JUMP, self._on_jump)
-        monitoring.set_events(self._tool, events.LINE | events.JUMP)
+        monitoring.register_callback(self._tool, events.PY_RETURN, self._on_return)
+        monitoring.set_events(self._tool, events.LINE | events.JUMP | events.PY_RETURN)
 
     def leave(self, thread: SimThread) -> None:
         """Events stay on for the whole search, since each change has all code instrumented anew."""
@@ -47,8 +49,8 @@ class Monitoring:
     def close(self) -> None:
         if self._tool is not None:
             self._monitoring.set_events(self._tool, 0)
-            for event in (self._monitoring.events.LINE, self._monitoring.events.JUMP):
-                self._monitoring.register_callback(self._tool, event, None)
+            for name in ("LINE", "JUMP", "PY_RETURN"):
+                self._monitoring.register_callback(self._tool, getattr(self._monitoring.events, name), None)
             self._monitoring.free_tool_id(self._tool)
 
     def _on_line(self, code: CodeType, number: int, depth: int = 1) -> object:
@@ -58,6 +60,15 @@ class Monitoring:
         thread = intercepted.get(thread_id(), (None, None))[1]
         if type(thread) is SimThread and thread.execution.concurrent and not thread.muted:
             thread.line(frame)
+        return None
+
+    def _on_return(self, *_: object) -> object:
+        frame = sys._getframe(1)
+        if not self._places.is_theirs(frame):
+            return self._monitoring.DISABLE
+        thread = intercepted.get(thread_id(), (None, None))[1]
+        if type(thread) is SimThread and thread.execution.concurrent and not thread.muted:
+            returning(thread, frame)
         return None
 
     def _on_jump(self, code: CodeType, source: int, target: int) -> object:
@@ -89,10 +100,8 @@ class Tracing:
                 except BaseException:
                     _call_soon(self.follow, thread)
                     raise
-                if frame.f_code.co_freevars or frame.f_code.co_cellvars:
-                    # If anyone has read `f_locals`, Python now writes it back over the variables, which
-                    # another thread may have changed meanwhile. Reading it again brings it up to date.
-                    _ = frame.f_locals
+            elif event == "return" and not thread.muted:
+                returning(thread, frame)
             return on_line
 
         def on_both(theirs: Any, frame: FrameType, event: str, arg: object) -> Any:

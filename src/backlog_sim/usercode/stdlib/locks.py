@@ -6,22 +6,21 @@ a scheduling point. Releasing one is followed by the next line or primitive, or 
 
 import _queue
 import _thread
-import gc
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from operator import index
-from types import BuiltinMethodType, FrameType
+from types import FrameType
 from typing import Any
 
+from backlog_sim.engine.tasks import POSSIBLE
 from backlog_sim.engine.waiting import Wait
-from backlog_sim.usercode.patching import Redirect, table
+from backlog_sim.usercode.patching import table
 from backlog_sim.usercode.shared import ms_of
 from backlog_sim.usercode.sources import is_excused, used_by_other_thread
 from backlog_sim.usercode.stdlib.midline import line_goes_on, point_if_line_goes_on
-from backlog_sim.usercode.stdlib.places import TOOLS, TRACERS, caller_frame
+from backlog_sim.usercode.stdlib.places import TOOLS, caller_frame
 from backlog_sim.usercode.stdlib.simthread import SimThread
 from backlog_sim.usercode.stdlib.state import ExecutionState
 from backlog_sim.usercode.stdlib.variables import variables_of
@@ -44,7 +43,7 @@ OLD_THREAD = (
 
 def acquire(thread: SimThread, original: Any, lock: Any, /, blocking: Any = True, timeout: Any = -1) -> Any:
     execution = thread.execution
-    if lock in execution.search.tracers_locks:
+    if lock in execution.search.left_alone:
         return _acquire[type(lock)](lock, blocking, timeout)
     timeout_ms = None if timeout == -1 and blocking is True else _timeout_ms(blocking, timeout)
     holder = execution.holders.get(lock)
@@ -74,10 +73,8 @@ def acquire(thread: SimThread, original: Any, lock: Any, /, blocking: Any = True
                 thread.note("times out")
             return False
     execution.holders[lock] = thread, execution.places.source(caller) if execution.verbose else ""
-    if quiet:
-        return True
     execution.gate.changed()
-    if execution.places.is_theirs(caller):  # or nobody would find it held in `with lock: count += 1`
+    if not quiet and execution.places.is_theirs(caller):  # or nobody would find it held in `with lock: count += 1`
         point_if_line_goes_on(thread)
     return True
 
@@ -114,7 +111,7 @@ _release = {True: Lock.release, False: RLock.release}
 
 def release(thread: SimThread, original: Any, lock: Any, /, *args: Any) -> Any:
     execution = thread.execution
-    if lock in execution.search.tracers_locks:
+    if lock in execution.search.left_alone:
         return original(lock, *args)
     awaited = lock not in execution.holders and used_by_other_thread(lock, execution.real_ids())
     result = original(lock, *args)
@@ -126,7 +123,7 @@ def release(thread: SimThread, original: Any, lock: Any, /, *args: Any) -> Any:
         if id(lock) in (quiet := execution.part(_bookkeeping)):
             quiet.remove(id(lock))
         elif line_goes_on(thread) and not _is_inside_wait():
-            thread.point(minor=True)
+            thread.point(POSSIBLE)
     return result
 
 
@@ -219,7 +216,7 @@ def _get(thread: SimThread, original: Any, queue: Any, /, block: Any = True, tim
     caller, has_items = caller_frame(), partial(_size, queue)
     if caller.f_globals.get("__name__") == "concurrent.futures.thread":
         thread.idle = has_items
-        thread.execution.part(_pools)[thread] = caller.f_locals.get("executor_reference")
+        thread.execution.part(_pools)[thread] = variables_of(caller).get("executor_reference")
     del caller
     timeout_ms = ms_of(timeout) if block else 0
     if thread.wait(thread.execution.gate, Wait(has_items, "an item in a SimpleQueue", timeout_ms)):
@@ -234,28 +231,6 @@ def _get(thread: SimThread, original: Any, queue: Any, /, block: Any = True, tim
 
 
 _get_nowait = _queue.SimpleQueue.get_nowait
-
-
-def redirect_bound_methods(stack: ExitStack, of_tracers: set[object]) -> None:
-    """A method that was taken from a lock before the search, as each `Condition` does, bypasses its type.
-
-    A tracer in C takes its lock at any call, even inside the scheduler, so those locks are left alone.
-    """
-    kinds, objects = (Lock, RLock, _queue.SimpleQueue), gc.get_objects()
-    tracing = {kind for kind in set(map(type, objects)) if str(kind.__module__).startswith(TRACERS)}
-    parts = gc.get_referents(*[each for each in objects if type(each) in tracing]) if tracing else []
-    parts += gc.get_referents(*[part for part in parts if type(part) is dict])
-    of_tracers.update([part for part in parts if type(part) in kinds])
-    for method in [each for each in objects if type(each) in _METHOD_TYPES]:
-        owner: Any = getattr(method, "__self__", None)
-        if not issubclass(type(owner), kinds):
-            continue
-        kind = next(kind for kind in kinds if isinstance(owner, kind))
-        if (kind, method.__name__) in HANDLERS and owner not in of_tracers:
-            stack.callback(Redirect(method, partial(getattr(kind, method.__name__), owner)).undo)
-
-
-_METHOD_TYPES: Any = (BuiltinMethodType, type(_queue.SimpleQueue().get))
 
 
 def free_all(holders: dict[Any, Any]) -> None:

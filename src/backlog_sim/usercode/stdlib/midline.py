@@ -1,4 +1,4 @@
-"""A scheduling point after a primitive, where the user's line has more to do.
+"""A scheduling point after a primitive or a return, where the user's line has more to do.
 
 Most primitives need none, since the next line is one. But in `results.append(queue.get())` or
 `self.job = pool.submit(work)`, another thread can come in between the call and the rest of the line.
@@ -8,11 +8,15 @@ import dis
 import sys
 from bisect import bisect_right
 from functools import lru_cache
-from types import CodeType
-from typing import Literal
+from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
+from types import CodeType, FrameType
+from typing import Any, Literal
 
+from backlog_sim.engine.tasks import POSSIBLE
+from backlog_sim.usercode.patching import Handler
 from backlog_sim.usercode.stdlib.simthread import SimThread
 
+_RESUMED = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 Rest = Literal["acts", "returns", "ends"]
 _PRIVATE = (
     *("POP_", "JUMP", "LOAD_FAST", "STORE_FAST", "LOAD_CONST", "BUILD_", "UNPACK_", "UNARY_", "END_", "NOP"),
@@ -23,7 +27,25 @@ _PRIVATE = (
 
 def point_if_line_goes_on(thread: SimThread) -> None:
     if line_goes_on(thread):
-        thread.point(minor=True)
+        thread.point(POSSIBLE)
+
+
+def with_point_after(handler: Handler) -> Handler:
+    def call(thread: SimThread, /, *args: Any, **kwargs: Any) -> Any:
+        result = handler(thread, *args, **kwargs)
+        point_if_line_goes_on(thread)
+        return result
+
+    return call
+
+
+def returning(thread: SimThread, frame: FrameType) -> None:
+    """As in `self.count = self.next_count()`, whose read and write are on two lines with none between."""
+    caller = frame.f_back
+    if caller is None or frame.f_code.co_flags & _RESUMED or not thread.execution.places.is_theirs(caller):
+        return
+    if _rest_of_line(caller.f_code, caller.f_lasti) == "acts":
+        thread.point(POSSIBLE)
 
 
 def line_goes_on(thread: SimThread) -> bool:

@@ -26,6 +26,7 @@ from backlog_sim.usercode.stdlib import (
     locks,
     loops,
     polling,
+    prebound,
     processes,
     procfs,
     refusals,
@@ -34,6 +35,7 @@ from backlog_sim.usercode.stdlib import (
     threads,
 )
 from backlog_sim.usercode.stdlib.execution import StdlibExecution
+from backlog_sim.usercode.stdlib.midline import with_point_after
 from backlog_sim.usercode.stdlib.places import Places
 from backlog_sim.usercode.stdlib.state import SearchState
 from backlog_sim.usercode.watchdog import Watchdog, kept_watching
@@ -42,6 +44,9 @@ from backlog_sim.usercode.world import Scripts, World
 _HANDLERS = clock.HANDLERS | lines.HANDLERS | loops.HANDLERS | signals.HANDLERS
 for _module in (descriptors, determinism, files, locks, polling, processes, procfs, sockets, threads):
     _HANDLERS |= lines.without_tracing(_module.HANDLERS)
+
+_TRANSFERS = ("read", "readv", "write", "waitpid", "kill", "killpg", "posix_spawn", "posix_spawnp", "select")
+_HANDLERS |= {key: with_point_after(each) for key, each in _HANDLERS.items() if key[1] in _TRANSFERS}
 
 _kept: list[dict[Target, Handler]] = []
 
@@ -78,6 +83,7 @@ class StdlibProgram(CheckedExecutor):
             (os.getpid(), os.getpgid(0), os.getsid(0)),
             watchdog.id,
             self._prepare_for_concurrency,
+            left_alone=set(locks.BOOKKEEPING_LOCKS),
         )
         self.had_choices = False
         """Whether any execution had a second thread, a process, an alarm or another way to go."""
@@ -111,7 +117,7 @@ class StdlibProgram(CheckedExecutor):
         """This takes some milliseconds, which a test with one thread is spared."""
         if not self._concurrent:
             self._concurrent = self.had_choices = True
-            locks.redirect_bound_methods(self._stack, self.state.tracers_locks)
+            prebound.redirect(self._stack, locks.HANDLERS, self.state.left_alone)
 
     def execute(self, chooser: Chooser, tracking: bool = False) -> tuple[Execution, Scheduler]:
         self._collect()

@@ -70,7 +70,7 @@ class SimThread:
         """What its fruitless polls looked at, in this round of a loop."""
         self._work_ns = 0
         self._visits: dict[Site, int] = {}
-        self._loops: dict[tuple[int, int], Loop] = {}
+        self._loops: dict[Site, Loop] = {}
 
     # Scheduling points
 
@@ -121,7 +121,8 @@ class SimThread:
             self.frame = None
             if self.verdict.over and not (holds() or timeout_ms == 0):
                 self.abort()
-            if not self.signals and (holds() or (timeout_ms is not None and clock.now_ms >= deadline_ms)):
+            due = timeout_ms is not None and clock.now_ms >= deadline_ms
+            if not self.signals and (due or gate is self.execution.park_gate or holds()):
                 return bool(holds())
             while self.signals:  # as PEP 475 has it, the call goes on unless the handler raises
                 self.signals.pop(0)()
@@ -182,7 +183,7 @@ class SimThread:
             sites = execution.search.sites[id(code)] = Sites(code)
         site, actor, sharing = sites[offset], self.actor, execution.search.sharing
         if site.loop:
-            self._begin_round(frame, (id(code), frame.f_lineno), site.loop == "while")
+            self._begin_round(frame, site)
         self._work_ns += LINE_NS
         if self._work_ns >= SLICE_NS:
             self.spend(0)
@@ -219,10 +220,10 @@ class SimThread:
         self._loops.clear()
         self.execution.pacing.changes += 1
 
-    def _begin_round(self, frame: FrameType, key: tuple[int, int], is_while: bool) -> None:
+    def _begin_round(self, frame: FrameType, key: Site) -> None:
         if frame.f_code.co_flags & CO_COROUTINE and key not in self._loops:
             self._loops.clear()  # one task's loop says nothing while another task's goes on
-        if not is_while or self.verdict.over:
+        if key.loop != "while" or self.verdict.over:
             return
         loop = self._loops.get(key) or self._loops.setdefault(key, Loop())
         loop.rounds += 1

@@ -12,6 +12,8 @@ from itertools import islice
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
+from backlog_sim.usercode.stdlib.variables import variables_of
+
 MOST_OBJECTS = 200
 MOST_PARTS = 60
 """Of one object."""
@@ -26,12 +28,12 @@ def visible_state(frames: list[FrameType], with_floats: bool) -> list[object] | 
     whose position cannot be seen. No address goes into it, as addresses do not repeat."""
     frame = frames[0]
     names = frame.f_code.co_names
-    todo: list[Any] = [*frame.f_locals.values(), *_named(frame.f_globals, names)]
+    todo: list[Any] = [*variables_of(frame).values(), *_named(frame.f_globals, names)]
     if any(hasattr(type(value), "__next__") for value in todo):
         return None
     state: list[object] = []
     for caller in frames[1:MOST_CALLERS]:
-        state += [caller.f_lasti, *[value for value in caller.f_locals.values() if type(value) in _VALUES]]
+        state += [caller.f_lasti, *[value for value in variables_of(caller).values() if type(value) in _VALUES]]
     seen = set()
     for value in islice(todo, MOST_OBJECTS):
         kind = type(value)

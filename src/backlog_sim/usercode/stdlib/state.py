@@ -47,8 +47,6 @@ class SearchState:
     notes: dict[str, None] = field(default_factory=dict)
     limits: dict[str, None] = field(default_factory=dict)
     """Why some schedules were left out."""
-    heads: dict[int, tuple[CodeType, dict[int, bool]]] = field(default_factory=dict)
-    """The heads of loops, by the id of their code."""
     recordings: dict[object, Any] = field(default_factory=dict)
     """See `recording`."""
     sites: dict[int, Sites] = field(default_factory=dict)
@@ -56,7 +54,8 @@ class SearchState:
     sharing: Sharing = field(default_factory=Sharing)
     affinity: Affinity = field(default_factory=Affinity)
     locked_before: set[object] = field(default_factory=set)
-    tracers_locks: set[object] = field(default_factory=set)
+    left_alone: set[object] = field(default_factory=set)
+    """Locks that stay wholly real: those of tracers, and `threading`'s own."""
 
 
 class ExecutionState(UserExecution, ABC, Generic[Thread]):

@@ -37,6 +37,24 @@ class Handle:
         return not self._running.locked()
 
 
+class _Started:
+    """Stands for the event of a thread that has started."""
+
+    def is_set(self, *_: object) -> bool:
+        return True
+
+    set = wait = _at_fork_reinit = is_set
+
+
+_STARTED = _Started()
+
+
+def outlives_search(thread: SimThread) -> None:
+    """If it ever ends, `threading` will look for it under its real id."""
+    if thread.ident in _threading._active:
+        _threading._active[thread.real_id] = _threading._active.pop(thread.ident)
+
+
 def _start(starter: SimThread, function: Callable[..., object], /, *args: Any, **kwargs: Any) -> Handle:
     if not callable(function):
         raise TypeError("first arg must be callable")
@@ -81,8 +99,7 @@ def _start(starter: SimThread, function: Callable[..., object], /, *args: Any, *
         # order, so it is done here, and costs the search nothing.
         owner._ident = owner._native_id = thread.ident
         setattr(owner, *(("_handle", handle) if sys.version_info >= (3, 13) else ("_tstate_lock", running)))
-        owner._started._flag = True
-        execution.quiet_locks.add(owner._started._cond._lock)
+        owner._started = _STARTED
     starter.note(f"starts {thread.actor.name}", "start")
     starter.moved_on()
     return handle

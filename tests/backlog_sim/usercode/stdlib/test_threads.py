@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import gc
 import logging
 import queue
 import re
@@ -57,6 +58,30 @@ def test_a_lock_from_before_the_search_keeps_threads_apart(guard):
     assert outcomes(function) == {2}
 
 
+@pytest.mark.parametrize("collect", [bool, gc.collect])
+def test_a_method_that_was_bound_between_two_searches_is_found(collect):
+    failure(lost_update)
+    lock = threading.Lock()
+    take, give = lock.acquire, lock.release
+    collect()
+    assert outcomes(lambda: together(*[lambda: (take(), sleep(1), give())] * 2), stuck_after=1) == {None}
+
+
+def test_a_woken_thread_that_finds_the_lock_taken_again_goes_on_waiting():
+    def function():
+        condition, turns = threading.Condition(), []
+
+        def wait():
+            with condition:
+                condition.wait(0.001)
+                turns.append(condition._is_owned())
+
+        together(wait, wait, wait)
+        return tuple(turns)
+
+    assert outcomes(function) == {(True,) * 3}
+
+
 def test_a_condition_and_a_queue_from_before_the_search_work():
     def function():
         got = []
@@ -75,6 +100,23 @@ def test_a_condition_and_a_queue_from_before_the_search_work():
         return tuple(got)
 
     assert outcomes(function) == {("item",)}
+
+
+def test_a_switch_between_a_return_and_the_rest_of_the_line_is_tried():
+    def function():
+        state = State()
+        state.count = 0
+
+        def next_count():
+            return state.count + 1
+
+        def add():
+            state.count = next_count()
+
+        together(add, add)
+        return state.count
+
+    assert outcomes(function) == {1, 2}
 
 
 def test_each_thread_has_its_own_locals():

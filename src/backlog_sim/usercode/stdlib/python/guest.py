@@ -130,12 +130,12 @@ class GuestThread(SimThread):
         message = f"{self.process.origin}: {self.process.name} {did}, which is not simulated".lstrip(": ")
         self.fail(Failure("unsupported", message, details=(advice,), cause=did))
 
-    def line(self, frame: FrameType, number: int) -> None:
+    def line(self, frame: FrameType) -> None:
         pass
 
-    def point(self, minor: bool = False) -> None:
+    def point(self, weight: int = 0) -> None:
         self.actor.fresh = False
-        super().point(minor)
+        super().point(weight)
         self._stop_if_over()
 
     def wait(self, gate: Gate, wait: Wait) -> bool:

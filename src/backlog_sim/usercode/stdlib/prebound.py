@@ -1,0 +1,59 @@
+"""Methods that were taken from a lock before the search, as each `Condition` does. They bypass its type.
+
+Only a look at every object finds them, which takes tens of milliseconds. So what was found is remembered, and
+a later search looks only at young objects, unless the collector has made some old meanwhile.
+"""
+
+import _queue
+import _thread
+import gc
+from collections.abc import Collection
+from contextlib import ExitStack
+from functools import partial
+from itertools import compress
+from types import BuiltinMethodType
+from typing import Any
+from weakref import ref
+
+from backlog_sim.usercode.patching import Redirect, Target
+from backlog_sim.usercode.stdlib.places import TRACERS
+
+_OWNERS = (_thread.LockType, _thread.RLock, _queue.SimpleQueue)
+_METHODS = frozenset([BuiltinMethodType, type(_queue.SimpleQueue().get)])
+
+
+class _Known:
+    def __init__(self) -> None:
+        self.methods: list[ref[Any]] = []
+        self.tracers_locks: list[ref[Any]] = []
+        self.promotions = -1
+        """How often the collector had made objects old, when all of those had been looked at."""
+
+
+_known = _Known()
+
+
+def _promotions() -> int:
+    return sum([generation["collections"] for generation in gc.get_stats()[1:]])
+
+
+def redirect(stack: ExitStack, targets: Collection[Target], tracers_locks: set[object]) -> None:
+    """A tracer in C takes its lock at any call, even inside the scheduler, so those locks are left alone."""
+    young = _known.promotions == _promotions()
+    objects = gc.get_objects(0) + gc.get_objects(1) if young else gc.get_objects()
+    kinds = list(map(type, objects))
+    tracing = {kind for kind in set(kinds) if str(kind.__module__).startswith(TRACERS)}
+    parts = gc.get_referents(*compress(objects, map(tracing.__contains__, kinds))) if tracing else []
+    parts += gc.get_referents(*[part for part in parts if type(part) is dict])
+    parts += [each() for each in _known.tracers_locks]
+    tracers_locks.update([part for part in parts if type(part) in _OWNERS])
+    found: list[Any] = [*compress(objects, map(_METHODS.__contains__, kinds)), *[each() for each in _known.methods]]
+    methods = {id(each): each for each in found if issubclass(type(getattr(each, "__self__", None)), _OWNERS)}
+    _known.methods, _known.tracers_locks = list(map(ref, methods.values())), [ref(lock) for lock in tracers_locks if lock]
+    # While the search lasts, a method that is taken from a lock is ours already.
+    stack.callback(lambda: setattr(_known, "promotions", _promotions()))
+    for method in methods.values():
+        owner, name = method.__self__, method.__name__
+        kind = next(kind for kind in _OWNERS if isinstance(owner, kind))
+        if (kind, name) in targets and owner not in tracers_locks:
+            stack.callback(Redirect(method, partial(getattr(kind, name), owner)).undo)
