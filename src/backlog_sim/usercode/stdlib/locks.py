@@ -74,7 +74,9 @@ def acquire(thread: SimThread, original: Any, lock: Any, /, blocking: Any = True
             return False
     execution.holders[lock] = thread, execution.places.source(caller) if execution.verbose else ""
     execution.gate.changed()
-    if not quiet and execution.places.is_theirs(caller):  # or nobody would find it held in `with lock: count += 1`
+    if not quiet and execution.places.is_theirs(
+        caller
+    ):  # or nobody would find it held in `with lock: count += 1`
         point_if_line_goes_on(thread)
     return True
 

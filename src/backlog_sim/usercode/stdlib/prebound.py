@@ -47,9 +47,15 @@ def redirect(stack: ExitStack, targets: Collection[Target], tracers_locks: set[o
     parts += gc.get_referents(*[part for part in parts if type(part) is dict])
     parts += [each() for each in _known.tracers_locks]
     tracers_locks.update([part for part in parts if type(part) in _OWNERS])
-    found: list[Any] = [*compress(objects, map(_METHODS.__contains__, kinds)), *[each() for each in _known.methods]]
+    found: list[Any] = [
+        *compress(objects, map(_METHODS.__contains__, kinds)),
+        *[each() for each in _known.methods],
+    ]
     methods = {id(each): each for each in found if issubclass(type(getattr(each, "__self__", None)), _OWNERS)}
-    _known.methods, _known.tracers_locks = list(map(ref, methods.values())), [ref(lock) for lock in tracers_locks if lock]
+    _known.methods, _known.tracers_locks = (
+        list(map(ref, methods.values())),
+        [ref(lock) for lock in tracers_locks if lock],
+    )
     # While the search lasts, a method that is taken from a lock is ours already.
     stack.callback(lambda: setattr(_known, "promotions", _promotions()))
     for method in methods.values():

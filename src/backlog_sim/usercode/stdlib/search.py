@@ -91,7 +91,10 @@ class StdlibSearch:
         seed = plan.seed if plan.shard is None else f"{plan.seed} {plan.shard}"
         # Each is made when it is first asked, as most searches never sample.
         samples = cycle(
-            [chain.from_iterable(map(kind, [program], [seed], [prefixes])) for kind in _SAMPLERS[plan.strategy]]
+            [
+                chain.from_iterable(map(kind, [program], [seed], [prefixes]))
+                for kind in _SAMPLERS[plan.strategy]
+            ]
         )
         bounded = self._bounded = BoundedSearch(program, prefixes) if plan.strategy == "exhaustive" else None
         systematic = iter(bounded or ())

@@ -33,7 +33,10 @@ def visible_state(frames: list[FrameType], with_floats: bool) -> list[object] | 
         return None
     state: list[object] = []
     for caller in frames[1:MOST_CALLERS]:
-        state += [caller.f_lasti, *[value for value in variables_of(caller).values() if type(value) in _VALUES]]
+        state += [
+            caller.f_lasti,
+            *[value for value in variables_of(caller).values() if type(value) in _VALUES],
+        ]
     seen = set()
     for value in islice(todo, MOST_OBJECTS):
         kind = type(value)
