@@ -2,7 +2,7 @@
 
 The peer is the same function run for real, once for each execution, on whatever schedule the system gives.
 
-Run: python benchmarks/unmodified.py [--no-memory]
+Run: python benchmarks/unmodified.py [speed] [memory] [switch] [soundness]
 """
 
 import asyncio
@@ -13,6 +13,9 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
+
+from greenlet import greenlet
 
 from backlog_sim import explore
 from backlog_sim.usercode.explore import examine
@@ -91,7 +94,36 @@ def memory() -> None:
     print(f"three_threads: peak MiB after each 10,000 executions: {', '.join(peaks)}")
 
 
+def switch(times: int = 20_000) -> None:
+    """Why scenarios run on greenlets, and what real threads cost."""
+    main, ping, pong = greenlet.getcurrent(), threading.Lock(), threading.Lock()
+    other = greenlet(lambda: [main.switch() for _ in range(times)])
+    started = time.process_time()
+    for _ in range(times):
+        other.switch()
+    between = time.process_time()
+    ping.acquire(), pong.acquire()
+    threading.Thread(target=lambda: [(ping.acquire(), pong.release()) for _ in range(times)]).start()
+    for _ in range(times):
+        ping.release(), pong.acquire()
+    each = [seconds / times / 2 * 1e6 for seconds in (between - started, time.process_time() - between)]
+    print(f"a switch: {each[0]:.1f} µs between greenlets, {each[1]:.1f} µs between threads")
+
+
+def soundness(cases: int = 100) -> None:
+    sys.path.insert(0, str(Path(__file__).parents[1]))
+    from tests.backlog_sim.usercode.stdlib.generated import compare
+
+    pairs = [compare(seed) for seed in range(100, 100 + cases)]
+    whole = [(reduced, plain) for reduced, plain in pairs if reduced.exhaustive]
+    lost = sum(bool(plain.outcomes - reduced.outcomes) for reduced, plain in whole)
+    both = [pair for pair in whole if pair[1].exhaustive]
+    reduced, plain = [sum(pair[side].executions for pair in both) for side in (0, 1)]
+    print(f"{lost} of {len(whole)} generated programs lose an outcome by skipping private lines")
+    print(f"the {len(both)} that both exhaust take {reduced:,} executions in place of {plain:,}")
+
+
 if __name__ == "__main__":
-    speed()
-    if "--no-memory" not in sys.argv:
-        memory()
+    for part in (speed, memory, switch, soundness):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()

@@ -179,8 +179,11 @@ def _untraced(handler: Handler) -> Handler:
 
 
 def without_tracing(handlers: dict[Target, Handler]) -> dict[Target, Handler]:
+    """A lambda is too short to gain by it."""
     return (
-        handlers if sys.version_info >= (3, 12) else {key: _untraced(each) for key, each in handlers.items()}
+        handlers
+        if sys.version_info >= (3, 12)
+        else {key: each if each.__name__ == "<lambda>" else _untraced(each) for key, each in handlers.items()}
     )
 
 

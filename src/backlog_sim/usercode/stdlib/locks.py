@@ -16,7 +16,7 @@ from typing import Any
 
 from backlog_sim.engine.tasks import POSSIBLE
 from backlog_sim.engine.waiting import Wait
-from backlog_sim.usercode.patching import table
+from backlog_sim.usercode.patching import Handler, table
 from backlog_sim.usercode.shared import ms_of
 from backlog_sim.usercode.sources import is_excused, used_by_other_thread
 from backlog_sim.usercode.stdlib.midline import line_goes_on, point_if_line_goes_on
@@ -43,8 +43,6 @@ OLD_THREAD = (
 
 def acquire(thread: SimThread, original: Any, lock: Any, /, blocking: Any = True, timeout: Any = -1) -> Any:
     execution = thread.execution
-    if lock in execution.search.left_alone:
-        return _acquire[type(lock)](lock, blocking, timeout)
     timeout_ms = None if timeout == -1 and blocking is True else _timeout_ms(blocking, timeout)
     holder = execution.holders.get(lock)
     reentrant = type(lock) is not Lock
@@ -81,6 +79,15 @@ def acquire(thread: SimThread, original: Any, lock: Any, /, blocking: Any = True
     return True
 
 
+def unless_left_alone(handler: Handler) -> Handler:
+    def call(thread: SimThread, original: Any, lock: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if lock not in thread.execution.search.left_alone:
+            return handler(thread, original, lock, *args, **kwargs)
+        return original(lock, *args, **kwargs)
+
+    return call
+
+
 def _bookkeeping(_: object) -> set[int]:
     """The ids of locks that were taken quietly. No scheduling point follows their release either."""
     return set()
@@ -113,8 +120,6 @@ _release = {True: Lock.release, False: RLock.release}
 
 def release(thread: SimThread, original: Any, lock: Any, /, *args: Any) -> Any:
     execution = thread.execution
-    if lock in execution.search.left_alone:
-        return original(lock, *args)
     awaited = lock not in execution.holders and used_by_other_thread(lock, execution.real_ids())
     result = original(lock, *args)
     if awaited and not thread.verdict.over and not is_excused(sys._getframe()):
@@ -255,3 +260,4 @@ HANDLERS = table(
     (_queue.SimpleQueue, "get_nowait", _nowait),
     (_queue.SimpleQueue, "empty qsize", _ask),
 )
+TAKING_AND_RELEASING = [key for key, handler in HANDLERS.items() if handler in (acquire, release)]

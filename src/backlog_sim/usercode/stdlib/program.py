@@ -45,6 +45,7 @@ _HANDLERS = clock.HANDLERS | lines.HANDLERS | loops.HANDLERS | signals.HANDLERS
 for _module in (descriptors, determinism, files, locks, polling, processes, procfs, sockets, threads):
     _HANDLERS |= lines.without_tracing(_module.HANDLERS)
 
+_HANDLERS |= {key: locks.unless_left_alone(_HANDLERS[key]) for key in locks.TAKING_AND_RELEASING}
 _TRANSFERS = ("read", "readv", "write", "waitpid", "kill", "killpg", "posix_spawn", "posix_spawnp", "select")
 _HANDLERS |= {key: with_point_after(each) for key, each in _HANDLERS.items() if key[1] in _TRANSFERS}
 
@@ -83,7 +84,7 @@ class StdlibProgram(CheckedExecutor):
             (os.getpid(), os.getpgid(0), os.getsid(0)),
             watchdog.id,
             self._prepare_for_concurrency,
-            left_alone=set(locks.BOOKKEEPING_LOCKS),
+            left_alone=set() if places.asked.get("threading") else set(locks.BOOKKEEPING_LOCKS),
         )
         self.had_choices = False
         """Whether any execution had a second thread, a process, an alarm or another way to go."""

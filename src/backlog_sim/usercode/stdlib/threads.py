@@ -198,6 +198,8 @@ HANDLERS = table(
         lambda thread, real: real() if thread is thread.execution.main else thread.ident,
     ),
     (threading.Thread, "_set_tstate_lock", lambda thread, _, owner: None),
+    # It asks after the real threads that exit waits for, and none of ours is among them.
+    (threading, "_maintain_shutdown_locks", lambda thread, _: None),
     (Future, "_invoke_callbacks", _call_back),
     (sys, "_current_frames", _current_frames),
     (time, "pthread_getcpuclockid", _cpu_clock),
