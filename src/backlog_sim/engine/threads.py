@@ -1,6 +1,6 @@
 """Workers that are real threads, of which one runs at a time.
 
-A switch costs about twenty times a greenlet's. In return each actor has its own `threading.local` values, owns
+A switch costs some 20 times a greenlet's. In return each actor has its own `threading.local` values, owns
 its re-entrant locks, and is seen as a thread by tracers and debuggers. The first actor runs on the thread
 that started the execution, so that it may set signal handlers.
 """

@@ -9,8 +9,7 @@ from backlog_sim import explore
 from backlog_sim.usercode.stdlib import bytecode
 
 STATEMENTS = [
-    "seen = s.a",
-    "s.a = seen + 1",
+    *["seen = s.a", "s.a = seen + 1"] * 3,
     "s.b = seen",
     "s.log.append(seen)",
     "s.a = plus_one(s)",

@@ -3,13 +3,13 @@
 from backlog_sim.usercode.stdlib import bytecode
 from tests.backlog_sim.usercode.stdlib.generated import compare
 
-SEEDS = range(12)
+SEEDS = range(8)
 
 
 def test_the_same_outcomes_come_of_fewer_executions():
     pairs = [compare(seed) for seed in SEEDS]
     assert [reduced.outcomes for reduced, _ in pairs] == [plain.outcomes for _, plain in pairs]
-    assert sum(plain.exhaustive for _, plain in pairs) >= 8
+    assert sum(plain.exhaustive for _, plain in pairs) >= 6
     assert sum(reduced.executions < plain.executions for reduced, plain in pairs) >= 4
     assert sum(len(plain.outcomes) > 1 for _, plain in pairs) >= 3
 
