@@ -36,6 +36,8 @@ from backlog_sim.pytest_plugin.worlds import ORIGIN, TEST, WorldTest, add_schedu
 from backlog_sim.usercode.patching import intercept, intercepted, real, thread_id
 from backlog_sim.usercode.report import Examination
 from backlog_sim.usercode.settings import Settings
+from backlog_sim.usercode.stdlib.determinism import reseed
+from backlog_sim.usercode.stdlib.loops import Tasks
 from backlog_sim.usercode.stdlib.program import kept_installed
 from backlog_sim.usercode.stdlib.search import MOST_SECONDS
 from backlog_sim.usercode.stdlib.simthread import SimThread
@@ -60,12 +62,16 @@ class StdlibTest(WorldTest):
         self._case: CaseResult | None = None
         self._restore_warnings: Callable[[], None] | None = None
         self._plain_only = False
+        self._tasks = Tasks(None)
 
     # One execution
 
     def __call__(self, world: World) -> None:
         __tracebackhide__ = True
         self.world = world
+        if (thread := _running_thread()) is not None:
+            reseed(thread, self.item.stash[ORIGIN][1])
+            self._tasks = thread.execution.part(Tasks)
         if self._restore_warnings is None:
             self._restore_warnings = warnings_restorer()
         else:
@@ -148,14 +154,15 @@ class StdlibTest(WorldTest):
         __tracebackhide__ = True
         item, record = self.item, self.item.stash[_RECORD]
         record["executions"], record["seconds"] = report.executions, report.seconds
-        record["concurrent"], record["notes"] = report.concurrent, list(report.notes)
+        concurrent = record["concurrent"] = report.concurrent or self._tasks.overlapped
+        record["notes"] = list(report.notes)
         if self._plain_only and report.concurrent and report.counterexample is None:
             report = replace(report, failure=None)  # one schedule cannot show what is never reached
             item.stash[RECORDS][-1]["failed"] = False
         if (failure := report.failure) is None:
             bounded: Kind = "plain" if self._plain_only else "bounded"
             kind: Kind = "exhaustive" if report.exhaustive else bounded
-            record["kind"], record["detail"] = kind if report.concurrent else "sequential", report.covered
+            record["kind"], record["detail"] = kind if concurrent else "sequential", report.covered
             if not (report.concurrent or report.notes or self.demanded or self._must_report(settings)):
                 del item.stash[RECORDS]  # it was no search
         else:

@@ -34,5 +34,12 @@ class Unsupported(Exception):
         self.what = what
         self.advice = advice
 
+    @property
+    def cause(self) -> str:
+        """What the test did, for the summary."""
+        if self.what.startswith("the program "):
+            return f"started {self.what}"
+        return f"started a process that uses {self.what}"
+
     def __str__(self) -> str:
         return f"{self.what} is not simulated: {self.advice}"

@@ -254,7 +254,7 @@ async def test_race_failed(loop):
 async def test_hang_failed():
     await asyncio.Event().wait()
 
-async def test_sleep_sequential(loop):
+async def test_sleep_exhaustive(loop):
     await asyncio.sleep(3600)
     assert asyncio.get_running_loop() is loop
 

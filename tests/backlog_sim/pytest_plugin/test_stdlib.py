@@ -1,7 +1,9 @@
 import json
 import re
 import signal
+import sys
 import threading
+from importlib.util import find_spec
 
 import pytest
 
@@ -108,6 +110,40 @@ def test_what_is_set_aside_fails_no_run_and_reaches_the_controller(pytester, exp
     assert result.ret == 0
     result.stdout.fnmatch_lines_random(["* NOT EXPLORED *test_socket*", "* CANNOT BE RUN TWICE *test_state*"])
     assert (pytester.path / "out.xml").read_text().count('message="not explored: ') == 2
+
+
+@pytest.mark.parametrize("mark", ["asyncio", "anyio"])
+def test_two_tasks_are_concurrency_and_one_is_not(explored, write, mark):
+    text = f"""import asyncio, pytest
+pytestmark = pytest.mark.{mark}
+@pytest.fixture
+def anyio_backend(): return "asyncio"
+async def test_one_sequential(): await asyncio.sleep(1)
+async def test_two_exhaustive(): await asyncio.create_task(asyncio.sleep(1))
+"""
+    write("test_it.py", text)
+    plugin = {"asyncio": "pytest_asyncio.plugin", "anyio": "anyio.pytest_plugin"}[mark]
+    if find_spec(plugin.partition(".")[0]) is None:
+        pytest.skip(f"needs {plugin}")
+    assert_kinds_are_as_named(explored(FLAG, "-p", plugin)[1], 2)
+
+
+def test_random_values_differ_between_tests_and_repeat_in_each(explored, write):
+    text = """import pytest, random, uuid
+@pytest.mark.parametrize("number", range(2))
+def test_it(number): assert not f"{uuid.uuid4()} {random.random()}"
+"""
+    write("test_it.py", text)
+    both = [test["detail"] for test in explored(FLAG)[1]["tests"].values()]
+    assert len({word for detail in both for word in re.findall(r"[\w-]{36}|0\.\d{9}", detail)}) == 4
+    assert explored(FLAG, "test_it.py::test_it[1]")[1]["tests"]["test_it[1]"]["detail"] == both[1]
+
+
+def test_a_cause_says_what_a_child_used(explored, write):
+    command = [sys.executable, "-c", "import os; os.umask"]
+    write("test_it.py", f"import subprocess\ndef test_it(): subprocess.run({command})\n")
+    cause = explored(FLAG)[1]["tests"]["test_it"]["cause"]
+    assert cause == "started a process that uses `os.umask` in Python code"
 
 
 def test_shards_count_as_one_test_and_a_part_of_them_is_not_exhaustive(explored, write):

@@ -7,11 +7,13 @@ import random
 import subprocess
 import threading
 import uuid
+import zlib
 from contextlib import ExitStack
 from itertools import count
 from typing import Any
 
 from backlog_sim.usercode.patching import assigned, table
+from backlog_sim.usercode.stdlib.loops import Tasks
 from backlog_sim.usercode.stdlib.simthread import SimThread
 
 _NUMBERED = (threading.Thread, concurrent.futures.Future, subprocess.Popen, asyncio.Future, asyncio.Task)
@@ -39,6 +41,13 @@ def reset() -> None:
     random.seed(0)
 
 
+def reseed(thread: SimThread, name: str) -> None:
+    """Gives an execution a test's own stream, so that the "unique" names of two tests differ."""
+    seed = zlib.crc32(name.encode(errors="replace"))
+    thread.execution.random.seed(seed)
+    random.seed(seed + 2**32)
+
+
 def _hash(self: object) -> int:
     return getattr(self, _NUMBER, 0) or object.__hash__(self)
 
@@ -54,8 +63,10 @@ def _task_numbers(_: object) -> "count[int]":
 def _numbered(thread: SimThread, original: Any, self: object, /, *args: Any, **kwargs: Any) -> None:
     execution = thread.execution
     object.__setattr__(self, _NUMBER, next(execution.part(_numbers)))
-    if isinstance(self, asyncio.Task) and kwargs.get("name") is None:
-        kwargs["name"] = f"Task-{next(execution.part(_task_numbers))}"
+    if isinstance(self, asyncio.Task):
+        execution.part(Tasks).add(self, args[0] if args else kwargs.get("coro"))
+        if kwargs.get("name") is None:
+            kwargs["name"] = f"Task-{next(execution.part(_task_numbers))}"
     execution.made(self)
     original(self, *args, **kwargs)
 

@@ -214,7 +214,7 @@ class StdlibExecution(ExecutionState[SimThread]):
     def _unsupported(self, error: Unsupported, process: Process) -> NoReturn:
         message = f"{process.origin}: {process.name} uses {error.what}, which is not simulated".lstrip(": ")
         advice = f"{error.advice[:1].upper()}{error.advice[1:]}."
-        self.scheduler.fail(Failure("unsupported", message, details=(advice,), cause=f"started {error.what}"))
+        self.scheduler.fail(Failure("unsupported", message, details=(advice,), cause=error.cause))
 
     def _waits(self) -> Iterator[str]:
         threads = [

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import weakref
 from asyncio.base_subprocess import BaseSubprocessTransport
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -10,6 +11,20 @@ from backlog_sim.engine.tasks import Abort
 from backlog_sim.usercode.patching import table
 from backlog_sim.usercode.stdlib.places import Places, short
 from backlog_sim.usercode.stdlib.simthread import SimThread
+
+
+class Tasks:
+    """Whether an execution had two tasks at once. Every `async def` test has one."""
+
+    def __init__(self, _: object) -> None:
+        self.overlapped = False
+        self._latest: Callable[[], asyncio.Task[Any] | None] = lambda: None
+
+    def add(self, task: "asyncio.Task[Any]", coroutine: object) -> None:
+        # anyio's plugin calls each test from a second task.
+        if getattr(coroutine, "__qualname__", "") != "TestRunner._call_in_runner_task":
+            latest, self._latest = self._latest(), weakref.ref(task)
+            self.overlapped |= latest is not None and not latest.done()
 
 
 def task_name() -> str:
