@@ -51,6 +51,8 @@ def test_generated_calls_do_what_linux_does(seed):
         'printf \'a\\\\\\nb\\\\ c d\\n\' >f; read x y <f; echo "$x|$y"; IFS= read -r x <f; printf %s "$x"',
         "sh -e nope; bash nope; sh s 4; echo $?; bash --noprofile --norc -ec 'false; echo a'",
         "sleep x; head nope; env nope; nohup nope; setsid nope; env -i a=1 env",
+        "touch n .h no/n; touch -c m; ls; ls -a . n nope; echo $?; ls -A1",
+        "echo a | tee n no/n; echo $?; echo b | tee -a n /dev/null >m; cat n m",
     ],
 )
 def test_a_chosen_line_does_what_the_real_shell_does(text, shell, from_stdin, tmp_path):

@@ -48,7 +48,7 @@ def test_an_open_stdin_does_not_hold_it_up():
 
 
 def test_a_program_that_is_not_listed_is_refused():
-    assert "record=['ls']" in str(failure(lambda: subprocess.run(["ls"]), record=["sort"]))
+    assert "record=['uname']" in str(failure(lambda: subprocess.run(["uname"]), record=["sort"]))
 
 
 def test_python_that_can_be_simulated_is_not_recorded():

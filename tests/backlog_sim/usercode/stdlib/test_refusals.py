@@ -18,8 +18,8 @@ from tests.backlog_sim.usercode.stdlib.helpers import failure, together
 @pytest.mark.parametrize(
     ("does", "said"),
     [
-        (lambda: subprocess.run(["ls"]), r"started the program \S*ls.*world\.program"),
-        (lambda: subprocess.run("true && ls", shell=True), r"the program \S*ls.*world\.program"),
+        (lambda: subprocess.run(["uname"]), r"started the program \S*uname.*world\.program"),
+        (lambda: subprocess.run("true && uname", shell=True), r"the program \S*uname.*world\.program"),
         (lambda: subprocess.run("case a in a) true;; esac", shell=True), "case"),
         (lambda: subprocess.run(["true"], preexec_fn=lambda: os.nice(0)), "preexec_fn"),
         (lambda: socket.socket().bind(("127.0.0.1", 0)), "network socket"),
