@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from functools import partial
 
-from backlog_sim.simos import real
 from backlog_sim.simos.calls import Unsupported
 from backlog_sim.simos.lookup import interpreter_of
 from backlog_sim.simos.process import Main
+from backlog_sim.usercode.stdlib.python import modules
 from backlog_sim.usercode.stdlib.python.command import Command, is_python, parse
 from backlog_sim.usercode.stdlib.python.interpreter import run_python
 from backlog_sim.usercode.stdlib.python.source import looks_simulated
@@ -34,7 +34,7 @@ def supply(execution: ExecutionState[SimThread], argv: Sequence[str], path: str,
         if recorded is None:
             raise
         return recorded
-    if recorded is not None and not looks_simulated(_source(command, cwd)):
+    if recorded is not None and (command.module or not looks_simulated(_source(command, cwd))):
         return recorded
     return partial(run_python, execution, command)
 
@@ -42,8 +42,4 @@ def supply(execution: ExecutionState[SimThread], argv: Sequence[str], path: str,
 def _source(command: Command, cwd: str) -> str | bytes:
     if command.script is None or not os.path.isfile(path := os.path.join(cwd, command.script)):
         return command.code or ""
-    fd = real.open(path, os.O_RDONLY)
-    try:
-        return real.read(fd, real.fstat(fd).st_size)
-    finally:
-        real.close(fd)
+    return modules.read(path)

@@ -46,6 +46,9 @@ CODES = [
     "import os, signal as s; s.signal(14, lambda *a: os._exit(4)); s.setitimer(0, 0.05); s.pause()",
     "import subprocess, sys; print(subprocess.check_output([sys.executable, '-c', 'print(1)']))",
     "from os.path import *; import time; print(basename('a/b'), time.strptime('2001', '%Y')[0])",
+    "import logging; logging.basicConfig(level=10); logging.getLogger('a').debug('b %s', 1)",
+    "import optparse, sys; print(optparse.OptionParser().parse_args()[1], 'optparse' in sys.modules)",
+    "import tempfile\nwith tempfile.TemporaryFile() as f: f.write(b'a'); f.seek(0); print(f.read())",
 ]
 
 
@@ -193,8 +196,8 @@ def test_a_mock_in_the_test_does_not_reach_it():
         (["-c", "import json; json.leak = 1"], "a change to `json.leak`"),
         (["-c", "import json; setattr(json.JSONEncoder, 'leak', 1)"], "a change to `JSONEncoder.leak`"),
         (["-c", "import os; os.listdir(3)"], "`os.listdir` on a descriptor"),
-        (["-c", "import subprocess; subprocess.run('ls')"], "started the program"),
-        (["-m", "this"], "`python -m`"),
+        (["-c", "import subprocess; subprocess.run('uname')"], "started the program"),
+        (["-m", "this"], "`python -m` with a module of the standard library"),
     ],
 )
 def test_what_could_change_the_real_process_is_refused(words, said):

@@ -20,10 +20,12 @@ class Command(NamedTuple):
     """Of -c."""
     argv: list[str]
     """As `sys.argv`."""
+    module: str | None = None
+    """Of -m."""
 
     @property
     def script(self) -> str | None:
-        return self.argv[0] if self.code is None and self.argv[0] not in ("", "-") else None
+        return self.argv[0] if self.code is None and self.argv[0] not in ("", "-", "-m") else None
 
 
 def is_python(path: str) -> bool:
@@ -42,11 +44,15 @@ def parse(words: Sequence[str]) -> Command:
             flags, letters = flags + letters[0], letters[1:]
         if not letters:
             continue
-        if letters[0] not in "cWX" or not (letters[1:] or rest):
+        if letters[0] not in "cmWX" or not (letters[1:] or rest):
             raise Unsupported(f"`python {word}`", ADVICE)
         value = letters[1:] or rest.pop(0)
         if letters[0] == "c":
             return Command(flags, value, ["-c", *rest])
+        if letters[0] == "m":
+            if value.partition(".")[0] in sys.stdlib_module_names:
+                raise Unsupported("`python -m` with a module of the standard library", ADVICE)
+            return Command(flags, None, ["-m", *rest], value)
         if not (value.startswith("ignore") if letters[0] == "W" else value in _WITHOUT_EFFECT):
             raise Unsupported(f"`python -{letters[0]} {value}`", ADVICE)
     return Command(flags, None, rest or [""])

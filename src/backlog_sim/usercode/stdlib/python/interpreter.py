@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import count
+from types import ModuleType
 from typing import Any
 
 from backlog_sim.engine.tasks import Abort
@@ -18,6 +19,7 @@ from backlog_sim.simos.calls import Syscall
 from backlog_sim.simos.functions import run_actor
 from backlog_sim.simos.process import Process
 from backlog_sim.usercode.stdlib.files import RawFile
+from backlog_sim.usercode.stdlib.python import modules
 from backlog_sim.usercode.stdlib.python.command import Command
 from backlog_sim.usercode.stdlib.python.guest import Guest, Guests, GuestThread
 from backlog_sim.usercode.stdlib.python.source import compiled
@@ -62,8 +64,9 @@ class _Interpreter:
         if self._process.held:
             self._thread.point()
         self._start()
-        variables: dict[str, object] = {"__name__": MAIN, "__doc__": None}
-        variables["__builtins__"] = self._views.builtins()
+        importer = self._views.importer
+        variables = vars(importer.loaded.setdefault("__main__", ModuleType(MAIN)))
+        variables["__builtins__"] = importer.builtins
         status, interrupted = 0, False
         try:
             self._run(variables)
@@ -142,6 +145,8 @@ class _Interpreter:
             source = f"print('Python {sys.version.split()[0]}')"
         elif command.code is not None:
             source = command.code
+        elif command.module is not None:
+            source = self._module_source(command.module, variables)
         elif command.script is None:
             source = sys.stdin.buffer.read()
         else:
@@ -158,6 +163,14 @@ class _Interpreter:
         except SyntaxError as error:
             raise error.with_traceback(None) from None
         exec(code, variables)
+
+    def _module_source(self, name: str, variables: dict[str, object]) -> bytes:
+        try:
+            self._filename, variables["__package__"] = self._views.importer.main_file(name)
+        except ModuleNotFoundError as error:
+            raise SystemExit(f"{self._process.argv[0]}: No module named {error.name}") from None
+        variables["__file__"] = sys.argv[0] = self._filename
+        return modules.read(self._filename)
 
     # Ending
 

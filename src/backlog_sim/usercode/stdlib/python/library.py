@@ -16,28 +16,35 @@ _ONLY = {
         posix_spawn posix_spawnp pread pwrite read readv set_blocking set_inheritable setpgid setpgrp setsid
         strerror supports_bytes_environ sysconf system uname urandom wait wait3 wait4 waitid waitpid
         waitstatus_to_exitcode write writev WEXITSTATUS WIFEXITED WIFSIGNALED WIFSTOPPED WSTOPSIG WTERMSIG""",
-    "sys": """__stderr__ __stdin__ __stdout__ __excepthook__ argv exc_info excepthook exception exit
-        float_info getdefaultencoding getfilesystemencodeerrors getfilesystemencoding getrecursionlimit
-        getsizeof implementation intern path stderr stdin stdout unraisablehook version_info""",
+    "sys": """__stderr__ __stdin__ __stdout__ __excepthook__ _getframe argv audit exc_info excepthook
+        exception exit float_info getdefaultencoding getfilesystemencodeerrors getfilesystemencoding
+        getrecursionlimit getsizeof implementation intern path stderr stdin stdout unraisablehook
+        version_info""",
     "signal": """Handlers Signals alarm default_int_handler getitimer getsignal pause raise_signal
         set_wakeup_fd setitimer siginterrupt signal strsignal valid_signals""",
     "threading": """Barrier BoundedSemaphore Condition Event Lock RLock Semaphore Thread Timer active_count
         current_thread enumerate excepthook get_ident get_native_id local main_thread""",
     "atexit": "register unregister",
     "fcntl": "fcntl",
+    "shutil": "copyfileobj which",
+    "warnings": "warn",
+    "_thread": "allocate_lock get_ident",
     "uuid": "UUID uuid3 uuid4 uuid5",
 }
 _WHOLE = """__future__ abc argparse array base64 binascii bisect collections collections.abc copy datetime
-    enum errno fnmatch functools hashlib heapq itertools json math operator pathlib posixpath
+    enum errno fnmatch functools getopt hashlib heapq itertools json math operator optparse pathlib posixpath
     pprint queue random re select selectors shlex stat string struct subprocess textwrap
-    traceback typing unicodedata zlib"""
+    traceback types typing unicodedata zlib"""
 _ALL_BUT = {
     **dict.fromkeys(_WHOLE.split(), ""),
     "codecs": "register register_error unregister",
     "contextlib": "chdir",
     "io": "FileIO open_code",
     "time": "clock_settime clock_settime_ns tzset",
+    "weakref": "finalize",
 }
+COPIED = ("logging", "tempfile")
+"""They keep state, so each guest runs their source for itself."""
 ALIASES = {"os.path": "posixpath"}
 BUILTINS_REFUSED = ("breakpoint", "compile", "exec", "help")
 _BEFORE_MOCKS = {

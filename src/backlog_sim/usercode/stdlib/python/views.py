@@ -23,41 +23,36 @@ from backlog_sim.usercode.patching import intercepted, thread_id
 from backlog_sim.usercode.stdlib.python import library, source
 from backlog_sim.usercode.stdlib.python.command import ADVICE
 from backlog_sim.usercode.stdlib.python.guest import SWAPPED, GuestThread, open_directory
+from backlog_sim.usercode.stdlib.python.importing import Importer
+from backlog_sim.usercode.stdlib.python.modules import OwnName
 
 OPEN_MAX = 1024
 _BUILTINS = dict(vars(builtins))
 _OF_THE_REAL_PROCESS = ("/proc", "/dev/fd")
-
-
-class _Main(str):
-    """Equal to `__main__`, but not found under that name, where the test's own main module is."""
-
-    def __hash__(self) -> int:
-        return 0
-
-
-MAIN = _Main("__main__")
+MAIN = OwnName("__main__")
 
 
 class Views:
     def __init__(self, process: Process, path: list[str]) -> None:
         self.at_exit: list[partial[object]] = []
         self._process = process
-        self._path = path
+        self.importer = Importer(path, self._view, self.refuse)
         self._views: dict[str, ModuleType] = {}
         self._own: dict[str, dict[str, object]] = {
             "os": {name: partial(self._on_path, name) for name in library.ON_PATHS.split()}
             | {"_exit": self.exit, "abort": partial(self.die, signal.SIGABRT)}
-            | {"sysconf": _sysconf, "chdir": self._chdir, "closerange": self._close_range},
-            "sys": {"path": path},
+            | {"sysconf": _sysconf, "chdir": self._chdir, "closerange": self._close_range}
+            | {"register_at_fork": lambda **_: None},  # it cannot fork
+            "sys": {"path": path, "modules": self.importer.loaded},
             "atexit": {"register": self._register, "unregister": self._unregister},
         }
+        self.importer.builtins = self._builtins()
 
-    def builtins(self) -> dict[str, object]:
+    def _builtins(self) -> dict[str, object]:
         return {
             **_BUILTINS,
             **{name: partial(self.refuse, f"`{name}`") for name in library.BUILTINS_REFUSED},
-            "__import__": self._import,
+            "__import__": self.importer,
             "input": _input,
             "setattr": lambda target, name, value: setattr(self._changeable(target, name), name, value),
             "delattr": lambda target, name: delattr(self._changeable(target, name), name),
@@ -78,22 +73,6 @@ class Views:
         raise Abort
 
     # Modules
-
-    def _import(
-        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-    ) -> ModuleType:
-        if fromlist == []:  # how C code imports, as `time.strptime` does. The guest never gets the module
-            importlib.import_module(name)
-            return ModuleType(name)
-        if level:
-            raise ImportError("attempted relative import with no known parent package")
-        top = name.partition(".")[0]
-        if not library.has_module(name):
-            near = [os.path.join(each, top + end) for each in self._path for end in ("", ".py")]
-            if not (library.is_installed(top) or any(map(os.path.exists, near))):
-                raise ModuleNotFoundError(f"No module named {top!r}", name=top)
-            self.refuse(f"`import {name}`")
-        return self._view(library.ALIASES.get(name, name) if fromlist else top)
 
     def _view(self, name: str) -> ModuleType:
         if name not in self._views:
@@ -126,6 +105,8 @@ class Views:
     def _changeable(self, target: Any, name: str) -> object:
         """What to set the attribute on. Modules, their classes and their functions are the test's too."""
         if isinstance(target, ModuleType):
+            if isinstance(target.__name__, OwnName):
+                return target
             module = sys.modules.get(target.__name__)
             if (
                 module is not None
@@ -134,9 +115,9 @@ class Views:
             ):
                 return module
         elif isinstance(target, FunctionType):
-            if target.__globals__.get("__name__") is MAIN:
+            if isinstance(target.__globals__.get("__name__"), OwnName):
                 return target
-        elif not isinstance(target, type | enum.Enum) or target.__module__ is MAIN:
+        elif not isinstance(target, type | enum.Enum) or isinstance(target.__module__, OwnName):
             return target
         return self.refuse(f"a change to `{getattr(target, '__name__', target)}.{name}`")
 
