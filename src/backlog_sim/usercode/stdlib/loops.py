@@ -5,6 +5,7 @@ import sys
 import weakref
 from asyncio.base_subprocess import BaseSubprocessTransport
 from collections.abc import Callable, Iterable
+from traceback import walk_stack
 from typing import Any
 
 from backlog_sim.engine.tasks import Abort
@@ -66,10 +67,19 @@ def awaits(tasks: Iterable["asyncio.Task[Any]"], places: Places) -> list[str]:
 def _report(thread: SimThread, original: Any, loop: Any, context: dict[str, Any]) -> None:
     """The loop would only log an exception that nobody retrieved, or one from a callback."""
     error = context.get("exception")
-    if error is None or isinstance(error, Abort) or thread.verdict.over:
+    if error is None or isinstance(error, Abort) or thread.verdict.over or _is_on_purpose(context):
         original(loop, context)
     else:
         lost(thread, error, context.get("future") or context.get("task"))
+
+
+def _is_on_purpose(context: dict[str, Any]) -> bool:
+    """Code that has caught an exception may hand it to the loop to log, and then it is not lost."""
+    if str(context.get("message")).endswith("never retrieved"):  # from a finalizer, under any frame
+        return False
+    frames = [frame for frame, _ in walk_stack(sys._getframe())]
+    callers = [frame.f_back for frame in frames if frame.f_code.co_name == "call_exception_handler"]
+    return not any(each and each.f_globals.get("__package__") == "asyncio" for each in callers)
 
 
 def lost(thread: SimThread, error: BaseException, future: object) -> None:

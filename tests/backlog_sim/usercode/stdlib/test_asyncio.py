@@ -166,3 +166,14 @@ def test_a_task_that_polls_lets_timers_fire():
             await asyncio.sleep(0)
 
     assert outcomes(function) == {None}
+
+
+def test_an_exception_that_is_handed_to_the_loop_to_log_is_not_lost():
+    async def function(on_purpose):
+        loop = asyncio.get_running_loop()
+        context = {"message": "a job failed", "exception": RuntimeError()}
+        loop.call_soon(lambda: loop.call_exception_handler(context) if on_purpose else 1 / 0)
+        await asyncio.sleep(0)
+
+    assert outcomes(lambda: function(True)) == {None}
+    assert "a callback raised ZeroDivisionError" in str(failure(lambda: function(False)))
