@@ -6,7 +6,7 @@ from backlog_sim.harness.machine import Machine
 
 
 class TableLock:
-    """Holds commute, unless someone who can see the table reports that one `changed` it."""
+    """Holds commute, unless someone who can see the table reports that one `changed` all of it."""
 
     def __init__(self, machine: Machine, table: str) -> None:
         self._machine = machine
@@ -21,7 +21,8 @@ class TableLock:
         scheduler = self._scheduler
         self._machine.enter("lock")
         actor = scheduler.actor
-        scheduler.state.touch(self._resource, OBSERVES)
+        if scheduler.state.tracking:
+            scheduler.state.touch(self._resource, OBSERVES)
         while self._holder is not None:
             self._waiters.append(actor)
             scheduler.state.remember("blocked")

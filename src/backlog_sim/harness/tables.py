@@ -5,6 +5,7 @@ transition, and what the transition told its caller. No check sees any of this.
 """
 
 from collections.abc import Callable, Hashable
+from functools import lru_cache
 from inspect import signature
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
@@ -15,6 +16,7 @@ from backlog.table import Table
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.harness.lock import TableLock
+from backlog_sim.harness.parts import Parts, frozen
 from backlog_sim.harness.seams import FakeSeams
 from backlog_sim.spec.events import TableSetup
 
@@ -34,9 +36,12 @@ class TableSpec(NamedTuple):
 
 
 def announce(scheduler: Scheduler, spec: TableSpec) -> None:
-    scheduler.emit(
-        Event("open", spec.name, "", TableSetup(spec.window.interval_ms, spec.sink, spec.result_limit))
-    )
+    scheduler.emit(_opening(spec.name, spec.window.interval_ms, spec.sink, spec.result_limit))
+
+
+@lru_cache(maxsize=256)
+def _opening(name: str, interval_ms: int, sink: bool, result_limit: int) -> Event:
+    return Event("open", name, "", TableSetup(interval_ms, sink, result_limit))
 
 
 def open_table(kind: Callable[..., B], seams: FakeSeams, spec: TableSpec, sink: Sink | None = None) -> B:
@@ -69,33 +74,27 @@ def poison(table: Backlog) -> None:
 
 
 def state_of(table: Backlog) -> Hashable:
-    return table._calls.guard.poisoned, _frozen(table._calls.table)
+    return table._calls.guard.poisoned, frozen(table._calls.table)
 
 
 def _watch(guard: Guard, table: Table, scheduler: Scheduler, lock: TableLock, name: str) -> None:
-    apply, cell = guard.apply, ("table", name)
+    apply, cell, state = guard.apply, ("table", name), scheduler.state
+    parts, poisoned = Parts(table, name, state), guard.poisoned
 
     def watched(transition: Callable[[*Args], T], *args: *Args, **options: Any) -> T:
+        nonlocal poisoned
         told: Any = "an error"
         try:
             result = told = apply(transition, *args, **options)
             return result
         finally:
             if not scheduler.verdict.over:
-                scheduler.state.remember(told)
-                if scheduler.state.store(cell, (guard.poisoned, _frozen(table))):
-                    lock.changed()
+                state.remember(told)
+                now = frozen(table)
+                if state.store(cell, (guard.poisoned, now)):
+                    if not parts.changed(now) or poisoned != guard.poisoned:
+                        lock.changed()
+                    poisoned = guard.poisoned
 
-    scheduler.state.store(cell, (guard.poisoned, _frozen(table)))
+    state.store(cell, (poisoned, parts.frozen))
     guard.apply = watched  # type: ignore[method-assign]
-
-
-def _frozen(table: Table) -> Hashable:
-    """Every attribute, so that one added later cannot be missed."""
-    return tuple([_frozen_dict(part) if isinstance(part, dict) else part for part in vars(table).values()])
-
-
-def _frozen_dict(part: dict[Any, Any]) -> Hashable:
-    return frozenset(
-        [(key, frozenset(value) if type(value) is set else value) for key, value in part.items()]
-    )

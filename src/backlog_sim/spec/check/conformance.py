@@ -53,17 +53,35 @@ class Conformance:
             self.memo[belief, event, at_table] = followed
 
         if at_table:
-            facts.touch(("model", table), WRITES if followed.moved_table else OBSERVES)
+            facts.touch(("model", table), WRITES if followed.reach.flags else OBSERVES)
+        _touch_members(facts, table, followed.reach)
         if kind in ("spawn", "exit", "kill", "poll"):
-            facts.touch(("model process", job), OBSERVES if kind == "poll" else WRITES)
+            facts.touch(("model process", job), WRITES if kind in ("spawn", "exit") else OBSERVES)
+        if kind == "kill":  # it marks the process as killed, which only a return asks
+            facts.touch(("model killed", job), CHANGES)
         for consulted in followed.consulted:
             facts.touch(("model process", consulted), OBSERVES)
+            if kind == "return":
+                facts.touch(("model killed", consulted), OBSERVES)
         # Events that each rule out some states commute, until none is left: then the last one is blamed.
         facts.touch(("model belief", table), CHANGES if followed.states else OBSERVES)
         if not followed.states:
             states = judge.closure(belief, who, facts.profile) if at_table else belief
             raise Failed(unexplained(states, event, facts.profile))
         facts.note(("model", table), followed.states)
+
+
+def _touch_members(facts: Facts, table: str, reach: judge.Reach) -> None:
+    """Moves on different members commute, unless both mint an id."""
+    if reach.minted:
+        facts.touch(("model ids", table), WRITES)
+    if reach.everyone:
+        facts.touch(("model members", table), OBSERVES)
+    for job in reach.read:
+        facts.touch(("model member", table, job), OBSERVES)
+    for job in reach.changed:
+        facts.touch(("model member", table, job), WRITES)
+        facts.touch(("model members", table), CHANGES)
 
 
 def unexplained(states: judge.StateSet, event: Event, profile: Profile) -> Failure:

@@ -14,7 +14,9 @@ class Facts:
     """A view of the facts for judging one event. Values are immutable, and None stands for absent."""
 
     def __init__(self, known: dict[Hashable, Any], resources: Resources, profile: Profile) -> None:
-        self._known = known
+        self.known = known
+        self.read: dict[Hashable, None] = {}
+        """The keys that were looked up in `known`, in order."""
         self._resources = resources
         self.profile = profile
         self.strict = profile == "strict"
@@ -43,8 +45,11 @@ class Facts:
         return sorted(self.get(*key) or ())
 
     def peek(self, key: Hashable) -> Any:
-        """Reads without recording: for a caller's own fact, or one that never changes."""
-        return self.writes[key] if key in self.writes else self._known.get(key)
+        """Reads with no footprint: for a caller's own fact, or one that never changes."""
+        if key in self.writes:
+            return self.writes[key]
+        self.read[key] = None
+        return self.known.get(key)
 
     def note(self, key: Hashable, value: Hashable) -> None:
         """Writes such a fact."""

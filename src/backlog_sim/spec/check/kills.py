@@ -55,7 +55,8 @@ def see(facts: Facts, event: Event) -> None:
 
 def _begin(facts: Facts, who: str, request: Request) -> None:
     if request.verb == "halt":
-        alive = facts.items("alive under", request.table, request.scope)
+        # Not only the living: what is gone counts as paid anyway, and so an exit commutes with the call.
+        alive = facts.items("spawned under", request.table, request.scope)
         alive = [job for job in alive if facts.strict or not facts.get("starting", job)]
     elif request.verb in _RELEASES:
         alive, found = (

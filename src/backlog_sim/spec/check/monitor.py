@@ -2,6 +2,7 @@
 of the facts again and again."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 from backlog_sim.engine.events import Event, Finding, Observer
@@ -9,10 +10,18 @@ from backlog_sim.engine.failure import Failed
 from backlog_sim.engine.registry import Registry
 from backlog_sim.spec.check import closing, conformance, kills, live, results, runs, scratch, truth, window
 from backlog_sim.spec.check.facts import Facts
+from backlog_sim.spec.check.recall import Recalled
 from backlog_sim.spec.describe import describe_event
 from backlog_sim.spec.events import Profile
 
 Check = Callable[[Facts, Event], None]
+
+
+def _see(checks: Sequence[tuple[Sequence[str], Check]], facts: Facts, event: Event) -> None:
+    truth.before(facts, event)
+    for kinds, check in checks:
+        if event.kind in kinds:
+            check(facts, event)
 
 
 class Monitor(Observer):
@@ -21,18 +30,17 @@ class Monitor(Observer):
         self._registry = registry
         self._profile = profile
         modules = window, scratch, kills, results, live, runs, closing
-        self._checks: list[tuple[Sequence[str], Check]] = [(module.KINDS, module.see) for module in modules]
-        if with_model:
-            self._checks.append((conformance.KINDS, conformance.Conformance().see))
+        checks: list[tuple[Sequence[str], Check]] = [(module.KINDS, module.see) for module in modules]
+        self._invariants = Recalled(partial(_see, checks))
+        self._model = conformance.Conformance() if with_model else None
 
     def judge(self, known: dict[Hashable, Any], code: int, event: Event) -> Finding:
         facts = Facts(known, self._registry.resources, self._profile)
         failure = None
         try:
-            truth.before(facts, event)
-            for kinds, check in self._checks:
-                if event.kind in kinds:
-                    check(facts, event)
+            self._invariants.see(facts, event)
+            if self._model is not None and event.kind in conformance.KINDS:
+                self._model.see(facts, event)
             truth.after(facts, event)
         except Failed as failed:
             failure = failed.failure

@@ -24,6 +24,8 @@ def before(facts: Facts, event: Event) -> None:
         facts.put(("spawned", job), True)
         for group in groups(facts.origin(job)):
             facts.add(group, job)
+            if group[0] == "alive under":
+                facts.add(("spawned under", *group[1:]), job)
     elif kind == "write":
         _record_write(facts, job, *data)
     elif kind == "limit":

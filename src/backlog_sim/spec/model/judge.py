@@ -20,20 +20,47 @@ START: StateSet = frozenset([State()])
 class Followed(NamedTuple):
     states: StateSet
     """Empty when nothing explains the event."""
-    moved_table: bool
-    """Whether the caller could make a move on the table here."""
+    reach: "Reach"
     consulted: tuple[str, ...]
     """The jobs on whose process state the result depended."""
 
 
+class Reach:
+    """The parts of the table that a caller's moves read and changed, in any of the states."""
+
+    __slots__ = ("changed", "everyone", "flags", "minted", "read")
+
+    def __init__(self) -> None:
+        self.read: tuple[str, ...] = ()
+        """Members by job, as is `changed`. Delegated runs all go by the empty name."""
+        self.changed: tuple[str, ...] = ()
+        self.everyone = False
+        """It may have read any member."""
+        self.minted = False
+        self.flags = False
+        """It closed or poisoned the table."""
+
+    def reads(self, call: Call) -> None:
+        if machine.keeps_to_its_own(call):
+            self.read += (call.job,) * (call.job not in self.read)
+        elif call.phase != "done":
+            self.everyone = True
+
+    def moves(self, old: State, new: State) -> None:
+        self.minted |= old.minted != new.minted
+        self.flags |= (old.closed, old.poisoned) != (new.closed, new.poisoned)
+        if old.members is not new.members:
+            jobs = {member.job for member in set(old.members) ^ set(new.members)}
+            self.changed = tuple(sorted(jobs.union(self.changed)))
+
+
 def follow(states: StateSet, event: Event, profile: Profile, at_table: bool) -> Followed:
     """`at_table` says that the caller may make moves on the table here."""
-    before = closure(states, event.who, profile) if at_table and event.kind != "call" else states
-    after = frozenset([new for state in before for new in _successors(state, event, profile)])
-    moved = len(before) > len(states)
+    reach = Reach()
+    before = closure(states, event.who, profile, reach) if at_table and event.kind != "call" else states
+    after = frozenset([new for state in before for new in _successors(state, event, profile, reach)])
     if at_table and event.kind not in ("lock", "return"):
-        seen, after = after, closure(after, event.who, profile)
-        moved = moved or len(after) > len(seen)
+        after = closure(after, event.who, profile, reach)
     consulted: set[str] = set()
     if at_table or event.kind in ("return", "expire", "wait"):
         for state in before | after:
@@ -42,16 +69,18 @@ def follow(states: StateSet, event: Event, profile: Profile, at_table: bool) -> 
                     consulted.update([job for job, _ in call.todo])
                     consulted.update([call.job] if call.phase == "waiting" else ())
                     consulted.update(call.owes if event.kind == "return" else ())
-    return Followed(after, moved, tuple(sorted(consulted)))
+    return Followed(after, reach, tuple(sorted(consulted)))
 
 
-def closure(states: Iterable[State], caller: str, profile: Profile) -> StateSet:
+def closure(states: Iterable[State], caller: str, profile: Profile, reach: Reach | None = None) -> StateSet:
     """The states, and all that the caller's moves on the table lead to."""
     found = set(states)
-    pending = list(found)
+    pending, reach = list(found), reach or Reach()
     while pending:
         state = pending.pop()
-        for move in machine.table_moves(state, state.call(caller), profile):
+        reach.reads(call := state.call(caller))
+        for move in machine.table_moves(state, call, profile):
+            reach.moves(state, move.state)
             if move.state not in found:
                 found.add(move.state)
                 pending.append(move.state)
@@ -94,7 +123,7 @@ def move_name(event: Event, profile: Profile) -> str | None:
     return None
 
 
-def _successors(state: State, event: Event, profile: Profile) -> Iterator[State]:
+def _successors(state: State, event: Event, profile: Profile, reach: Reach) -> Iterator[State]:
     if event.kind == "call":
         yield machine.begin(state, event.who, event.data, event.job)
     elif event.kind == "exit":
@@ -106,11 +135,13 @@ def _successors(state: State, event: Event, profile: Profile) -> Iterator[State]
     elif (name := move_name(event, profile)) is None:
         yield state
     else:
-        possible = machine.outside_moves(state, state.call(event.who), profile)
+        possible = machine.outside_moves(state, state.call(event.who), profile, name)
         matching = [m.state for m in possible if m.name == name and (m.job == event.job or name == "expire")]
         yield from matching
         # A window may expire after the ending. What outlives a member is for the invariants to judge.
         process, member = state.process(event.job), state.member(event.job)
         over = process is None or process.ending is not None or member is None
+        if not matching and event.kind == "kill":
+            reach.read += (event.job,) * (event.job not in reach.read)
         if not matching and (name in ("expire", "look refused") or (over and event.kind == "kill")):
             yield state

@@ -75,7 +75,15 @@ def process_ends(state: State, job: str, ending: Ending) -> State:
 # Moves outside the table
 
 
-def outside_moves(state: State, call: Call, profile: Profile) -> Iterator[Move]:
+def outside_moves(state: State, call: Call, profile: Profile, only: str = "") -> Iterator[Move]:
+    """Given the name of the `only` move that is wanted, it may leave out others."""
+    if only not in ("kill", "term", "kill refused"):
+        yield from _own_moves(state, call, profile)
+    if only not in ("spawn", "expire"):
+        yield from _signals(state, call, only)
+
+
+def _own_moves(state: State, call: Call, profile: Profile) -> Iterator[Move]:
     verb = call.request.verb
 
     if call.phase in ("entered", "minted"):
@@ -99,9 +107,14 @@ def outside_moves(state: State, call: Call, profile: Profile) -> Iterator[Move]:
         blind = call._replace(blind=call.blind | {job}, targets=call.targets | {job})
         yield Move("W5", "look refused", state.with_call(blind.owing([job] * (profile == "strict"))), job)
 
+
+def _signals(state: State, call: Call, only: str) -> Iterator[Move]:
+    verb = call.request.verb
     for job in sorted(call.targets):
-        paid = call._replace(owes=call.owes - {job})
         yield Move("H1", "kill", kill(state, call, job), job)
+        if only == "kill":
+            continue
+        paid = call._replace(owes=call.owes - {job})
         if verb in ("halt", "stop") and call.request.polls is not None:
             yield Move("H8", "term", state, job)
         if job in call.owes and isinstance(call.answer, int) and verb in ("halt", "stop"):
@@ -143,6 +156,12 @@ def table_moves(state: State, call: Call, profile: Profile) -> Iterator[Move]:
         yield _one_command(state, call)
     else:
         yield _single(state, call)
+
+
+def keeps_to_its_own(call: Call) -> bool:
+    """Whether its next move on the table reads no member but its own command: see `_run`."""
+    in_a_run = call.request.verb in ("run", "exec") or call.phase == "waiting"
+    return in_a_run and not call.rows and call.phase not in ("dropping", "done")
 
 
 def _poisoned(state: State, call: Call) -> Iterator[Move]:
