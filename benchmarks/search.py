@@ -22,6 +22,7 @@ from backlog_sim.scenario.load import load_file
 
 HERE = Path(__file__).parent
 ROUNDS, BATCH = 15, 1000
+SIZED = ("crowd", "three-hangs", "three-builds", "three-unlike", "four-servers", "six-builds")
 
 
 def bare_execution(random: Random) -> None:
@@ -63,11 +64,12 @@ def speed() -> None:
 
 
 def size() -> None:
-    for name in ("crowd.yaml", "three-hangs.yaml"):
-        result = run_scenario(load_file(HERE / name)[0])
+    for name in SIZED:
+        result = run_scenario(load_file(HERE / f"{name}.yaml")[0])
         assert result.verdict == "passed", result.failure
-        assert result.exhaustive
-        print(f"{name}: exhausted in {result.executions:,} executions, {result.seconds:.1f} s")
+        assert result.exhaustive or result.bound is not None
+        extent = "exhausted" if result.exhaustive else f"covered to {result.bound} preemptions"
+        print(f"{name}.yaml: {extent} in {result.executions:,} executions, {result.seconds:.1f} s")
 
 
 def memory() -> None:

@@ -24,12 +24,16 @@ def main() -> int:
     options = parser.parse_args()
     tally: Counter[str] = Counter()
     for document, defect, found in comparisons(options.cases, options.seed, options.budget):
+        tally["generated"] += defect is None
+        if defect is None and tally["generated"] % 100 == 0:
+            print(dict(tally), file=sys.stderr, flush=True)
         if found is None:
             tally["too large to compare"] += 1
             continue
         tally["compared in full" if found.whole else "compared with a sample"] += 1
         tally["with a race"] += found.outcomes + found.violations > 1
         tally["with a violation"] += bool(found.violations)
+        tally["bounds compared"] += found.bounds
         tally["reduced executions"] += found.reduced_executions
         tally["plain executions"] += found.plain_executions
         if found.missed or found.invented:

@@ -34,6 +34,7 @@ class Options:
     known_failures: Path | None = None
     adapter_timeout: float | None = None
     """In seconds."""
+    preemptions: int | None = None
 
     def flags(self) -> set[str]:
         """Those that are given, in the command line's words."""
@@ -46,6 +47,8 @@ class Options:
         for one in ("--known-failures", "--adapter-timeout"):
             if one in given and "--adapter" not in given:
                 return f"{one} needs --adapter"
+        if self.preemptions is not None and self.strategy not in (None, "exhaustive"):
+            return f"--preemptions cannot go with --strategy {self.strategy}: a sample covers no bound"
         for one, others, why in _CONFLICTS:
             for other in others:
                 if {one, other} <= given:
@@ -56,8 +59,16 @@ class Options:
 _CONFLICTS = (
     ("--adapter", ("--defect", "--backend real"), "an adapter brings its own implementation"),
     ("--known-failures", ("--shard", "--replay"), "a failure need not show in a part of its search"),
-    ("--replay", ("--strategy", "--max-executions", "--shard"), "a replay is one execution, not a search"),
-    ("--backend real", ("--strategy", "--shard"), "it draws its own small sample of the schedules"),
+    (
+        "--replay",
+        ("--strategy", "--max-executions", "--shard", "--preemptions"),
+        "a replay is one execution, not a search",
+    ),
+    (
+        "--backend real",
+        ("--strategy", "--shard", "--preemptions"),
+        "it draws its own small sample of the schedules",
+    ),
 )
 
 
@@ -105,6 +116,9 @@ class Session(AbstractContextManager["Session"]):
 
         options = self.options
         plan = plan_for(scenario, backend, options.seed, options.max_executions)
+        if options.preemptions is not None:
+            sample = plan.sample and plan.strategy == "exhaustive"
+            plan = replace(plan, strategy="exhaustive", sample=sample, preemptions=options.preemptions)
         strategy, budget = options.strategy or plan.strategy, plan.max_executions
         if options.shard is not None and strategy != "exhaustive":
             budget = -(-budget // options.shard[1])  # the shards draw one sample between them

@@ -61,7 +61,7 @@ class Adapter(AbstractContextManager["Adapter"]):
 
     def probe(self, scenario: Scenario, max_executions: int) -> Result:
         """For a fuzzer, in seams mode: the rules alone judge it, and a failure is not shrunk."""
-        plan = replace(plan_for(scenario, Backend(), 0, max_executions), shrink_budget=0)
+        plan = replace(plan_for(scenario, Backend(), 0, max_executions), shrink_budget=0, deepens=False)
         return self._judge(scenario, lambda _: probe_seams(self.start, scenario, plan))
 
     def close(self) -> None:

@@ -75,15 +75,19 @@ def _search(
     doubt = "it shrinks if an `unlock` after a mere look at the table has `changed` false"
     try:
         result = once(Foreign(dialogue, hello), plan)
-        if result.verdict == "passed" and result.exhaustive and len(scenario.actors) > 1:
-            again = once(Foreign(dialogue, hello, merging=False), replace(plan, max_executions=SECOND_LOOK))
+        covered = result.exhaustive or result.bound is not None
+        if result.verdict == "passed" and covered and len(scenario.actors) > 1:
+            again = once(
+                Foreign(dialogue, hello, merging=False),
+                replace(plan, max_executions=SECOND_LOOK, deepens=False),
+            )
             kept = again if again.counterexample is not None else result
             result = replace(kept, executions=result.executions + again.executions)
     except Inconsistent:
         link.stop()  # it has been sent answers to what it did not ask
         link = start()
         doubt = "its calls share something outside the lock, so no orders can be merged"
-        plan = replace(plan, max_executions=min(plan.max_executions, WITHOUT_ASSUMPTION))
+        plan = replace(plan, max_executions=min(plan.max_executions, WITHOUT_ASSUMPTION), deepens=False)
         try:
             result = once(Foreign(Dialogue(link), hello, merging=False, assuming=False), plan)
         except Inconsistent as error:

@@ -7,6 +7,8 @@ class Accesses:
     def __init__(self) -> None:
         self.conflicts: list[int] = []
         """For each access, the set of other tasks' accesses with which it does not commute."""
+        self.entries: list[tuple[int, frozenset[int]]] = []
+        """The task and the footprint of each."""
         self._numbers: dict[tuple[int, frozenset[int], int], int] = {}
         self._by_task: dict[int, int] = {}
         self._by_woken: dict[int, int] = {}
@@ -31,6 +33,7 @@ class Accesses:
 
     def _enter(self, number: int, task: int, footprint: frozenset[int], woken: int) -> None:
         access = 1 << number
+        self.entries.append((task, footprint))
         self._by_task[task] = self._by_task.get(task, 0) | access
         for other in bits(woken):
             self._by_woken[other] = self._by_woken.get(other, 0) | access

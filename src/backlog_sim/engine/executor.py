@@ -15,7 +15,7 @@ Program = Callable[[Scheduler], object]
 """Sets up the tasks of one execution."""
 
 MEMO_LIMIT = 20_000
-"""How many findings a sample remembers. Past it they are forgotten, so that memory stays flat."""
+"""How many findings a search remembers. Past it they are forgotten, so that memory stays flat."""
 
 
 class Execution(NamedTuple):
@@ -34,21 +34,44 @@ class Execution(NamedTuple):
         return tuple([event.who for event in self.log if event.kind == "turn" and event.data])
 
 
+class CollectorPaused:
+    """A search that keeps it paused until it has dropped the scheduler has that freed at the first look."""
+
+    __slots__ = ("_collecting",)
+
+    def __enter__(self) -> None:
+        self._collecting = gc.isenabled()
+        gc.disable()
+
+    def __exit__(self, *_: object) -> None:
+        if self._collecting:
+            gc.enable()
+
+
 class Executor:
     def __init__(self, program: Program, observe: Callable[[Registry], Observer] = lambda _: Observer()):
         self.program = program
         self.executions = 0
         self._observe = observe
-        self._forget()
+        self.forget()
 
-    def _forget(self) -> None:
+    def forget(self) -> None:
         self.registry = Registry()
         self.observer = self._observe(self.registry)
 
     def trim(self) -> None:
         """Only for searches that keep no fingerprints, footprints or bits between executions."""
         if len(self.observer.memo) > MEMO_LIMIT:
-            self._forget()
+            self.forget()
+
+    def thin(self) -> None:
+        """For the other searches: forgets only what can be worked out again."""
+        if len(self.observer.memo) > MEMO_LIMIT:
+            self.observer.memo.clear()
+
+    def run(self, chooser: Chooser) -> Execution:
+        with CollectorPaused():
+            return self.execute(chooser)[0]
 
     def execute(self, chooser: Chooser, tracking: bool = False) -> tuple[Execution, Scheduler]:
         heed_interrupts()

@@ -3,32 +3,47 @@
 Two steps *commute* if running them in either order gives the same state, and then one order is enough.
 This is dynamic partial-order reduction (Flanagan and Godefroid, 2005), made stateful as by Yang, Chen,
 Gopalakrishnan and Kirby (2008): states are known by fingerprint, and a known one is not explored again.
+It loses no final state and no failure, since the checks' own reads and writes are in each step's footprint
+and their facts are in each fingerprint.
 
-The search keeps the graph of states. At each state it runs only a *persistent set* of the tasks that could
-run: one such that nothing the other tasks can do first fails to commute with its steps. That loses no final
-state and no failure, since the checks' own reads and writes are in each step's footprint and their facts are
-in each fingerprint.
+**Persistent sets.** At each state it runs only a set of tasks such that nothing the others can do first fails
+to commute with their steps. The set is found from what was seen to happen. Each state knows its *future*:
+every (task, footprint) on any path from it, until nothing can run: no step is reordered across that.
 
-The set is found from what was seen to happen. Each state knows its *future*: every (task, footprint) on any
-path from it, until nothing can run: no step is reordered across that. For each step taken from a state,
-
-1. a task whose later footprint conflicts with the step joins the set, as does one that the step disabled;
-2. if such a task cannot run in that state, every task that was seen to wake it joins in its place.
+1. A task joins the set if its later footprint conflicts with a step in the set, or if that step disabled it.
+2. If such a task cannot run in that state, every task that was seen to wake it joins in its place.
 
 Futures only grow, and each growth is passed back along every edge, so the order of exploration does not
-matter and a state may be met again by any path. Why it is enough: take a path of outsiders whose last step
-is the first to conflict with a step in the set. The earlier ones commute with that step, so by induction
-they and the conflict are in its future, and rule 1 or 2 would have let one of the outsiders in.
+matter. Why it is enough: take a path of outsiders whose last step is the first to conflict with a step in the
+set. The earlier ones commute with that step, so by induction they and the conflict are in its future, and
+rule 1 or 2 would have let one of the outsiders in.
+
+**Sleep sets** (Godefroid, 1996). A task that was tried from a state sleeps in the later branches until a step
+conflicts with its own, since any path that it could begin was covered. A state that is met again with a
+sleeper awake runs that one too. A sleeper that joins the set is not run and has no future of its own, so
+rule 1 holds its step against the state's. The path above is there, since no sleeper can begin it either.
+
+**A bound on preemptions**, after Coons, Musuvathi and McKinley (2013). To move one step earlier can cost a
+preemption. To move all that a task does until it stops costs none, nor does one more step of the task that is
+running. So under a bound these *moves* take the place of steps in both reductions, and a known state stands
+for a new one only if it was reached as cheaply, with no more tasks asleep. Moves change who ran last before a
+quiescence, so the choice after one is free. That covers a little more than the bound asks.
+
+**Shards.** Each runs the same few executions, and then keeps its share of the branches that are pending. All
+that a shard comes to want later it runs itself, and it relies on no state of the common part, except after a
+quiescence. So each path above lies whole in the graph of some shard, which applies the rules to it.
 """
 
 import heapq
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from backlog_sim.engine.accesses import Accesses
+from backlog_sim.engine.division import Branch, Division
 from backlog_sim.engine.events import Event
-from backlog_sim.engine.executor import Execution, Executor
+from backlog_sim.engine.executor import CollectorPaused, Execution, Executor
 from backlog_sim.engine.failure import Failed, Failure
+from backlog_sim.engine.graph import NOBODY, Edge, Node, branch_sizes
+from backlog_sim.engine.persistent import Rules
 from backlog_sim.engine.registry import OBSERVES, bits
 from backlog_sim.engine.replay import diverged, divergence
 from backlog_sim.engine.scheduler import Scheduler
@@ -39,55 +54,34 @@ LOOKAHEAD = 40
 """How many known states an execution searches for pending work before it gives up."""
 
 
-class Node:
-    __slots__ = (
-        "cost", "depth", "edges", "enabled", "future", "key", "last", "parents", "pending", "via", "wanted",
-    )  # fmt: skip
-
-    def __init__(self, key: int, enabled: int, via: "Edge", last: int, cost: int) -> None:
-        self.key = key
-        self.enabled = enabled
-        self.via = via
-        """The edge by which it was first reached, after `cost` preemptions and a step of `last`."""
-        self.last = last
-        self.cost = cost
-        self.depth: int = 0 if via.source is None else via.source.depth + 1
-        self.wanted = 0
-        self.pending = 0
-        """The wanted tasks that have not been run from here."""
-        self.future = 0
-        self.edges: list[Edge] = []
-        self.parents: list[Edge] = []
-
-
-class Edge:
-    """One chosen step, and the steps after it for which there was no choice."""
-
-    __slots__ = ("access", "bit", "disabled", "events", "future", "quiescent", "source", "target")
-
-    def __init__(self, source: Node | None, bit: int) -> None:
-        self.source = source
-        self.bit = bit
-        self.access = -1
-        self.disabled = 0
-        self.future = 0
-        """Of the steps after its first."""
-        self.quiescent = False
-        self.target: Node | None = None
-        self.events: Sequence[Event] = ()
-
-
 class ReducedSearch:
     def __init__(
-        self, executor: Executor, prefixes: Sequence[Prefix] = ((),), most_preemptions: int | None = None
+        self,
+        executor: Executor,
+        prefixes: Sequence[Prefix] = ((),),
+        most_preemptions: int | None = None,
+        *,
+        in_order: bool = False,
     ) -> None:
-        """With `most_preemptions` it makes no partial-order reduction, so failures come in order of cost."""
+        """`in_order` only caches states, so that executions keep to the bound exactly, cheapest first."""
+        self._in_order = in_order
         self._executor = executor
         self._most = most_preemptions
-        self._accesses = Accesses()
+        self.cut = False
+        """Whether the bound has left a branch out."""
+        self._rules = Rules(bounded=most_preemptions is not None)
         self._everything = executor.registry.resources[EVERYTHING] | OBSERVES
+        self._prefixes = [[executor.registry.task_ids[name].bit for name in p] for p in prefixes]
+        self._events: dict[Sequence[Event], Sequence[Event]] = {}
+        """Few are distinct, so edges share them."""
+        self._start(sleeping=not in_order)
+
+    def _start(self, sleeping: bool) -> None:
+        self._sleeping = sleeping
         self._nodes: dict[int, Node] = {}
-        self._roots = {Edge(None, 0): [executor.registry.task_ids[name].bit for name in p] for p in prefixes}
+        self._common: dict[int, Node] = {}
+        """The states that all shards know."""
+        self._roots = {Edge(None, 0): prefix for prefix in self._prefixes}
         self._unstarted = list(reversed(self._roots))
         self._queue: list[tuple[int, int, int, Node, int]] = []
         """Fewest preemptions first. Then the earliest, as its execution takes in the work beyond it."""
@@ -100,18 +94,59 @@ class ReducedSearch:
             heapq.heappop(queue)
         return not (queue or self._unstarted)
 
+    @property
+    def left(self) -> int:
+        """A rough guess at the executions to come."""
+        sizes = branch_sizes(self._all_nodes())
+        return round(sum([sizes[node.depth] for node, _ in self._pending()])) + len(self._unstarted)
+
     def __iter__(self) -> Iterator[Execution]:
         while not self.done:
-            if self._unstarted:
-                yield self._execute([self._unstarted.pop()], None, 0)
-                continue
-            *_, node, bit = heapq.heappop(self._queue)
-            path = [node.via]
-            while path[-1].source is not None:
-                path.append(path[-1].source.via)
-            yield self._execute(path, node, bit)
+            execution = self._next()
+            if self._sleeping and execution.failure is not None and execution.failure.kind == "model":
+                # Of steps that commute, the model blames the last. Whoever goes on wants each to be last.
+                self._start(sleeping=False)
+            yield execution
+
+    def shard(self, index: int, count: int, common: int) -> Iterator[Execution]:
+        """In place of iterating: shard `index` of `count`, from 1, after up to `common` executions."""
+        while self._unstarted:
+            yield self._next()
+        division = Division(self._rules.accesses, self._all_nodes(), count)
+        for spent in range(1, common):
+            branches = self._pending()
+            due = division.ungrouped(branches) or (branches if spent < common // 4 else [])
+            if not due:
+                break
+            yield self._next(min(due, key=lambda branch: branch[0].depth))
+        for (node, bit), owner in division.owners(self._pending(), branch_sizes(self._all_nodes())).items():
+            if owner != index:
+                node.pending ^= bit
+        self._common, self._nodes = self._nodes, {}
+        yield from self
+
+    def _pending(self) -> list[Branch]:
+        return [(node, bit) for *_, node, bit in self._queue if node.pending & bit]
+
+    def _all_nodes(self) -> Iterator[Node]:
+        node: Node | None
+        for node in (*self._common.values(), *self._nodes.values()):
+            while node is not None:
+                yield node
+                node = node.twin
 
     # One execution: follow the path, take `bit` at `node`, and go on until nothing new is ahead
+
+    def _next(self, branch: Branch | None = None) -> Execution:
+        self._executor.thin()
+        if self._unstarted:
+            return self._execute([self._unstarted.pop()], None, 0)
+        node, bit = branch or heapq.heappop(self._queue)[3:]
+        path = [node.via]
+        while path[-1].source is not None:
+            path.append(path[-1].source.via)
+        with CollectorPaused():
+            return self._execute(path, node, bit)
 
     def _execute(self, path: list[Edge], node: Node | None, bit: int) -> Execution:
         self._edge = path.pop()
@@ -119,13 +154,16 @@ class ReducedSearch:
         self._path, self._goal_bit = path, bit
         self._new: list[Edge] = [] if node is not None else [self._edge]
         self._recording = node is None
+        self._asleep = NOBODY
         self._cost = self._enabled = self._quiescences = self._log_length = 0
         execution, scheduler = self._executor.execute(self._choose, tracking=True)
         if not self._recording and (execution.failure is None or execution.failure.kind != "diverged"):
             execution = execution._replace(failure=self._divergence(scheduler))
         elif self._recording and not execution.pruned:
             self._record_step(scheduler, 0)
-        self._pass_back(self._new)
+        for changed in () if self._in_order else self._rules.pass_back(self._new):
+            if changed.wanted != changed.enabled:
+                self._want(changed, self._rules.rivals(changed))
         return execution
 
     def _choose(self, scheduler: Scheduler, enabled: int) -> int:
@@ -138,47 +176,73 @@ class ReducedSearch:
         self._quiescences = scheduler.quiescences
         if self._recording:
             self._record_step(scheduler, enabled, quiescent)
+            if self._asleep and sum(self._asleep) == enabled:
+                return 0
         if not (choice or quiescent):
             bit = enabled
-        elif self._recording:
-            bit = self._arrive(scheduler, enabled)
         else:
-            bit = self._retrace(scheduler)
+            free = quiescent and self._most is not None and not self._in_order
+            last = 0 if free else scheduler.last
+            bit = (
+                self._arrive(scheduler, enabled, last, quiescent)
+                if self._recording
+                else self._retrace(scheduler, last)
+            )
         scheduler.state.touched = [self._everything]
         self._enabled = enabled
         return bit
 
-    def _retrace(self, scheduler: Scheduler) -> int:
+    def _retrace(self, scheduler: Scheduler, last: int) -> int:
         """On known ground."""
         node = self._edge.target
         assert node is not None
-        if node.key != self._key(scheduler, node.enabled):
+        if node.key != self._key(scheduler, last & node.enabled):
             raise Failed(self._divergence(scheduler))
         self._log_length = len(scheduler.log)
         if self._path:
             self._edge = self._path.pop()
             return self._edge.bit
-        self._recording, self._cost = True, node.cost
+        self._recording = True
         return self._depart(node, self._goal_bit)
 
-    def _arrive(self, scheduler: Scheduler, enabled: int) -> int:
-        edge, key = self._edge, self._key(scheduler, enabled)
-        node = self._nodes.get(key)
+    def _arrive(self, scheduler: Scheduler, enabled: int, last: int, quiescent: bool) -> int:
+        edge, key, asleep = self._edge, self._key(scheduler, last & enabled), self._asleep
+        node = self._standing_in(self._nodes.get(key))
+        if node is None and quiescent and (node := self._standing_in(self._common.get(key))) and node.asleep:
+            node = None
         known = node is not None
         if node is None:
-            node = self._nodes[key] = Node(key, enabled, edge, scheduler.last, self._cost)
-            node.wanted = node.pending = scheduler.plain_choice(enabled)
-            if self._most is not None:
+            node = Node(key, enabled, edge, last, self._cost, asleep)
+            node.twin, self._nodes[key] = self._nodes.get(key), node
+            awake = enabled & ~sum(asleep)
+            plain = scheduler.plain_choice(awake) if awake & ~scheduler.costly else awake & -awake
+            node.wanted = node.pending = plain
+            if self._in_order:
                 self._want(node, enabled)
-        edge.target, edge.events = node, scheduler.log[self._log_length :]
-        node.parents.append(edge)
+        elif woken := sum(node.asleep) & ~sum(asleep):
+            self._wake(node, woken)
+        events = tuple(scheduler.log[self._log_length :])
+        edge.target, edge.events = node, self._events.setdefault(events, events)
+        node.parents += (edge,)
         self._log_length = len(scheduler.log)
-        if not known:
-            return self._depart(node, scheduler.plain_choice(enabled))
-        return 0 if self._most is not None else self._go_on(node)
+        return self._go_on(node) if known else self._depart(node, plain)
+
+    def _standing_in(self, node: Node | None) -> Node | None:
+        if self._most is not None:
+            while node and not (node.cost <= self._cost and node.asleep.items() <= self._asleep.items()):
+                node = node.twin
+        return node
+
+    def _wake(self, node: Node, tasks: int) -> None:
+        node.asleep = {bit: move for bit, move in node.asleep.items() if not bit & tasks} or NOBODY
+        node.woken |= tasks
+        node.wanted &= ~tasks
+        self._want(node, tasks)
 
     def _go_on(self, start: Node) -> int:
         """Work that is pending a little way ahead is cheaper to reach from here than from the beginning."""
+        if self._in_order or (self._most is not None and start.cost != self._cost):
+            return 0  # from here it could cost more than the branch does
         paths: list[tuple[Node, list[Edge]]] = [(start, [])]
         seen = {start}
         for node, path in islice(paths, LOOKAHEAD):
@@ -189,22 +253,28 @@ class ReducedSearch:
                 self._recording, self._edge, self._path = False, path.pop(), path
                 return self._edge.bit
             for edge in node.edges:
-                if edge.target is not None and edge.target not in seen:
-                    seen.add(edge.target)
-                    paths.append((edge.target, [edge, *path]))
+                ahead = edge.target
+                if (
+                    ahead
+                    and ahead not in seen
+                    and (self._most is None or ahead.cost == node.cost_of(edge.bit))
+                ):
+                    seen.add(ahead)
+                    paths.append((ahead, [edge, *path]))
         return 0
 
     def _depart(self, node: Node, bit: int) -> int:
         node.pending ^= bit
-        self._cost = node.cost + _preempts(node, bit)
+        self._cost = node.cost_of(bit)
+        self._asleep = self._rules.asleep_beyond(node, bit) if self._sleeping else NOBODY
         self._edge = Edge(node, bit)
-        node.edges.append(self._edge)
+        node.edges += (self._edge,)
         self._new.append(self._edge)
         return bit
 
-    def _key(self, scheduler: Scheduler, enabled: int) -> int:
-        # What a preemption is depends on who ran last.
-        return scheduler.fingerprint() ^ (0 if self._most is None else scheduler.last & enabled)
+    def _key(self, scheduler: Scheduler, running: int) -> int:
+        # What a preemption is depends on who could go on.
+        return scheduler.fingerprint() ^ (0 if self._most is None else running)
 
     def _record_step(self, scheduler: Scheduler, enabled: int, quiescent: bool = False) -> None:
         """The step that has just ended. With `enabled` empty, the execution has ended too."""
@@ -214,9 +284,12 @@ class ReducedSearch:
         quiescent = quiescent or scheduler.quiescences != self._quiescences
         if quiescent:
             enabled = 0
-        access = self._accesses.number(
+        access = self._rules.accesses.number(
             scheduler.last, frozenset(scheduler.state.touched), enabled & ~self._enabled
         )
+        if self._asleep:
+            task = edge.bit if edge.access < 0 else scheduler.last  # a pick is no task's step
+            self._asleep = self._rules.still_asleep(self._asleep, task, access, enabled)
         if edge.access < 0:
             edge.access = access
             edge.disabled = self._enabled & ~enabled & ~edge.bit
@@ -232,58 +305,14 @@ class ReducedSearch:
             f"event {len(scheduler.log)}", "the events are the same, and the state is not"
         )
 
-    # The reduction
-
-    def _pass_back(self, edges: list[Edge]) -> None:
-        """Takes the edges' futures to their sources, and on to every state before those."""
-        if self._most is not None:
-            return
-        due = {edge.source: None for edge in edges if edge.source is not None}
-        # The deepest first, or each branch of a long execution would be passed back to the start by itself.
-        order = [(-node.depth, node.key, node) for node in due]
-        heapq.heapify(order)
-        while order:
-            node = heapq.heappop(order)[2]
-            del due[node]
-            future = node.future
-            for edge in node.edges:
-                if edge.access >= 0:
-                    if edge.target is not None and not edge.quiescent:
-                        edge.future |= edge.target.future
-                    future |= edge.future | 1 << edge.access
-            if future != node.future:
-                node.future = future
-                for parent in node.parents:
-                    source = parent.source
-                    if source and not parent.quiescent and source not in due and future & ~parent.future:
-                        due[source] = None
-                        heapq.heappush(order, (-source.depth, source.key, source))
-            if node.wanted != node.enabled:
-                self._want(node, self._rivals(node))
-
-    def _rivals(self, node: Node) -> int:
-        accesses = self._accesses
-        racing = tasks = 0
-        for edge in node.edges:
-            if edge.access >= 0:
-                racing |= accesses.conflicts[edge.access] & edge.future
-                tasks |= edge.disabled
-        tasks |= accesses.tasks_of(racing)
-        asked = node.enabled
-        while blocked := tasks & ~asked:
-            asked |= blocked
-            tasks |= accesses.tasks_of(accesses.waking(blocked) & node.future)
-        return tasks & node.enabled
-
     def _want(self, node: Node, tasks: int) -> None:
-        for bit in bits(tasks & ~node.wanted):
-            cost = node.cost + _preempts(node, bit)
+        tasks &= ~node.wanted
+        node.wanted |= tasks
+        for bit in bits(tasks & ~sum(node.asleep)):
+            cost = node.cost_of(bit)
             if self._most is None or cost <= self._most:
-                node.wanted |= bit
                 node.pending |= bit
                 self._queued -= 1
                 heapq.heappush(self._queue, (cost, node.depth, self._queued, node, bit))
-
-
-def _preempts(node: Node, bit: int) -> bool:
-    return bit != node.last and bool(node.last & node.enabled)
+            else:
+                self.cut = True

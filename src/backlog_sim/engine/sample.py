@@ -35,7 +35,7 @@ class RandomSearch:
             self._choices = 0
             self._runs += 1
             self._skips = bool(self._runs % 4)
-            yield self._executor.execute(self._choose)[0]
+            yield self._executor.run(self._choose)
 
     def _choose(self, scheduler: Scheduler, enabled: int) -> int:
         if self._prefix:

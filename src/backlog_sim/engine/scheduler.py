@@ -17,6 +17,7 @@ Others read its attributes, and change it only through its methods.
 """
 
 from collections.abc import Callable, Hashable
+from operator import attrgetter
 from typing import Any, NoReturn, Protocol
 
 from backlog_sim.engine.clock import Clock
@@ -29,6 +30,7 @@ from backlog_sim.engine.verdict import Verdict
 from backlog_sim.engine.workers import Greenlets, Handover, Workers
 
 MAX_STEPS = 1_000_000
+_is_done = attrgetter("done")
 Chooser = Callable[["Scheduler", int], int]
 """Given the mask of tasks that can run, returns the bit of the one that does, or 0 to give up here."""
 
@@ -316,9 +318,9 @@ class Scheduler:
                 self.wake(self._settling.pop())
             return True
         due_ms = self.clock.next_ms()
-        if due_ms is None or all(actor.done for actor in self.actors):
+        if due_ms is None or all(map(_is_done, self.actors)):
             return False
-        self.log.append(Event("time", "", "", due_ms))
+        self.log.append(tuple.__new__(Event, ("time", "", "", due_ms, False, False)))
         self.clock.move_to(due_ms)
         return True
 

@@ -1,11 +1,12 @@
 """One whole search of one program: pick the strategy, keep to the budget, and shrink what fails."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Literal, Protocol
 
+from backlog_sim.engine.either import EitherSearch
 from backlog_sim.engine.executor import Execution, Executor
 from backlog_sim.engine.interrupts import heeding_interrupts
 from backlog_sim.engine.reduction import ReducedSearch
@@ -16,6 +17,8 @@ from backlog_sim.engine.shrink import Counterexample, shrink
 from backlog_sim.engine.tree import Prefix, TreeSearch
 
 Strategy = Literal["exhaustive", "pct", "random"]
+COMMON_PER_SHARD, MOST_COMMON = 60, 1_000
+"""The most executions that all shards begin with. With more, the shares are more distinct and more even."""
 
 
 class Search(Protocol):
@@ -46,9 +49,15 @@ class Plan:
     """A schedule that failed before. It may no longer fit."""
     shrink_budget: int | None = None
     """Executions for each pass of shrinking. By default it goes by their length."""
+    preemptions: int | None = None
+    """An exhaustive search covers only the schedules with at most this many."""
+    deepens: bool = True
+    """It may try another bound: a lower one if the budget runs out, or none if that is cheaper."""
+    shards_agree: bool = False
+    """All shards have this plan and run alike from it, so they can split the reduced search itself."""
 
-    def exhaust(self, executor: Executor, prefixes: list[Prefix]) -> Search:
-        return (ReducedSearch if self.reduce else TreeSearch)(executor, prefixes)
+    def exhaust(self, executor: Executor, prefixes: list[Prefix]) -> ReducedSearch | TreeSearch:
+        return (ReducedSearch if self.reduce else TreeSearch)(executor, prefixes, self.preemptions)
 
     def shrink(self, executor: Executor, failing: Execution) -> Counterexample:
         return shrink(executor, failing, self.reduce, self.prefix, self.shrink_budget)
@@ -63,6 +72,12 @@ class Findings:
     """Each with the choices of the first execution that reached it."""
     marks: set[Hashable] = field(default_factory=set)
     latest: Execution | None = None
+    bound: int | None = None
+    """The plan's `preemptions`, if all within them was covered. Such a search is not called exhaustive."""
+    cut: bool = False
+    """Whether that bound left anything out."""
+    left: int = 0
+    """A rough guess at the executions that an unfinished exhaustive search still needs."""
 
 
 def search(
@@ -107,20 +122,41 @@ def _executions(executor: Executor, plan: Plan, findings: Findings) -> Iterator[
         execution = follow(executor, plan.try_first, lenient=True)[0]
         if execution.failure is not None:
             yield execution
-    prefixes = [plan.prefix] if plan.shard is None else split(executor, *plan.shard, plan.prefix)
+    prefixes = cache(lambda: split(executor, *plan.shard, plan.prefix) if plan.shard else [plan.prefix])
     if plan.one_deviation:
-        yield from islice(TreeSearch(executor, prefixes, 1, count_all=True), plan.max_executions)
+        yield from islice(TreeSearch(executor, prefixes(), 1, count_all=True), plan.max_executions)
         return
     if plan.strategy == "exhaustive":
-        whole = plan.exhaust(executor, prefixes)
-        yield from islice(whole, (plan.max_executions + 1) // 2 if plan.sample else plan.max_executions)
-        findings.exhaustive = whole.done
-        if whole.done or not plan.sample:
+        done = yield from _exhaust(executor, plan, findings, prefixes)
+        if done or not plan.sample:
             return
-        del whole
     seed = plan.seed if plan.shard is None else f"{plan.seed} {plan.shard}"
-    sample = (RandomSearch if plan.strategy == "random" else PctSearch)(executor, seed, prefixes)
+    sample = (RandomSearch if plan.strategy == "random" else PctSearch)(executor, seed, prefixes())
     yield from islice(sample, plan.max_executions - findings.executions)
+
+
+def _exhaust(
+    executor: Executor, plan: Plan, findings: Findings, prefixes: Callable[[], list[Prefix]]
+) -> Generator[Execution, None, bool]:
+    whole: ReducedSearch | TreeSearch | EitherSearch
+    budget = (plan.max_executions + 1) // 2 if plan.sample else plan.max_executions
+    if plan.reduce and plan.shards_agree and plan.shard is not None and plan.shard[1] > 1:
+        executor.forget()  # or a schedule that one shard has tried first would number its tasks otherwise
+        whole = ReducedSearch(executor, [plan.prefix], plan.preemptions)
+        executions = whole.shard(*plan.shard, min(COMMON_PER_SHARD * plan.shard[1], MOST_COMMON))
+    elif plan.reduce and plan.deepens and plan.preemptions is not None and plan.shard in (None, (1, 1)):
+        bounded = ReducedSearch(executor, [plan.prefix], plan.preemptions)
+        whole = EitherSearch(bounded, ReducedSearch(executor, [plan.prefix]), budget // 2)
+        executions = iter(whole)
+    else:
+        executions = iter(whole := plan.exhaust(executor, prefixes()))
+    yield from islice(executions, budget)
+    if whole.done:
+        findings.exhaustive, findings.bound = plan.preemptions is None, plan.preemptions
+        findings.cut = whole.cut
+    elif not plan.sample:
+        findings.left = whole.left
+    return whole.done
 
 
 def replay(executor: Executor, deviations: Deviations) -> Findings:

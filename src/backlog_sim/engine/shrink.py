@@ -1,5 +1,6 @@
 """Makes a failing schedule simple: the fewest preemptions, then the fewest other deviations."""
 
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -49,9 +50,8 @@ def shrink(
     fixed = follow(executor, dict(enumerate(prefix)), lenient=True)[1].preemptions if prefix else 0
     fewest = follower.preemptions <= fixed
     if not fewest:
-        search = (ReducedSearch if reduce else TreeSearch)(
-            executor, [prefix], follower.preemptions - fixed - 1
-        )
+        kind = partial(ReducedSearch, in_order=True) if reduce else TreeSearch
+        search = kind(executor, [prefix], follower.preemptions - fixed - 1)
         simpler = next((e for e in islice(search, budget) if fails_alike(e, failing)), None)
         fewest = simpler is not None or search.done
         if simpler is not None:

@@ -44,10 +44,22 @@ class TreeSearch:
             bits = [executor.registry.task_ids[name].bit for name in prefix]
             self._by_cost[0].append(Branch(bits, [], len(bits), 0, 0, 0))
         self._cost = 0
+        self.cut = False
+        """Whether the bound has left a choice out."""
 
     @property
     def done(self) -> bool:
         return not any(self._by_cost)
+
+    @property
+    def preemptions(self) -> int:
+        """Of the latest execution."""
+        return self._cost
+
+    @property
+    def left(self) -> int:
+        """The least that the executions to come can be."""
+        return sum(map(len, self._by_cost))
 
     def __iter__(self) -> Iterator[Execution]:
         while not self.done:
@@ -57,7 +69,7 @@ class TreeSearch:
             branch = self._branch = self._by_cost[self._cost].pop()
             self._bits = branch.bits[: branch.depth]
             self._depth = 0
-            execution = self._executor.execute(self._choose)[0]
+            execution = self._executor.run(self._choose)
             if self._depth < branch.depth + bool(branch.bit) and execution.failure is None:
                 failure = divergence(self._executor, branch.log[: branch.log_length + 1], execution.log)
                 execution = execution._replace(failure=failure or diverged("its end"))
@@ -78,7 +90,9 @@ class TreeSearch:
         else:
             bit = scheduler.plain_choice(enabled)
             cost = self._cost + (bit == scheduler.last or (self._count_all and not scheduler.picking))
-            others = enabled ^ bit if self._most is None or cost <= self._most else 0
+            others = enabled ^ bit
+            if self._most is not None and cost > self._most:
+                others, self.cut = 0, True
             while others:
                 other = others & -others
                 others ^= other

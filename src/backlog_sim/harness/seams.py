@@ -3,7 +3,7 @@
 import errno
 import zlib
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal
 
 from backlog import BacklogError, Chunk, Command, Ended, Signalled
@@ -17,6 +17,12 @@ from backlog_sim.simos.processes import Tree
 from backlog_sim.spec.events import WINDOWED, Read, Sunk, Wait
 
 _SIGNALLED = Signalled()
+_wait = lru_cache(maxsize=256)(Wait)
+
+
+@lru_cache(maxsize=256)
+def _identity(pid: int, table: int, host: str) -> Identity:
+    return Identity(pid, table, f"{zlib.crc32(host.encode()):08x}")
 
 
 class FakeHandle(str):
@@ -130,7 +136,8 @@ class FakeSeams:
         if machine.enter("poll", job):
             machine.report("poll", job, refused=True)
             raise refusal()
-        self.scheduler.state.touch(handle.tree.life, OBSERVES)
+        if self.scheduler.state.tracking:
+            self.scheduler.state.touch(handle.tree.life, OBSERVES)
         exit = self.exit_of(handle.tree)
         if exit is None:
             machine.report("poll", job)
@@ -170,15 +177,19 @@ class FakeSeams:
         place: Literal["inside", "last", "beyond", "other"] = "other"
         if polls is not None:
             place = "inside" if call.waits < polls else "last" if call.waits == polls else "beyond"
-        machine.report("wait", job, Wait(interval_ms, place))
-        scheduler.state.remember(scheduler.clock.now_ms)
+        machine.report("wait", job, _wait(interval_ms, place))
+        state = scheduler.state
+        if state.tracking:
+            state.remember(scheduler.clock.now_ms)
         if tree is None:
             scheduler.sleep(interval_ms)
         elif tree.ending is None:
-            scheduler.state.touch(tree.life, OBSERVES)
+            if state.tracking:
+                state.touch(tree.life, OBSERVES)
             tree.waiters[actor] = scheduler.clock.after(interval_ms, lambda: self._interval_over(tree, actor))
             scheduler.block(f"its poll of {job}")
-            scheduler.state.touch(tree.life, OBSERVES)
+            if state.tracking:
+                state.touch(tree.life, OBSERVES)
         else:
             actor.fresh = False
             scheduler.point()
@@ -233,9 +244,7 @@ class FakeSeams:
     # Scratch store
 
     def identify(self) -> Identity:
-        return Identity(
-            self._pid, self.machine.number_table(self._host), f"{zlib.crc32(self._host.encode()):08x}"
-        )
+        return _identity(self._pid, self.machine.number_table(self._host), self._host)
 
     def create(self, name: str, exclusive: bool = True) -> str:
         machine = self.machine

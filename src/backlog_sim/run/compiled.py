@@ -23,6 +23,7 @@ from backlog_sim.spec.answers import answer_of, id_of
 from backlog_sim.spec.events import WINDOWED, Request
 
 NO_SUCH_ID = 999_999
+_as_json = json.JSONEncoder(sort_keys=True).encode
 BY_ID = ("stop", "wait", "peek", "stopping", "leave")
 """The steps that name a member of the table."""
 
@@ -95,6 +96,7 @@ class CompiledScenario:
         """The ids that some step asks for by name."""
         self.faults = [fault for fault, _ in scenario.faults]
         self.specs = table_specs(scenario)
+        self.closes = [Request("close", spec.name) for spec in self.specs if backend.closes]
         self.matched: dict[str, int | None] = {}
         """The entry of `outcomes` for each outcome seen."""
 
@@ -147,14 +149,14 @@ class ScenarioExecution:
         scheduler, actor = self.scheduler, self.last
         actor.fresh = True
         self._run_steps(actor, settling=True)
-        outcome = json.dumps(self.results, sort_keys=True)
+        outcome = _as_json(self.results) if self.results else "{}"
         if outcome not in self.compiled.matched:
             self.compiled.matched[outcome] = match_outcome(self.compiled.scenario, self.results)
         scheduler.verdict.outcome = outcome
         scheduler.verdict.marks.append(("outcome", self.compiled.matched[outcome]))
         actor.place = None
-        for name in self.subjects if self.compiled.backend.closes else ():
-            self.call(Request("close", name))
+        for request in self.compiled.closes:
+            self.call(request)
 
     def _run_steps(self, actor: Actor, settling: bool) -> None:
         scheduler, observer = self.scheduler, self.compiled.backend.observer
@@ -183,7 +185,7 @@ class ScenarioExecution:
             if step.name is not None:
                 self.results[step.name] = result
             if scheduler.state.tracking:  # between steps, an actor remembers only its named results
-                named = None if step.name is None else json.dumps(result, sort_keys=True)
+                named = None if step.name is None else _as_json(result)
                 kept = actor.seen = scheduler.state.codes[kept, named]
 
     def _wait(self, step: Step) -> None:
@@ -233,7 +235,7 @@ class ScenarioExecution:
         actor, before = scheduler.actor, scheduler.actor.seen
         result = self._call_and_record_id(step, request, job, program)
         if scheduler.state.tracking:  # the run remembers the result, and not the polls that led to it
-            actor.seen = scheduler.state.codes[before, json.dumps(result, sort_keys=True)]
+            actor.seen = scheduler.state.codes[before, _as_json(result)]
         return result
 
     def _id(self, step: Step) -> int:

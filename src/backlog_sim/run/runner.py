@@ -3,14 +3,15 @@
 import time
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 from backlog_sim.engine.executor import Execution
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.search import Findings, Plan
 from backlog_sim.engine.shrink import Counterexample
-from backlog_sim.harness.prefix import turn_of
 from backlog_sim.run import schedule
+from backlog_sim.run.budget import Deepened, deepen, out_of_budget
 from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.drive import mark_of
 from backlog_sim.run.subject import Backend
@@ -53,12 +54,15 @@ class Result:
     replayed: Execution | None = None
     """The one execution of a replay, whether or not it failed."""
     implementation: Implementation | None = None
+    bound: int | None = None
+    """It passed on every schedule with up to this many preemptions, and no more was asked."""
 
 
 def plan_for(scenario: Scenario, backend: Backend, seed: int = 0, max_executions: int | None = None) -> Plan:
     """The search that the file asks for. `max_executions` replaces its budget."""
     asked = scenario.search
-    return Plan(asked.strategy, max_executions or asked.max_executions, asked.sample, seed, backend.reduce)
+    plan = Plan(asked.strategy, max_executions or asked.max_executions, asked.sample, seed, backend.reduce)
+    return replace(plan, preemptions=asked.preemptions, shards_agree=True)
 
 
 def run_scenario(
@@ -74,17 +78,20 @@ def run_scenario(
         return Result(scenario, "skipped", reason=reason, excuse="unsupported")
     plan = plan or plan_for(scenario, backend)
     started = time.perf_counter()
-    found = CompiledScenario(scenario, backend).executor().search(plan, progress)
+    compiled, tally = CompiledScenario(scenario, backend), Tally(progress)
+    found = tally.search(compiled, plan)
     failure, block = None, ""
+    unfinished = not (found.counterexample or found.exhaustive or found.bound is not None)
+    if unfinished and plan.strategy == "exhaustive" and not plan.sample and plan.replay is None:
+        deepened = deepen(partial(tally.search, compiled), plan) if plan.deepens else Deepened(None, 0)
+        failure = out_of_budget(scenario, plan, found, deepened)
+        found = found if deepened.failed is None else replace(deepened.failed, executions=tally.executions)
     if found.counterexample is not None:
         failure = found.counterexample.execution.failure
         if plan.shrink_budget != 0 and found.counterexample.execution.choices:
             block = schedule_block(scenario, backend, plan, found.counterexample.execution)
-    elif found.exhaustive:
-        if backend.reaches_all and plan.shard in (None, (1, 1)) and not plan.prefix:
-            failure = unreached(scenario, found.marks)
-    elif plan.strategy == "exhaustive" and not plan.sample and plan.replay is None:
-        failure = _out_of_budget(scenario, found)
+    elif found.exhaustive and backend.reaches_all and plan.shard in (None, (1, 1)) and not plan.prefix:
+        failure = unreached(scenario, found.marks)
     return Result(
         scenario,
         "passed" if failure is None else "failed",
@@ -97,7 +104,22 @@ def run_scenario(
         found.outcomes,
         frozenset(found.marks),
         replayed=None if plan.replay is None else found.latest,
+        bound=found.bound,
     )
+
+
+class Tally:
+    """Tells `progress` one running count for several searches."""
+
+    def __init__(self, progress: Callable[[int], object] | None) -> None:
+        self.executions = 0
+        self._progress = progress
+
+    def search(self, compiled: CompiledScenario, plan: Plan) -> Findings:
+        before, tell = self.executions, self._progress
+        found = compiled.executor().search(plan, tell and (lambda executions: tell(before + executions)))
+        self.executions += found.executions
+        return found
 
 
 def unreached(scenario: Scenario, marks: Collection[Hashable]) -> Failure | None:
@@ -138,29 +160,6 @@ def schedule_block(scenario: Scenario, backend: Backend, plan: Plan, execution: 
     return ""
 
 
-def _out_of_budget(scenario: Scenario, found: Findings) -> Failure:
-    steps: dict[int, list[str]] = {}
-    now_ms = 0
-    for event in found.latest.log if found.latest else ():
-        now_ms = event.data if event.kind == "time" else now_ms
-        if event.kind == "turn":
-            steps.setdefault(now_ms, []).append(turn_of(event.who).name)
-    crowded = [(at_ms, names) for at_ms, names in steps.items() if len(set(names)) > 1]
-    details = [
-        f"At {at_ms} ms, {len(names)} steps of {', '.join(sorted(set(names)))} can be put in many orders."
-        for at_ms, names in sorted(crowded, key=lambda instant: -len(instant[1]))[:3]
-    ]
-    details += [
-        "The orders of what happens at one instant multiply. To shrink the search, stagger the actors with "
-        f"`sleep`, use fewer polls than {scenario.window.polls}, fix the opening with `schedule`, or set "
-        "`search.ties: processes_first`.",
-        "Or raise `search.max_executions`, or accept a sample with `search.sample: true`.",
-    ]
-    spent = f"{found.executions:,} execution{'s' * (found.executions != 1)}"
-    message = f"the search is not done after {spent}, so it proves nothing"
-    return Failure("budget", message, details=tuple(details))
-
-
 def combine(shards: Sequence[Result], reaches_all: bool = True) -> Result:
     """The whole search's result, from that of every shard or of all up to one that failed.
 
@@ -173,11 +172,12 @@ def combine(shards: Sequence[Result], reaches_all: bool = True) -> Result:
         telling or shards[0],
         executions=sum([shard.executions for shard in shards]),
         exhaustive=all(shard.exhaustive for shard in shards),
+        bound=shards[0].bound if len({shard.bound for shard in shards}) == 1 else None,
         seconds=sum([shard.seconds for shard in shards]),
         outcomes={key: way for shard in reversed(shards) for key, way in shard.outcomes.items()},
         marks=frozenset().union(*[shard.marks for shard in shards]),
     )
     if telling is not None:
-        return replace(whole, exhaustive=False)
+        return replace(whole, exhaustive=False, bound=None)
     failure = unreached(whole.scenario, whole.marks) if whole.exhaustive and reaches_all else None
     return whole if failure is None else replace(whole, verdict="failed", failure=failure)

@@ -61,6 +61,9 @@ class SearchForm(Form):
     strategy: Annotated[Literal["exhaustive", "pct", "random"], ANY_CASE] = Field(
         "exhaustive", description="`pct` and `random` only sample, so they imply `sample: true`."
     )
+    preemptions: Count | None = Field(
+        None, description="Cover only the schedules with at most this many preemptions."
+    )
 
 
 class HostForm(Form):

@@ -21,7 +21,10 @@ def read_search(reader: Reader, form: SearchForm | None, node: Node | None) -> S
     samples = form.strategy != "exhaustive"
     if samples and not form.sample and "sample" in form.model_fields_set:
         reader.add(node.place, f"`strategy: {form.strategy}` only samples, so `sample` cannot be false")
-    return SearchOptions(form.max_executions, form.sample or samples, form.ties, form.strategy)
+    if samples and form.preemptions is not None:
+        reader.add(node.place, f"`strategy: {form.strategy}` only samples, so it cannot cover `preemptions`")
+    sample = form.sample or samples
+    return SearchOptions(form.max_executions, sample, form.ties, form.strategy, form.preemptions)
 
 
 def read_backlogs(reader: Reader, node: Node | None) -> dict[str, TableHost]:

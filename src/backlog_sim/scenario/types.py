@@ -55,6 +55,7 @@ class SearchOptions:
     sample: bool = False
     ties: Literal["all", "processes_first"] = "all"
     strategy: Literal["exhaustive", "pct", "random"] = "exhaustive"
+    preemptions: int | None = None
 
 
 @dataclass(frozen=True)

@@ -54,8 +54,9 @@ class TempDirectory:
         return path
 
     def open(self, path: str, stream: str) -> File:
-        self._scheduler.state.touch(path, OBSERVES)
-        self._scheduler.state.touch((path, stream), OBSERVES)
+        if (state := self._scheduler.state).tracking:
+            state.touch(path, OBSERVES)
+            state.touch((path, stream), OBSERVES)
         if path not in self.directories:
             raise FileNotFoundError(errno.ENOENT, "No such file or directory", f"{path}/{stream}")
         return self.directories[path][stream]

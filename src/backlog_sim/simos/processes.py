@@ -39,8 +39,9 @@ class Tree:
         self.signals = ("signals", job)
 
     def observe(self) -> None:
-        self.scheduler.state.touch(self.life, OBSERVES)
-        self.scheduler.state.touch(self.signals, OBSERVES)
+        if (state := self.scheduler.state).tracking:
+            state.touch(self.life, OBSERVES)
+            state.touch(self.signals, OBSERVES)
 
     def signal(self, name: str) -> None:
         """Sends `kill` or `term`. Each process may still act before it lands."""

@@ -238,7 +238,7 @@ def test_idle_polls_do_not_multiply_the_search():
 def test_the_crowd_is_exhausted_within_its_bound():
     result = run_scenario(load_file(BENCHMARKS / "crowd.yaml")[0])
     assert (result.verdict, result.exhaustive) == ("passed", True)
-    assert result.executions <= 15_000
+    assert result.executions <= 5_000
 
 
 def test_commands_of_one_program_that_live_until_the_close_add_no_executions():

@@ -1,7 +1,8 @@
 """Holds the reduced search against searches that assume nothing about footprints or fingerprints."""
 
-from collections.abc import Hashable, Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
+from itertools import chain, groupby, islice
 from random import Random
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from backlog_sim.scenario.types import Scenario
 Finding = tuple[Hashable, ...]
 """An outcome, a violation or a fault that fired."""
 DEFECTS_TRIED = 12
+BOUNDS = (0, 1, 2, 3)
+SHARDS = 3
 
 
 class Comparison(NamedTuple):
@@ -31,6 +34,8 @@ class Comparison(NamedTuple):
     missed: frozenset[Finding]
     invented: frozenset[Finding]
     """What only the reduced search found."""
+    bounds: int
+    """How many bounds on preemptions were compared."""
 
 
 def comparisons(
@@ -46,27 +51,53 @@ def comparisons(
         yield document, None, (sound := compare(scenario, Backend(), budget))
         tried = random.sample(list(DEFECTS.values()), DEFECTS_TRIED) if sound else []
         if defect := next((defect for defect in tried if _shows(scenario, defect.backend())), None):
-            yield document, defect.name, compare(scenario, defect.backend(), budget)
+            yield document, defect.name, (faulty := compare(scenario, defect.backend(), budget))
+            if faulty and faulty.reduced_executions > 1:  # an objection of the model turns sleep sets off
+                yield document, defect.name, compare(scenario, defect.backend(), budget, with_model=False)
 
 
-def compare(scenario: Scenario, backend: Backend, budget: int) -> Comparison | None:
-    """Both searches go on past failures. None if even the reduced one needs more than the budget."""
+def compare(scenario: Scenario, backend: Backend, budget: int, with_model: bool = True) -> Comparison | None:
+    """All searches go on past failures. None if even the reduced one needs more than the budget.
+
+    The reduced search is run whole, in shards, and under each bound that the plain one completes.
+    """
     compiled = lenient(scenario, backend)
-    reduced, plain = CheckedExecutor(compiled), CheckedExecutor(compiled)
+    executor = partial(CheckedExecutor, compiled, with_model=with_model)
+    reduced, plain = executor(), executor()
     graph, tree = ReducedSearch(reduced), TreeSearch(plain)
     found = _findings(islice(graph, budget))
     if not graph.done:
         return None
-    truth = _findings(islice(tree, budget))
+    by_cost = {
+        cost: _findings(some) for cost, some in groupby(islice(tree, budget), lambda _: tree.preemptions)
+    }
+    truth = frozenset().union(*by_cost.values())
     if not tree.done:
-        samples = [
-            islice(kind(CheckedExecutor(compiled), 0), budget // 4) for kind in (RandomSearch, PctSearch)
-        ]
+        samples = [islice(kind(executor(), 0), budget // 4) for kind in (RandomSearch, PctSearch)]
         truth |= _findings(chain(*samples))
-    invented = found - truth if tree.done else frozenset()
+    missed, invented = set(truth - found), set(found - truth if tree.done else ())
+
+    def hold(name: str, theirs: frozenset[Finding], due: frozenset[Finding]) -> None:
+        missed.update([(name, *finding) for finding in due - theirs])
+        invented.update([(name, *finding) for finding in theirs - found])
+
+    common = 1 + reduced.executions % 4
+    if reduced.executions > common:
+        hold("in shards", _in_shards(executor, None, common), found)
+    bounds = [most for most in BOUNDS if most < tree.preemptions or (tree.done and most == tree.preemptions)]
+    for most in bounds:
+        due = frozenset().union(*[some for cost, some in by_cost.items() if cost <= most])
+        hold(f"within {most}", _findings(ReducedSearch(executor(), most_preemptions=most)), due)
+        if most == bounds[-1] and reduced.executions > common:
+            hold(f"in shards within {most}", _in_shards(executor, most, common), due)
     outcomes, violations = (sum([entry[0] == kind for entry in found]) for kind in ("outcome", "violation"))
     counts = reduced.executions, plain.executions, outcomes, violations
-    return Comparison(tree.done, *counts, truth - found, invented)
+    return Comparison(tree.done, *counts, frozenset(missed), frozenset(invented), len(bounds))
+
+
+def _in_shards(executor: Callable[[], CheckedExecutor], most: int | None, common: int) -> frozenset[Finding]:
+    searches = [ReducedSearch(executor(), most_preemptions=most) for _ in range(SHARDS)]
+    return _findings(chain(*[each.shard(index, SHARDS, common) for index, each in enumerate(searches, 1)]))
 
 
 def _shows(scenario: Scenario, backend: Backend) -> bool:

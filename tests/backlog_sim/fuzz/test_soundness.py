@@ -3,10 +3,15 @@
 import pytest
 
 from backlog_sim.defects import DEFECTS
+from backlog_sim.engine.division import Division
+from backlog_sim.engine.graph import Move
+from backlog_sim.engine.persistent import Rules
 from backlog_sim.engine.scheduler import Scheduler
-from backlog_sim.harness.lock import TableLock
+from backlog_sim.harness import parts
+from backlog_sim.harness.parts import Parts
 from backlog_sim.run.subject import Backend
 from backlog_sim.simos.files import File
+from backlog_sim.spec.check import conformance
 from tests.backlog_sim.fuzz.soundness import compare, comparisons
 from tests.backlog_sim.playing import scenario_of
 
@@ -44,9 +49,11 @@ def unrecorded(function):
     """The same, leaving no footprint."""
 
     def wrapper(self, *args):
-        touched = self._scheduler.state.touched.copy()
-        function(self, *args)
-        self._scheduler.state.touched = touched
+        state = self._state if isinstance(self, Parts) else self._scheduler.state
+        touched = state.touched.copy()
+        result = function(self, *args)
+        state.touched = touched
+        return result
 
     return wrapper
 
@@ -62,7 +69,7 @@ def without_footprints_of_checks(monkeypatch):
     monkeypatch.setattr(Scheduler, "emit", quietly)
 
 
-@pytest.mark.parametrize(("text", "owner", "name"), [(RACE, TableLock, "changed"), (PEEK, File, "write")])
+@pytest.mark.parametrize(("text", "owner", "name"), [(RACE, Parts, "changed"), (PEEK, File, "write")])
 def test_a_dropped_footprint_is_noticed(monkeypatch, text, owner, name):
     without_footprints_of_checks(monkeypatch)  # they would cover for the dropped one
     assert not compare(scenario_of(text), Backend(), 2_000).missed
@@ -95,3 +102,78 @@ def test_each_event_that_the_model_can_be_first_to_refuse_is_reached():
     """
     found = compare(scenario_of(text), DEFECTS["spawn-before-entry"].backend(), 1_000)
     assert (found.whole, found.violations, found.missed) == (True, 2, frozenset())
+
+
+TWO_RUNS = """
+    window: {polls: 1, interval_ms: 10}
+    programs: {build: [{out: a}, {sleep: 10}]}
+    actors:
+      alice: [{run: build, as: first}, {run: build, as: second}]
+      bob: [{sleep: 20}, {run: build, as: third}]
+"""
+LATE = """
+    window: {polls: 0, interval_ms: 10}
+    programs: {server: [hang]}
+    actors:
+      alice: [now, {run: server}]
+      operator: [now, {halt: main, as: reached}]
+"""
+THREE = """
+    window: {polls: 0, interval_ms: 10}
+    programs: {server: [hang]}
+    actors:
+      alice: [{run: server, as: first}]
+      bob: [{enrol: helper, as: second}]
+      operator: [{standing: /, as: listed}]
+"""
+
+
+def nobody_wakes(monkeypatch):
+    def still_asleep(self, asleep, task, access, enabled):
+        return {bit: move for bit, move in asleep.items() if bit & enabled}
+
+    monkeypatch.setattr(Rules, "still_asleep", still_asleep)
+
+
+def a_move_is_one_step(monkeypatch):
+    monkeypatch.setattr(Rules, "move", lambda self, edge: Move((edge.access,), edge.disabled))
+
+
+def listing_reads_no_member(monkeypatch):
+    without_footprints_of_checks(monkeypatch)
+    monkeypatch.setattr(parts.WatchedDict, "values", dict.values)
+
+
+def a_branch_has_no_shard(monkeypatch):
+    monkeypatch.setattr(Division, "owners", lambda self, branches, sizes: dict.fromkeys(branches, 0))
+
+
+@pytest.mark.parametrize(
+    ("text", "breakage", "where"),
+    [
+        (THREE, nobody_wakes, "outcome"),
+        (THREE, listing_reads_no_member, "outcome"),
+        (THREE, a_branch_has_no_shard, "in shards"),
+        (LATE, a_move_is_one_step, "within 0"),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_a_reduction_that_is_broken_on_purpose_is_noticed(monkeypatch, text, breakage, where):
+    assert not compare(scenario_of(text), Backend(), 150).missed
+    breakage(monkeypatch)
+    assert where in {finding[0] for finding in compare(scenario_of(text), Backend(), 150).missed}
+
+
+def test_a_bound_does_not_depend_on_who_ran_last_before_time_moved():
+    found = compare(scenario_of(TWO_RUNS), Backend(), 150)
+    assert (found.bounds > 0, found.missed) == (True, frozenset())
+
+
+def test_the_moves_of_the_model_on_one_member_do_not_commute(monkeypatch):
+    """With no footprint from the table, only the model's orders the two."""
+    backend = Backend()
+    monkeypatch.setattr(Parts, "changed", unrecorded(Parts.changed))
+    text = RACE.replace("halt: main", "standing: main")
+    assert not compare(scenario_of(text), backend, 150).missed
+    monkeypatch.setattr(conformance, "_touch_members", lambda *_: None)
+    assert compare(scenario_of(text), backend, 150).missed

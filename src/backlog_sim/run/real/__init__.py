@@ -57,7 +57,7 @@ def run_real(
     except BacklogError as error:  # the real seams refuse this system
         reason = f"real processes need Linux or macOS, and {error.subject}"
         return Result(scenario, "skipped", reason=reason, excuse="unsupported")
-    result = replace(run_scenario(scenario, backend, plan), executions=0, exhaustive=False)
+    result = replace(run_scenario(scenario, backend, plan), executions=0, exhaustive=False, bound=None)
     if result.verdict == "passed" or result.counterexample is not None:
         try:
             with heeding_interrupts(), open_sandbox() as sandbox:
