@@ -12,6 +12,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from backlog_sim.cli.memory import Sweeper, hold_full_collections
 from backlog_sim.cli.output import Draw
 from backlog_sim.engine.failure import Failure
 from backlog_sim.report.terminal import Detached, traceback_text
@@ -29,14 +30,20 @@ def run_cases(
     if jobs > 1:
         yield from _in_workers(scenarios, options, jobs, draw)
         return
+    sweeper = Sweeper()
     with Session(options) as session:
         for scenario in scenarios:
-            yield _guarded(session, scenario, partial(draw, scenario.file)), options
+            yield _guarded(session, sweeper, scenario, partial(draw, scenario.file)), options
 
 
-def _guarded(session: Session, scenario: Scenario, progress: Callable[[int], object]) -> Result:
+def _guarded(
+    session: Session, sweeper: Sweeper, scenario: Scenario, progress: Callable[[int], object]
+) -> Result:
+    sweeper.before_case()
     try:
-        return session.run(scenario, progress)
+        result = session.run(scenario, progress)
+        sweeper.executions += result.executions
+        return result
     except Exception as error:
         return _harness_bug(scenario, f"{type(error).__name__}: {error}", error)
 
@@ -46,7 +53,7 @@ def _harness_bug(scenario: Scenario, message: str, error: Exception | None = Non
 
 
 def _parts(options: Options, cases: int, jobs: int) -> list[Options]:
-    """Shards repeat some of each other's work, so a search is split only if workers would stand idle.
+    """Shards repeat their first executions, so a search is split only if workers would stand idle.
 
     A shard is never split again: how it fell would depend on each machine's `--jobs`.
     """
@@ -64,6 +71,7 @@ def _in_workers(
     counts = context.RawArray("q", len(scenarios) * len(parts))
     stops = context.RawArray("b", len(counts))
     pool = ProcessPoolExecutor(min(jobs, len(counts)), context, _start_worker, (options, counts, stops))
+    number = 0
     try:
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # workers inherit this until they are set up
         try:
@@ -86,6 +94,9 @@ def _in_workers(
             else:
                 whole = combine(results, reaches_all=options.defect is None)
                 yield whole, parts[len(results) - 1] if results[-1].failure else options
+    except KeyboardInterrupt:
+        draw(scenarios[number].file, sum(counts[number * len(parts) :]))  # later cases have begun too
+        raise
     finally:
         stops[:] = [1] * len(stops)
         pool.shutdown(cancel_futures=True)
@@ -102,12 +113,14 @@ class _Worker:
     session: Session
     counts: Any
     stops: Any
+    sweeper = Sweeper()
 
 
 def _start_worker(options: Options, counts: Any, stops: Any) -> None:
     # The parent says when to stop. SIG_IGN would be handed on to the commands under test.
     signal.signal(signal.SIGINT, lambda *_: None)
     _Worker.session, _Worker.counts, _Worker.stops = Session(options), counts, stops
+    hold_full_collections()
     atexit.register(_Worker.session.close)
     threading.Thread(target=_follow_parent, daemon=True).start()
 
@@ -127,7 +140,7 @@ def _work(scenario: Scenario, options: Options, slot: int) -> Result:
 
     progress(0)
     _Worker.session.options = options
-    return _portable(_guarded(_Worker.session, scenario, progress))
+    return _portable(_guarded(_Worker.session, _Worker.sweeper, scenario, progress))
 
 
 def _portable(result: Result) -> Result:

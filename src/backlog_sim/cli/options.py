@@ -63,6 +63,12 @@ search_options = together(
     click.option(
         "--max-executions", type=click.IntRange(min=1), metavar="N", help="In place of the file's budget."
     ),
+    click.option(
+        "--preemptions",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="Cover only the schedules with at most N preemptions.",
+    ),
 )
 """Each is a field of `session.Options`."""
 

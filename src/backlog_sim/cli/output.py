@@ -1,6 +1,8 @@
 """Shows progress and results as they come, writes the reports, and picks the exit status."""
 
 import json
+import math
+import os
 import shutil
 import sys
 import time
@@ -27,6 +29,15 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise BadInput(f"{path}: cannot write it: {error.strerror}") from None
+
+
+def echo(text: str, err: bool = False, nl: bool = True) -> None:
+    """Goes on if the reader has left, as `head` does."""
+    try:
+        click.echo(text, err=err, nl=nl)
+    except BrokenPipeError:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), (sys.stderr if err else sys.stdout).fileno())
 
 
 def terminal_style(whole: bool = False) -> TextStyle:
@@ -61,6 +72,8 @@ class Reporter:
 
     def __post_init__(self) -> None:
         self.look = terminal_style(self.full_timeline)
+        self.outlives_reader = bool(self._files())
+        """The run has files to write, so it goes on if its output is closed."""
         if self.junit is not None and self.junit == self.html:
             raise click.UsageError("--junit and --html name the same file")
         for path in self._files():
@@ -73,16 +86,19 @@ class Reporter:
         makers = {self.junit: junit, self.html: _html}
         return {path: make for path, make in makers.items() if path is not None}
 
+    def _echo(self, text: str) -> None:
+        (echo if self.outlives_reader else click.echo)(text)
+
     def show(self, entry: ReportEntry) -> None:
         if not (self.json or self.quiet):
-            click.echo(result_line(entry.result, self.look))
+            self._echo(result_line(entry.result, self.look))
             if entry.result.replayed is not None and entry.result.verdict == "passed":
-                click.echo("\n".join(["", *passing_lines(entry.result.replayed, self.look)]))
+                self._echo("\n".join(["", *passing_lines(entry.result.replayed, self.look)]))
 
     def conclude(self, entries: Sequence[ReportEntry], notes: Sequence[str] = (), **more: Any) -> int:
         """Returns the exit status. `notes` qualify the summary, and `more` goes into the JSON object."""
         if self.json:
-            click.echo(json.dumps({**document(entries), "notes": list(notes), **more}, indent=2))
+            self._echo(json.dumps({**document(entries), "notes": list(notes), **more}, indent=2))
         else:
             self.tell(entries, notes)
         for path, make in self._files().items():
@@ -93,40 +109,56 @@ class Reporter:
             return HARNESS_BUG
         return FAILED if failed else PASSED
 
-    def tell(self, entries: Sequence[ReportEntry], notes: Sequence[str] = ()) -> None:
+    def tell(self, entries: Sequence[ReportEntry], notes: Sequence[str] = (), unfinished: int = 0) -> None:
+        """`unfinished` counts the executions of cases that have no result."""
         look = self.look
         rule = look.paint("─" * look.width, dim=True)
         failed = [entry for entry in entries if entry.result.verdict == "failed"]
         for entry in failed:
-            click.echo(f"{rule}\n{entry.told or failure_text(entry.result, entry.command, look)}")
+            self._echo(f"{rule}\n{entry.told or failure_text(entry.result, entry.command, look)}")
             if entry.trace is not None:
-                click.echo(printable(f"Its trace is {entry.trace}"))
+                self._echo(printable(f"Its trace is {entry.trace}"))
         if failed or not self.quiet:
-            click.echo(rule if failed else "")
-        *details, last = summary_lines([e.result for e in entries], time.perf_counter() - self.started, look)
-        click.echo("\n".join([*details, *[line for note in notes for line in look.wrap(note)], last]))
+            self._echo(rule if failed else "")
+        seconds = time.perf_counter() - self.started
+        *details, last = summary_lines([entry.result for entry in entries], seconds, look, unfinished)
+        self._echo("\n".join([*details, *[line for note in notes for line in look.wrap(note)], last]))
 
 
-_EVERY_S = 0.1
+_EVERY_S, _PIPED_EVERY_S = 0.1, 10.0
 
 
 class Progress(AbstractContextManager["Progress"]):
-    """A status line. The search's own thread draws it: another thread would be taken for an actor's."""
+    """A status line. The search's own thread draws it: another thread would be taken for an actor's.
 
-    def __init__(self, total: int, width: int) -> None:
-        self.done = 0
+    Off a terminal it is a plain line, when no case has ended for a while, and none if `quiet`.
+    """
+
+    def __init__(self, total: int, width: int, quiet: bool = False) -> None:
+        self.executions = 0
+        """Of the cases that are under way."""
+        self._done = 0
         self._total = total
         self._width = width
-        self._shown = sys.stderr.isatty()
+        self._in_place = sys.stderr.isatty()
+        self._every_s = _EVERY_S if self._in_place else math.inf if quiet else _PIPED_EVERY_S
         self._drawn = False
         self._started = self._at = time.monotonic()
 
     def draw(self, file: str, executions: int) -> None:
-        if self._shown and (now := time.monotonic()) - self._at >= _EVERY_S:
-            self._at, self._drawn = now, True
-            state = f"{self.done}/{self._total} done, {now - self._started:.0f} s"
+        self.executions = executions
+        if (now := time.monotonic()) - self._at >= self._every_s:
+            self._at, self._drawn = now, self._in_place
+            state = f"{self._done}/{self._total} done, {now - self._started:.0f} s"
             line = printable(f"{state}: {count(executions, 'execution')} of {file}")
-            click.echo(f"\r{clip(line, self._width - 1)}\x1b[K", err=True, nl=False)
+            line = f"\r{clip(line, self._width - 1)}\x1b[K" if self._in_place else line
+            echo(line, err=True, nl=not self._in_place)
+
+    def case_done(self) -> None:
+        self._done += 1
+        self.executions = 0
+        self._at = self._at if self._in_place else time.monotonic()
+        self.clear()
 
     def __exit__(self, *_: object) -> None:
         self.clear()

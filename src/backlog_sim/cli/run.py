@@ -11,7 +11,8 @@ import click
 
 from backlog_sim.cli import options as flag
 from backlog_sim.cli.jobs import run_cases
-from backlog_sim.cli.output import Progress, Reporter, writing
+from backlog_sim.cli.memory import hold_full_collections
+from backlog_sim.cli.output import Progress, Reporter, echo, writing
 from backlog_sim.cli.status import BAD_INPUT, INTERRUPTED
 from backlog_sim.conformance.known import KnownFailures
 from backlog_sim.engine.replay import from_token
@@ -98,6 +99,7 @@ def run(
     scenarios = load(paths, case)
     known = options.known_failures and KnownFailures.read(options.known_failures)
     stale = known.stale(scenarios if case is None else load(paths)) if known else []
+    output.outlives_reader |= rewrite is not None
     rewritten = rewrite and _known_to_rewrite(rewrite)
     entries = run_all(scenarios, options, output, jobs, fail_fast)
     notes = [_rewrite_known(rewritten, [entry.result for entry in entries])] if rewritten else []
@@ -114,7 +116,7 @@ def _update(paths: Sequence[str], case: int | None, options: Options, output: Re
     other_table = "expectations are written only from backlog itself, in the simulator"
     part = "it has to see every schedule of every case"
     whys = dict.fromkeys(("--defect", "--adapter", "--backend real"), other_table)
-    whys |= dict.fromkeys(("--shard", "--replay", "--strategy", "--case"), part)
+    whys |= dict.fromkeys(("--shard", "--replay", "--strategy", "--preemptions", "--case"), part)
     if name := next((name for name in whys if name in given), None):
         raise click.UsageError(f"--update cannot go with {name}: {whys[name]}")
     files, entries = find_files(paths), []
@@ -179,20 +181,19 @@ def run_all(
     if options.trace_dir is not None:
         with writing(options.trace_dir):
             options.trace_dir.mkdir(parents=True, exist_ok=True)
+        output.outlives_reader = True
+    click.get_current_context().call_on_close(hold_full_collections())
     entries: list[ReportEntry] = []
+    shown = Progress(len(scenarios), output.look.width, output.quiet)
     try:
-        with (
-            Progress(len(scenarios), output.look.width) as shown,
-            closing(run_cases(scenarios, options, jobs, shown.draw)) as ran,
-        ):
+        with shown, closing(run_cases(scenarios, options, jobs, shown.draw)) as ran:
             for result, used in ran:
                 failure = result.failure
                 if failure is not None and failure.kind == "adapter" and result.implementation is None:
                     # An adapter that has never said hello is bad input, and would fail every case alike.
                     raise BadInput("\n  ".join((failure.message, *failure.details)))
                 entries.append(entry_of(result, used))
-                shown.done += 1
-                shown.clear()
+                shown.case_done()
                 output.show(entries[-1])
                 if fail_fast and entries[-1].result.verdict == "failed":
                     break
@@ -200,8 +201,8 @@ def run_all(
         # No report is written, as one of the finished cases alone would read as a pass.
         left = len(scenarios) - len(entries)
         if not output.json:
-            output.tell(entries)
-        click.echo(f"Interrupted: {left:,} of {count(len(scenarios), 'case')} did not finish.", err=True)
+            output.tell(entries, unfinished=shown.executions)
+        echo(f"Interrupted: {left:,} of {count(len(scenarios), 'case')} did not finish.", err=True)
         sys.exit(INTERRUPTED)
     return entries
 
@@ -218,7 +219,7 @@ def entry_of(result: Result, options: Options) -> ReportEntry:
 
 def finish(entries: Sequence[ReportEntry], options: Options, output: Reporter, *notes: str) -> NoReturn:
     results = [entry.result for entry in entries]
-    more = {} if options.shard is None else {"shard": shard_fields(results, options)}
+    more = {} if options.shard is None else shard_fields(results, options)
     status = output.conclude(entries, [*_notes(results, options), *notes], **more)
     sys.exit(BAD_INPUT if _none_judged(results) else status)
 
@@ -243,7 +244,8 @@ def _notes(results: Sequence[Result], options: Options) -> list[str]:
             sampled = result.verdict == "passed" and not result.exhaustive
             if sampled and (missed := unreached(result.scenario, result.marks)) and missed.place:
                 where = f"{result.scenario.file}:{missed.place[0]}"
-                note = f"{where}: the sample never came to this, so it is untested."
+                part = "the sample" if result.bound is None else "the bounded search"
+                note = f"{where}: {part} never came to this, so it is untested."
                 notes += [note] * (note not in notes)
     if _none_judged(results):
         notes.append("Every case was skipped, so nothing was checked.")

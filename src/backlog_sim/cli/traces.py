@@ -106,6 +106,8 @@ def fork(path: Path, at: int, full_timeline: bool, **flags: Any) -> None:
     if ran.result.failure is None:
         lines = [result_line(ran.result, look), *outcome_lines(ran.result, look)]
         scope = "no schedule fails" if ran.result.exhaustive else "no schedule that was tried fails"
+        if ran.result.bound is not None:
+            scope = f"no schedule with up to {count(ran.result.bound, 'more preemption')} fails"
         click.echo("\n".join([*lines, f"{fixed}, {scope}."]))
         sys.exit(PASSED)
     directory = (options.trace_dir or path.parent) if ran.result.counterexample else None

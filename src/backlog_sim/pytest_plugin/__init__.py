@@ -30,6 +30,7 @@ _OPTIONS = (
     ("seed", "N", "the seed of sampled searches (default: a new one for each run)"),
     ("strategy", None, "use this strategy for every search"),
     ("max-executions", "N", "use this budget for every search"),
+    ("preemptions", "N", "search scenario files only for schedules with at most N preemptions"),
     ("shards", "N", "split every search into N tests"),
     ("replay", "SCHEDULE", "run only this schedule, as a failure prints it"),
     ("trace-dir", "DIR", "save each failure there"),

@@ -62,6 +62,7 @@ class Plugin(Searches):
             properties = [
                 ("backlog_executions", sum([record["executions"] for record in records])),
                 ("backlog_exhaustive", _coverage(records)),
+                *[("backlog_preemptions", each["preemptions"]) for each in records if "preemptions" in each],
                 ("backlog_seed", self.options.seed),
                 *[("backlog_replay", record["schedule"]) for record in records if record["schedule"]],
             ]

@@ -27,6 +27,8 @@ class SearchRecord(TypedDict):
     """The failing schedule, as a replay token."""
     notes: NotRequired[list[str]]
     """Why it is not exhaustive, and what else deserves a look."""
+    preemptions: NotRequired[int]
+    """The bound within which it covered every schedule."""
     replayed: NotRequired[bool]
     scenario: NotRequired[bool]
     shard: NotRequired[list[int]]

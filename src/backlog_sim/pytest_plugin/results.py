@@ -8,7 +8,7 @@ import pytest
 
 from backlog_sim.pytest_plugin.records import CACHE_KEY, SearchRecord, failed_schedules
 from backlog_sim.pytest_plugin.tally import Tally
-from backlog_sim.report.look import count
+from backlog_sim.report.look import bound_text, count
 from backlog_sim.scenario.errors import printable
 from backlog_sim.session import Options
 
@@ -149,4 +149,6 @@ def _state(shards: dict[int, SearchRecord]) -> str:
         return "replayed"
     if len(records) < total:
         return f"only {len(records)} of {total} shards ran, so the whole was not judged"
+    if all("preemptions" in record for record in records):
+        return bound_text(records[0]["preemptions"])
     return "exhaustive" if all(record["exhaustive"] for record in records) else "sampled"

@@ -78,6 +78,8 @@ class ScenarioItem(pytest.Item):
         )
         if options.replay is not None:
             record["replayed"] = True
+        if result.bound is not None:
+            record["preemptions"] = result.bound
         self.stash[RECORDS] = [record]
         if result.verdict == "skipped":
             pytest.xfail(f"known failure: {result.reason}")

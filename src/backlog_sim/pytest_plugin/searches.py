@@ -163,6 +163,8 @@ def options_of(config: pytest.Config, seed: int) -> Options:
     given, here = config.option, config.invocation_params.dir
     if given.backlog_max_executions is not None and given.backlog_max_executions < 1:
         raise pytest.UsageError("--backlog-max-executions must be 1 or more")
+    if given.backlog_preemptions is not None and given.backlog_preemptions < 0:
+        raise pytest.UsageError("--backlog-preemptions must be 0 or more")
     if given.backlog_shards is not None and not 1 <= given.backlog_shards <= MOST_SHARDS:
         raise pytest.UsageError(f"--backlog-shards must be from 1 to {MOST_SHARDS}")
     for name in ("adapter-timeout", "max-seconds", "total-seconds"):
@@ -193,6 +195,7 @@ def flags_of(config: pytest.Config, seed: int, token: str | None, for_scenario: 
     """The flags that reproduce a failure: by its schedule, or else by the same search."""
     names = ["backend", "adapter", "adapter-timeout", "defect"] if for_scenario else []
     names += ["strategy", "max-executions", "shards", "replay"] if token is None else []
+    names += ["preemptions"] if token is None and for_scenario else []
     flags = {name: config.getoption(f"--backlog-{name}") for name in names}
     flags |= {"seed": seed} if token is None else {"replay": token}
     words = [f"--backlog-{name}={value}" for name, value in flags.items() if value is not None]

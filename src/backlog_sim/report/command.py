@@ -41,6 +41,7 @@ def replay_command(result: "Result", options: Options) -> str:
         flags["seed"] = options.seed or None
         flags["strategy"] = options.strategy
         flags["max-executions"] = options.max_executions
+        flags["preemptions"] = options.preemptions
         flags["shard"] = options.shard and "{}/{}".format(*options.shard)
         flags["replay"] = None if options.replay is None else to_token(options.replay)
     words = [word for flag, value in flags.items() if value is not None for word in (f"--{flag}", str(value))]

@@ -57,6 +57,8 @@ def _fields(entry: ReportEntry) -> dict[str, Any]:
         "exhaustive": result.exhaustive,
         "seconds": round(result.seconds, 4),
     }
+    if result.bound is not None:
+        fields["preemptions"] = result.bound
     if result.verdict == "skipped":
         fields |= {"reason": result.reason, "excuse": result.excuse}
     if result.failure is not None:

@@ -41,7 +41,7 @@ def _case(entry: ReportEntry) -> Element:
         "testcase", classname=file, name=title_of(result.scenario), file=file, time=f"{result.seconds:.3f}"
     )
     facts = {"executions": result.executions, "exhaustive": str(result.exhaustive).lower()}
-    _properties(case, **facts, excuse=result.excuse, trace=entry.trace)
+    _properties(case, **facts, preemptions=result.bound, excuse=result.excuse, trace=entry.trace)
     if result.verdict == "skipped":
         SubElement(case, "skipped", message=skip_text(result))
     elif (failure := result.failure) is not None:

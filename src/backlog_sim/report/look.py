@@ -40,3 +40,7 @@ def count(number: int, noun: str) -> str:
 
 def clip(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def bound_text(preemptions: int) -> str:
+    return f"every schedule with up to {count(preemptions, 'preemption')}"

@@ -11,13 +11,15 @@ from pydantic import BaseModel, Field, ValidationError
 
 from backlog_sim.engine.failure import Failure, Kind
 from backlog_sim.engine.shards import MOST_SHARDS
-from backlog_sim.report.json import VERSION, ReportEntry
+from backlog_sim.report.json import ReportEntry
 from backlog_sim.run.runner import Excuse, Implementation, Result, Verdict, combine
 from backlog_sim.scenario.errors import BadInput, ScenarioError, listed, printable, printable_lines
 from backlog_sim.scenario.load import load_text
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.session import Options
 
+VERSION = 2
+"""Version 1 split a search in another way, so the two do not merge with each other."""
 MOST_BYTES = 64 << 20
 _Number = Annotated[int, Field(ge=1, le=MOST_SHARDS)]
 
@@ -50,6 +52,7 @@ class _Case(BaseModel):
     executions: int
     exhaustive: bool
     seconds: Annotated[float, Field(allow_inf_nan=False, ge=0, le=1e12)]
+    preemptions: Annotated[int, Field(ge=0)] | None = None
     reason: str = ""
     excuse: Excuse | None = None
     failure: _Failure | None = None
@@ -61,21 +64,25 @@ class _Case(BaseModel):
 
 class _Report(BaseModel):
     file: Path
+    version: int
     shard: _Shard
     scenarios: Annotated[list[_Case], Field(min_length=1)]
     implementation: Implementation | None = None
 
 
 def shard_fields(results: Sequence[Result], options: Options) -> dict[str, Any]:
+    """What it adds to, and changes in, the JSON object."""
     assert options.shard is not None
-    shared = {name: getattr(options, name) for name in ("seed", "defect", "strategy", "max_executions")}
-    return {
+    names = "seed", "defect", "strategy", "max_executions", "preemptions"
+    shared = {name: getattr(options, name) for name in names}
+    shard = {
         "index": options.shard[0],
         "count": options.shard[1],
         "options": {**shared, "adapter": options.adapter is not None},  # its path may differ by machine
         "sources": {result.scenario.file: result.scenario.source for result in results},
         "marks": [sorted(result.marks, key=repr) for result in results],
     }
+    return {"version": VERSION, "shard": shard}
 
 
 def merge_reports(paths: Sequence[Path]) -> list[ReportEntry]:
@@ -129,8 +136,8 @@ def _read(path: Path) -> _Report:
         raise refused("it is not JSON that can be read") from None
     if not isinstance(found, dict) or "shard" not in found:
         raise refused("it is not the report of a shard; make one with `run --shard I/N --json`")
-    if found.get("version") != VERSION:
-        raise refused(f"it is not of version {VERSION}, which this backlog-sim reads")
+    if found.get("version") not in (1, VERSION):
+        raise refused(f"it is not of version 1 or {VERSION}, which this backlog-sim reads")
     try:
         report = _Report.model_validate({**found, "file": path})
     except ValidationError as error:
@@ -146,6 +153,7 @@ def _read(path: Path) -> _Report:
 def _check_whole(reports: Sequence[_Report]) -> None:
     def traits(report: _Report) -> dict[str, object]:
         return {
+            "version": report.version,
             "number of shards": report.shard.count,
             "options": report.shard.options,
             "implementation": report.implementation,
@@ -175,5 +183,6 @@ def _entry(scenario: Scenario, case: _Case, marks: Sequence[tuple[str, int | Non
         failure = Failure(told.kind, told.message, told.rule, place, compared, tuple(told.details))
     alike = case.model_dump(include={"verdict", "executions", "exhaustive", "seconds", "reason", "excuse"})
     result = Result(scenario, failure=failure, schedule=case.schedule or "", marks=frozenset(marks), **alike)
+    result = replace(result, bound=case.preemptions)
     report = printable_lines(case.report or (told.message if told else ""))
     return ReportEntry(result, case.replay or "", Path(case.trace) if case.trace else None, report)

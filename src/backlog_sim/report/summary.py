@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
-from backlog_sim.report.look import PLAIN, TextStyle, count
+from backlog_sim.report.look import PLAIN, TextStyle, bound_text, count
 from backlog_sim.report.terminal import skip_text, title_of
 from backlog_sim.run.runner import Implementation, Result
 from backlog_sim.scenario.errors import printable
@@ -15,14 +15,22 @@ _COLORS = {"passed": "green", "failed": "red", "skipped": "yellow"}
 
 def result_line(result: Result, look: TextStyle = PLAIN) -> str:
     word = "FAILED" if result.verdict == "failed" else result.verdict
-    effort = count(result.executions, "execution")
-    if result.verdict == "passed" and not result.exhaustive:
+    effort = _effort(result)
+    if result.verdict == "passed" and not result.exhaustive and result.bound is None:
         effort += ", not exhaustive"
     note = look.paint(f"[{skip_text(result) if result.verdict == 'skipped' else effort}]", dim=True)
     return f"{look.paint(word.ljust(7), fg=_COLORS[result.verdict])} {_label(result)}  {note}"
 
 
-def summary_lines(results: Sequence[Result], seconds: float, look: TextStyle = PLAIN) -> list[str]:
+def _effort(result: Result) -> str:
+    bound = "" if result.bound is None else f", {bound_text(result.bound)}"
+    return count(result.executions, "execution") + bound
+
+
+def summary_lines(
+    results: Sequence[Result], seconds: float, look: TextStyle = PLAIN, unfinished: int = 0
+) -> list[str]:
+    """`unfinished` counts the executions of cases that have no result."""
     passed = [result for result in results if result.verdict == "passed"]
     partial = [result for result in passed if not result.exhaustive]
     lines = rule_lines(results, look)
@@ -33,12 +41,14 @@ def summary_lines(results: Sequence[Result], seconds: float, look: TextStyle = P
         lines.append("None of the searches that passed was exhaustive.")
     elif partial:
         lines.append("Not exhaustive:")
-        lines += [f"  {_label(result)}  [{count(result.executions, 'execution')}]" for result in partial]
+        lines += [f"  {_label(result)}  [{_effort(result)}]" for result in partial]
     if failed := [result for result in results if result.verdict == "failed"]:
         lines += ["Failed:", *[f"  {_label(result)}" for result in failed]] * (len(results) > 1)
     tally = Counter([f"{r.verdict} as {r.excuse}" if r.excuse else r.verdict for r in results])
     counts = ", ".join([f"{tally[word]:,} {word}" for word in sorted({*tally, "passed"})])
-    effort = f"{count(sum([result.executions for result in results]), 'execution')} in {seconds:.1f} s"
+    effort = (
+        f"{count(sum([result.executions for result in results], unfinished), 'execution')} in {seconds:.1f} s"
+    )
     color = "red" if failed else "green" if passed else "yellow"
     return [*lines, f"{look.paint(counts, fg=color, bold=True)}; {effort}"]
 

@@ -95,7 +95,7 @@ def test_only_all_the_shards_of_one_run_are_merged(tmp_path):
         ),
         ([one, write(tmp_path, "", "empty.json")], "empty.json:1:1: it is not JSON"),
         ([one, write(tmp_path, "[" * 100_000, "deep.json")], "it is not JSON"),
-        ([one, write(tmp_path, '{"version": 2, "shard": {}}', "new.json")], "not of version 1"),
+        ([one, write(tmp_path, '{"version": 3, "shard": {}}', "new.json")], "not of version 1"),
         ([one, tmp_path / "absent.json"], "cannot read it"),
     ):
         done = cli("merge", *files)

@@ -152,3 +152,10 @@ def test_a_failure_leaves_junit_properties_and_a_trace(pytester, run, write):
 def test_a_bad_option_is_refused_before_anything_runs(run, write, option):
     write("a.backlog.yaml", QUICK)
     assert run(f"--backlog-{option}").ret == pytest.ExitCode.USAGE_ERROR
+
+
+def test_a_bound_on_preemptions_is_named_in_the_summary(run, write):
+    write("a.backlog.yaml", HALT_RACE)
+    result = run("--backlog-preemptions=1", "--backlog-shards=2")
+    result.assert_outcomes(passed=2)
+    result.stdout.fnmatch_lines(["not exhaustive: *(every schedule with up to 1 preemption, *"])

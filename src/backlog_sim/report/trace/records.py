@@ -50,6 +50,7 @@ class SearchSettings(TraceRecord):
     strategy: Strategy | None
     max_executions: Positive | None
     shard: Annotated[list[Positive], Field(min_length=2, max_length=2)] | None
+    preemptions: Annotated[int, Field(ge=0)] | None = None
 
     @model_validator(mode="after")
     def _shard_exists(self) -> Self:

@@ -51,7 +51,8 @@ def fork(trace: Trace, at: int, given: Options, progress: Progress = None) -> Re
         raise _invalid(trace, "no schedule decided this failure, so there is none to fork")
     if trace.header.subject == "real":
         raise _invalid(trace, "it was made on real processes, and only a simulated trace can be forked")
-    scenario, options = _scenario_and_options(trace, replace(given, strategy=None, max_executions=None))
+    one_run = replace(given, strategy=None, max_executions=None, preemptions=None)
+    scenario, options = _scenario_and_options(trace, one_run)
     choices = [
         (index, line.body["who"])
         for index, line in enumerate(trace.events)
@@ -91,9 +92,9 @@ def _scenario_and_options(trace: Trace, given: Options) -> tuple[Scenario, Optio
         except ValueError:
             raise _invalid(trace, f"its schedule {quote(closing.replay)} cannot be read") from None
     elif closing.search is not None:
-        seed, strategy, budget, shard = dict(closing.search).values()
+        seed, strategy, budget, shard, preemptions = dict(closing.search).values()
         options = replace(options, seed=seed, strategy=strategy, max_executions=budget)
-        options = replace(options, shard=shard and tuple(shard))
+        options = replace(options, shard=shard and tuple(shard), preemptions=preemptions)
     if (conflict := options.conflict()) is not None:
         raise _invalid(trace, conflict)
     return _scenario(trace), options
