@@ -137,8 +137,8 @@ def row(title: str, tests: list[dict[str, Any]]) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("packages", nargs="*", help=f"of {', '.join(SUITES)} (default: all)")
-    parser.add_argument("--executions", type=int, default=15, help="for each test")
-    parser.add_argument("--seconds", type=float, default=1, help="for each test")
+    parser.add_argument("--executions", type=int, default=300, help="for each test")
+    parser.add_argument("--seconds", type=float, default=1.5, help="for each test")
     parser.add_argument("--keep", type=Path, help="a folder for the downloads and logs, which is used again")
     options = parser.parse_args()
     names = options.packages or list(SUITES)

@@ -128,11 +128,19 @@ def _made(thread: SimThread, original: Any, self: object, /, *args: Any, **kwarg
 
 def without_current_loop() -> Callable[[], None]:
     """The loop that is set for this thread belongs to no execution. Returns what sets it again."""
-    local = getattr(asyncio.get_event_loop_policy(), "_local", None)
+    policy: Any = asyncio.get_event_loop_policy()
+    local = getattr(policy, "_local", None)
     variables = {} if local is None else local.__dict__
-    before = dict(variables)
+    before, has_no_watcher = dict(variables), getattr(policy, "_watcher", False) is None
     variables.clear()
-    return lambda: variables.clear() or variables.update(before)
+
+    def restore() -> None:
+        variables.clear()
+        variables.update(before)
+        if has_no_watcher:  # making one takes a lock, a step that later executions would not have
+            policy._watcher = None
+
+    return restore
 
 
 HANDLERS = table(

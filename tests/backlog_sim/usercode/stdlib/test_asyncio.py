@@ -177,3 +177,11 @@ def test_an_exception_that_is_handed_to_the_loop_to_log_is_not_lost():
 
     assert outcomes(lambda: function(True)) == {None}
     assert "a callback raised ZeroDivisionError" in str(failure(lambda: function(False)))
+
+
+def test_schedules_repeat_when_the_search_makes_the_first_child_watcher(monkeypatch):
+    async def function():
+        await (await asyncio.create_subprocess_exec("true")).wait()
+
+    monkeypatch.setattr(asyncio.get_event_loop_policy(), "_watcher", None, raising=False)
+    assert explore(function, stdlib=True, max_executions=30).notes == ()
