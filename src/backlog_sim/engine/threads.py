@@ -93,7 +93,7 @@ class ThreadWorker:
             gone = _thread._set_sentinel()  # type: ignore[attr-defined]
             _acquire(gone)
             self._join = lambda: _acquire(gone)
-        pool.bury()
+        pool.await_exit()
         target, next_life = pool.around(life)
         if self.abandoned:
             self.on_exit()
@@ -107,8 +107,8 @@ class ThreadWorker:
         if self.abandoned:
             raise Abort
         if pool.exiting is not None:
-            pool.bury()
-        if pool.current is not self:  # the first actor stands between `main` and the thread that they share
+            pool.await_exit()
+        if pool.current is not self:  # `main` was resumed, and shares its thread with this, the first actor
             pool.current = self
             raise Abort
         if self._error is not None:
@@ -143,7 +143,7 @@ class Threads:
     def give_back(self, worker: Worker) -> None:
         """A thread is never used again: the next actor must not find its thread-local values."""
 
-    def bury(self) -> None:
+    def await_exit(self) -> None:
         """Waits until the thread that has just handed over is gone, so that its finalizers race nothing."""
         worker, self.exiting = self.exiting, None
         if worker is not None:

@@ -8,6 +8,7 @@ from backlog import PollBudget
 from backlog.agent.turns import Point
 from backlog.output import MIN_RESULT_LIMIT
 from backlog.values import Stream
+from backlog_sim.engine.search import Strategy
 from backlog_sim.harness.script import Seam
 from backlog_sim.scenario import limits
 from backlog_sim.scenario.types import Scenario, SearchOptions
@@ -58,7 +59,7 @@ class SearchForm(Form):
     ties: Annotated[Literal["all", "processes_first"], ANY_CASE] = Field(
         "all", description="`processes_first` fixes the order of a process and a poll that are due together."
     )
-    strategy: Annotated[Literal["exhaustive", "pct", "random"], ANY_CASE] = Field(
+    strategy: Annotated[Strategy, ANY_CASE] = Field(
         "exhaustive", description="`pct` and `random` only sample, so they imply `sample: true`."
     )
     preemptions: Count | None = Field(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from backlog import PollBudget
+from backlog_sim.engine.search import Strategy
 from backlog_sim.harness.script import Fault, RunScript, ScheduleTurn
 from backlog_sim.simos.programs import Op
 
@@ -54,7 +55,7 @@ class SearchOptions:
     max_executions: int = 100_000
     sample: bool = False
     ties: Literal["all", "processes_first"] = "all"
-    strategy: Literal["exhaustive", "pct", "random"] = "exhaustive"
+    strategy: Strategy = "exhaustive"
     preemptions: int | None = None
 
 

@@ -26,9 +26,9 @@ _new = tuple.__new__
 class UserExecution:
     system: System | None = None
     """The simulated system under the standard library, with `stdlib=True`."""
-    if_blocked = (
-        "Give it the world's lock, event, condition or queue, and `virtual_time=True` for `time.sleep`."
-    )
+    if_blocked = "Use `stdlib=True`, or give it the world's lock, event, condition or queue."
+    waited_outside = ""
+    """Where an actor was blocked for a while on something real."""
     locates_waits = False
     """Whether its deadlocks already say at which line each actor waits."""
 
@@ -196,6 +196,11 @@ class UserExecution:
                 crash_of(actor.name, error, f", and then {failure.message}"), details=failure.details
             )
         earlier = [f"Before that, {crash_of(actor.name, error).message}" for actor, error in lost]
+        if self.waited_outside and len(self.scheduler.actors) > 1:
+            earlier.append(
+                f"At {self.waited_outside} a call blocked outside the simulation, as on a locked "
+                "database, and no other thread could run meanwhile. The failure may come of that alone."
+            )
         self.scheduler.verdict.failure = replace(failure, details=(*failure.details, *earlier))
 
 

@@ -18,9 +18,10 @@ from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.engine.tasks import Abort
 from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.patching import real, thread_id
-from backlog_sim.usercode.sources import is_excused, stack_of
+from backlog_sim.usercode.sources import is_excused, source_of, stack_of
 
 TICK_SECONDS = 0.1
+WAITED_SECONDS = 0.45
 IDLE_SHARE = 0.05
 """A thread that uses less of a tick than this is waiting, and not working."""
 # Taken now, since tests mock them, and the watchdog must not show in what they count.
@@ -106,6 +107,8 @@ class Watchdog:
                 continue
             working = used > TICK_SECONDS * IDLE_SHARE
             charged += used if working else TICK_SECONDS
+            if not working and charged > WAITED_SECONDS:
+                place[0].waited_outside = source_of(self._frame())
             if charged >= self._limit:
                 charged, self._overdue, self._working = 0.0, place, working
                 self._break_in(place[0], working)

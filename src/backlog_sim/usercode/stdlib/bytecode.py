@@ -1,5 +1,5 @@
-"""What the bytecode says of the place at which a line begins: whether a loop turns there, and whether
-what follows could touch anything that another thread can."""
+"""What the bytecode says of a *site*, where a line begins or goes on after a call: whether a loop turns
+there, and whether what follows could touch anything that another thread can."""
 
 import dis
 from types import CodeType
@@ -38,14 +38,23 @@ _PRIVATE = frozenset(
     ]
 )
 """They use only the frame's own variables. A return is not here: the caller goes on in mid-line."""
+_NEUTRAL = (
+    *("POP_", "JUMP", "LOAD_FAST", "STORE_FAST", "LOAD_CONST", "BUILD_", "UNPACK_", "UNARY_", "END_", "NOP"),
+    *("COMPARE_OP", "IS_OP", "TO_BOOL", "SWAP", "COPY", "EXTENDED_ARG", "LIST_APPEND", "RETURN", "YIELD"),
+    *("GET_AWAITABLE", "SEND", "RESUME", "FORMAT_", "CONVERT_VALUE", "CALL_INTRINSIC"),
+)
+"""They only pass on what a call has just returned."""
+_CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX", "BEFORE_WITH")
 _NAMED = ("_ATTR", "_METHOD", "_GLOBAL", "_DEREF")
 _OPERATIONS = ("_SUBSCR", "_SLICE", "CONTAINS_OP")
 
 
 class Site:
-    __slots__ = ("loop", "names", "operates", "private", "stored", "threads", "version", "weight")
+    __slots__ = ("loop", "names", "operates", "private", "splits", "stored", "threads", "version", "weight")
 
-    def __init__(self, instructions: list[dis.Instruction], loop: str) -> None:
+    def __init__(self, instructions: list[dis.Instruction], loop: str, splits: bool) -> None:
+        self.splits = splits
+        """A point in mid-line may follow."""
         self.loop = loop
         """`while` or `for` if a round of such a loop begins here."""
         self.private = loop != "while" and all(each.opname in _PRIVATE for each in instructions)
@@ -99,6 +108,40 @@ class Sites(dict[int, Site]):
                     kind = "for" if target.opname in ("FOR_ITER", "GET_ANEXT") else "while"
                     self._loops.update(dict.fromkeys(heads, kind))
 
+        after_calls = [self._after[each.offset].offset for each in listed if each.opname in _CALLS]
+        after_calls += [each.argval for each in listed if each.opname == "SEND"]
+        self.splits = frozenset([offset for offset in after_calls if self._acts_in_mid_line(offset)])
+        """Python may switch threads after any call. It shows where the rest of the line acts on the result,
+        as in `counts[key] = counts.get(key, 0) + 1`."""
+        self._after_returns: dict[int, bool] = {}
+
+    def splits_on_return(self, offset: int) -> bool:
+        """Whether the line goes on to act once a property or an operator, called from here, returns."""
+        if offset not in self._after_returns:
+            caller = self._at[max(each for each in self._at if each <= offset)]
+            implicit = caller.opname not in (*_CALLS, "PRECALL", "SEND") and caller.offset in self._after
+            self._after_returns[offset] = implicit and self._acts_in_mid_line(
+                self._after[caller.offset].offset
+            )
+        return self._after_returns[offset]
+
+    def _acts_in_mid_line(self, offset: int) -> bool:
+        """A path that only raises, as in `assert`, does not count."""
+        line = _line(self._at[max(each for each in self._at if each < offset)])
+        todo, seen = [(self._at[offset], False)], set()
+        while todo:
+            each, acted = todo.pop()
+            name = each.opname
+            if _line(each) not in (line, None) or "BACKWARD" in name or name.startswith("RETURN"):
+                if acted:
+                    return True
+            elif "RAISE" not in name and (each.offset, acted) not in seen:
+                seen.add((each.offset, acted))
+                acted = acted or not name.startswith(_NEUTRAL)
+                todo += [(self._at[each.argval], acted)] if each.opcode in dis.hasjrel else []
+                todo += [(self._after[each.offset], acted)] if name != "JUMP_FORWARD" else []
+        return False
+
     def __missing__(self, offset: int) -> Site:
         first = self._at[offset]
         reached, seen = [first], {offset}
@@ -113,7 +156,7 @@ class Sites(dict[int, Site]):
             ]
             seen.update([other.offset for other in new])
             reached += new
-        site = self[offset] = Site(reached, self._loops.get(offset, ""))
+        site = self[offset] = Site(reached, self._loops.get(offset, ""), not self.splits.isdisjoint(seen))
         return site
 
 

@@ -39,11 +39,13 @@ from backlog_sim.usercode.stdlib.supply import supply
 
 EXECUTION_WORK, THREAD_WORK, STEP_WORK, LINE_WORK = 400, 150, 15, 3
 """The budget is in these units, each about a microsecond, so that no real clock decides where it ends."""
+HURRIED = ("hurried",)
+"""Marks an execution in which a loop took more virtual time than its lines would."""
 FIRST_IDENT = 6_000_000
 """Of a simulated thread. No real thread has such an id, native or not."""
 LINES_PER_STEP = 25
 """How many lines `max_steps` allows for each step."""
-_NOT_IN_NAMES = re.compile(r"[^\w.-]+")
+_NOT_IN_NAMES = re.compile(r"[^\w.-]+|[-_.]*\d+")
 if sys.version_info >= (3, 13):
     _start_thread = real(_thread.start_joinable_thread)
 else:
@@ -57,6 +59,7 @@ class StdlibExecution(ExecutionState[SimThread]):
         super().__init__(scheduler, search)
         settings, self._call = search.settings, call
         self.pacing.on_step.append(self.check_length)
+        self._labels: dict[Actor, str] = {}
         self._ready = 0
         """Who could run when a line was last logged."""
         if self.verbose:
@@ -65,11 +68,11 @@ class StdlibExecution(ExecutionState[SimThread]):
         self.system.supply = partial(supply, self)
         self.system.on_unsupported = self._unsupported
         self._latest_place: tuple[object, ...] = ()
-        self._workers = Threads(scheduler.verdict, _start_thread, self._around, self._forget)
+        self._workers = Threads(scheduler.verdict, _start_thread, self._run_on_thread, self._forget)
         scheduler.log.append(Event("stdlib", ""))
         scheduler.configure(2 * settings.step_limit, workers=self._workers)
         self.acting = 1
-        self.main = self.add_thread("test", self._live, self.system.host)
+        self.main = self.add_thread("test", self._run_test, self.system.host)
         self.main.ident = self.main.real_id = thread_id()
         determinism.reset()
         scheduler.on_teardown(loops.without_current_loop())
@@ -80,8 +83,12 @@ class StdlibExecution(ExecutionState[SimThread]):
     # Threads
 
     def add_thread(self, name: str, body: Callable[[], object], process: Process) -> SimThread:
-        actor = self.scheduler.add_actor(self.name(_NOT_IN_NAMES.sub("", name) or "thread", "actor"), body)
+        # A number in a name may come from a counter that runs on, and schedules need names that repeat.
+        label, name = name, _NOT_IN_NAMES.sub("", name) or "thread"
+        actor = self.scheduler.add_actor(self.name(name, "actor"), body)
         actor.site = name  # until its first line
+        if label != name:
+            self._labels[actor] = label
         if self.threads:
             self.go_concurrent()
         return self._thread_of(actor, process)
@@ -91,6 +98,8 @@ class StdlibExecution(ExecutionState[SimThread]):
             self.concurrent = True
             self.search.prepare_for_concurrency()
             self.tracer.follow(self.main)
+            for frame in self.places.frames(sys._getframe()):  # the rest of the line that has got here
+                self.search.sites_of(frame.f_code)
 
     def real_ids(self) -> list[int]:
         return [self.search.watchdog_id, *[thread.real_id for thread in self.threads.values()]]
@@ -104,7 +113,7 @@ class StdlibExecution(ExecutionState[SimThread]):
                 self.pacing.guests[actor] = process
         return self.threads[actor]
 
-    def _around(self, life: Life) -> Handover:
+    def _run_on_thread(self, life: Life) -> Handover:
         """Runs on each actor's thread."""
         thread, worker = self._thread_of(self.scheduler.actor), self._workers.current
         thread.real_id = thread_id()
@@ -181,7 +190,7 @@ class StdlibExecution(ExecutionState[SimThread]):
         woken, self._ready = self.scheduler.ready & ~self._ready, self.scheduler.ready
         if names := [actor.name for actor in self.threads if actor.bit & woken and actor.progress]:
             log.append(Event("note", name, "", f"wakes {', '.join(names)}"))
-        task = loops.task_name()
+        task = loops.task_name() or self._labels.get(thread.actor, "")
         place = name, frame and frame.f_code, frame and frame.f_lineno, self.lines, task
         if place != self._latest_place:
             self._latest_place = place
@@ -247,7 +256,7 @@ class StdlibExecution(ExecutionState[SimThread]):
 
     # The first actor, and the end
 
-    def _live(self) -> None:
+    def _run_test(self) -> None:
         main, verdict = self.main, self.scheduler.verdict
         try:
             returned = self._call(self)
@@ -255,6 +264,7 @@ class StdlibExecution(ExecutionState[SimThread]):
                 returned = asyncio.run(returned)
             self._refuse_lazy(returned)
             verdict.outcome = outcome_of(returned)
+            main.point()  # a daemon that was started on the last line may run too
             self.finished()
             if not self._all_have_ended():
                 main.park(self._all_have_ended, "the threads that are not daemons to finish", None, False)
@@ -283,17 +293,21 @@ class StdlibExecution(ExecutionState[SimThread]):
             if future._log_traceback and not isinstance(future._exception, asyncio.CancelledError):
                 future._log_traceback = False
                 loops.lost(self.main, future._exception, future)
-        for thread, source in self.unconfirmed.items():
-            if not thread.daemon or thread.actor.done or thread is self.main:
+        for thread in self.threads.values():
+            if (source := thread.unconfirmed) and (
+                not thread.daemon or thread.actor.done or thread is self.main
+            ):
                 self.limit(f"the loop at {source} waits for something that the search cannot watch")
         left = [
             f"{process.name}{process.origin and f', started at {process.origin},'} is left "
-            + ("alive" if process.alive and not process.pending else "unreaped")
+            + ("alive" if process.status is None and not process.pending else "unreaped")
             for process in self.system.leftovers()
-            if process.ppid == self.system.host.pid or not process.pending
+            if process.ppid == self.system.host.pid or (process.status is None and not process.pending)
         ]
         if left and self.search.settings.fail_on_leftovers:
-            self.scheduler.verdict.fail(Failure("crash", "processes outlive the test", details=tuple(left)))
+            self.scheduler.verdict.fail(
+                Failure("invariant", "processes outlive the test", details=tuple(left))
+            )
         self.search.notes.update(dict.fromkeys(left))
 
     def _clean_up(self) -> None:
@@ -317,6 +331,7 @@ class StdlibExecution(ExecutionState[SimThread]):
         active[:] = [popen for popen in active if popen.pid not in self.system.processes | self.system.reaped]
         locks.free_all(self.holders)
         self.system.close()
+        self.scheduler.verdict.marks += [HURRIED] * self.hurried
         self.search.work += (
             EXECUTION_WORK
             + THREAD_WORK * len(self.threads)

@@ -11,7 +11,6 @@ from types import CodeType, FrameType
 from typing import Any
 
 from backlog_sim.usercode.patching import Handler, Target, intercepted, real, table, thread_id
-from backlog_sim.usercode.stdlib.midline import returning
 from backlog_sim.usercode.stdlib.places import Places
 from backlog_sim.usercode.stdlib.simthread import SimThread
 
@@ -27,6 +26,7 @@ class Monitoring:
         self._places = places
         self._monitoring: Any = getattr(sys, "monitoring")  # noqa: B009 (3.11 has none)
         self._tool: int | None = None
+        self._splits: dict[int, tuple[CodeType, frozenset[int]]] = {}
         self._turns: dict[tuple[int, int], tuple[CodeType, bool]] = {}
 
     def follow(self, thread: SimThread) -> None:
@@ -41,7 +41,14 @@ class Monitoring:
         monitoring.register_callback(self._tool, events.LINE, self._on_line)
         monitoring.register_callback(self._tool, events.JUMP, self._on_jump)
         monitoring.register_callback(self._tool, events.PY_RETURN, self._on_return)
+        monitoring.register_callback(self._tool, events.INSTRUCTION, self._on_instruction)
         monitoring.set_events(self._tool, events.LINE | events.JUMP | events.PY_RETURN)
+
+    def watch(self, code: CodeType, splits: frozenset[int]) -> None:
+        """Asks for an event at these offsets too."""
+        if splits:
+            self._splits[id(code)] = code, splits
+            self._monitoring.set_local_events(self._tool, code, self._monitoring.events.INSTRUCTION)
 
     def leave(self, thread: SimThread) -> None:
         """Events stay on for the whole search, since each change has all code instrumented anew."""
@@ -49,7 +56,9 @@ class Monitoring:
     def close(self) -> None:
         if self._tool is not None:
             self._monitoring.set_events(self._tool, 0)
-            for name in ("LINE", "JUMP", "PY_RETURN"):
+            for code, _ in self._splits.values():
+                self._monitoring.set_local_events(self._tool, code, 0)
+            for name in ("LINE", "JUMP", "PY_RETURN", "INSTRUCTION"):
                 self._monitoring.register_callback(self._tool, getattr(self._monitoring.events, name), None)
             self._monitoring.free_tool_id(self._tool)
 
@@ -62,13 +71,16 @@ class Monitoring:
             thread.line(frame)
         return None
 
+    def _on_instruction(self, code: CodeType, offset: int) -> object:
+        return self._on_line(code, 0, 2) if offset in self._splits[id(code)][1] else self._monitoring.DISABLE
+
     def _on_return(self, *_: object) -> object:
         frame = sys._getframe(1)
         if not self._places.is_theirs(frame):
             return self._monitoring.DISABLE
         thread = intercepted.get(thread_id(), (None, None))[1]
         if type(thread) is SimThread and thread.execution.concurrent and not thread.muted:
-            returning(thread, frame)
+            thread.returned(frame)
         return None
 
     def _on_jump(self, code: CodeType, source: int, target: int) -> object:
@@ -88,24 +100,31 @@ class Tracing:
     def __init__(self, places: Places) -> None:
         self._places = places
         self._followed: dict[SimThread, Callable[..., Any]] = {}
+        self._splits: dict[int, frozenset[int]] = {}
+
+    def watch(self, code: CodeType, splits: frozenset[int]) -> None:
+        self._splits[id(code)] = splits
 
     def follow(self, thread: SimThread) -> None:
         """Also after an exception from our trace function, on which Python unsets it."""
-        places = self._places
+        places, splits = self._places, self._splits
 
         def on_line(frame: FrameType, event: str, arg: object) -> Any:
-            if event == "line" and not thread.muted:
+            if event == "opcode" and frame.f_lasti not in splits.get(id(frame.f_code), ()):
+                return on_line
+            if event in ("line", "opcode") and not thread.muted:
                 try:
-                    thread.line(frame)
+                    frame.f_trace_opcodes = thread.line(frame)
                 except BaseException:
                     _call_soon(self.follow, thread)
                     raise
             elif event == "return" and not thread.muted:
-                returning(thread, frame)
+                thread.returned(frame)
             return on_line
 
         def on_both(theirs: Any, frame: FrameType, event: str, arg: object) -> Any:
-            theirs = theirs(frame, event, arg) or theirs
+            if event != "opcode":
+                theirs = theirs(frame, event, arg) or theirs
             on_line(frame, event, arg)
             return partial(on_both, theirs)
 
@@ -132,6 +151,7 @@ class Tracing:
         self._followed[thread] = on_call
         for frame in places.frames(sys._getframe()):
             foreign = frame.f_trace if frame.f_trace is not None and frame.f_trace is thread.tracer else None
+            frame.f_trace_opcodes = bool(thread.execution.search.sites_of(frame.f_code).splits)
             frame.f_trace = on_line if foreign is None else partial(on_both, foreign)
         _settrace(on_call)
 

@@ -1,7 +1,7 @@
 """Locks and `SimpleQueue`. They stay the real objects, and only the waiting is simulated.
 
 So one that was made before the search works, and its state is true for threads outside it. Taking a lock is
-a scheduling point. Releasing one is followed by the next line or primitive, or else by a point of `midline`.
+a scheduling point. Releasing one is not, as a point follows before anything else can be noticed.
 """
 
 import _queue
@@ -14,12 +14,10 @@ from operator import index
 from types import FrameType
 from typing import Any
 
-from backlog_sim.engine.tasks import POSSIBLE
 from backlog_sim.engine.waiting import Wait
 from backlog_sim.usercode.patching import Handler, table
 from backlog_sim.usercode.shared import ms_of
 from backlog_sim.usercode.sources import is_excused, used_by_other_thread
-from backlog_sim.usercode.stdlib.midline import line_goes_on, point_if_line_goes_on
 from backlog_sim.usercode.stdlib.places import TOOLS, caller_frame
 from backlog_sim.usercode.stdlib.simthread import SimThread
 from backlog_sim.usercode.stdlib.state import ExecutionState
@@ -32,7 +30,6 @@ _acquire = {Lock: Lock.acquire, RLock: RLock.acquire}
 _BOOKKEEPING = frozenset(["logging", "functools", "tempfile", "unittest.mock", "_strptime", "asyncio.events"])
 """Modules whose locks guard only their own state. Taking a free one there is no scheduling point."""
 _CONDITION = frozenset(["wait", "_is_owned"])
-_MIDWAY = _CONDITION | {"_release_save", "notify"}
 OUTSIDE_SECONDS = 0.5
 """How long a thread from before the search gets to release a lock."""
 OLD_THREAD = (
@@ -51,8 +48,6 @@ def acquire(thread: SimThread, original: Any, lock: Any, /, blocking: Any = True
     caller = caller_frame()
     module = caller.f_globals.get("__name__")
     quiet = module in _BOOKKEEPING or str(module).startswith(TOOLS) or lock in execution.quiet_locks
-    if quiet:
-        execution.part(_bookkeeping).add(id(lock))
     quiet = quiet or (module == "threading" and caller.f_code.co_name in _CONDITION)
     take = _acquire[RLock if reentrant else Lock]
     if quiet and take(lock, False):
@@ -72,10 +67,6 @@ def acquire(thread: SimThread, original: Any, lock: Any, /, blocking: Any = True
             return False
     execution.holders[lock] = thread, execution.places.source(caller) if execution.verbose else ""
     execution.gate.changed()
-    if not quiet and execution.places.is_theirs(
-        caller
-    ):  # or nobody would find it held in `with lock: count += 1`
-        point_if_line_goes_on(thread)
     return True
 
 
@@ -86,11 +77,6 @@ def unless_left_alone(handler: Handler) -> Handler:
         return original(lock, *args, **kwargs)
 
     return call
-
-
-def _bookkeeping(_: object) -> set[int]:
-    """The ids of locks that were taken quietly. No scheduling point follows their release either."""
-    return set()
 
 
 def _timeout_ms(blocking: Any, timeout: Any) -> int | None:
@@ -127,17 +113,7 @@ def release(thread: SimThread, original: Any, lock: Any, /, *args: Any) -> Any:
     if type(lock) is Lock or not lock._is_owned():
         execution.holders.pop(lock, None)
         execution.gate.changed()
-        if id(lock) in (quiet := execution.part(_bookkeeping)):
-            quiet.remove(id(lock))
-        elif line_goes_on(thread) and not _is_inside_wait():
-            thread.point(POSSIBLE)
     return result
-
-
-def _is_inside_wait() -> bool:
-    """Whether a condition lets go of its lock, or wakes a waiter. A point of its own follows either."""
-    caller = caller_frame()
-    return caller.f_code.co_name in _MIDWAY and caller.f_globals.get("__name__") == "threading"
 
 
 def _restore(thread: SimThread, original: Any, lock: Any, state: tuple[int, int], /) -> None:
@@ -214,7 +190,6 @@ def _put(thread: SimThread, original: Any, queue: Any, /, *args: Any, **kwargs: 
     original(queue, *args, **kwargs)
     thread.moved_on()
     execution.gate.changed()
-    point_if_line_goes_on(thread)
 
 
 def _get(thread: SimThread, original: Any, queue: Any, /, block: Any = True, timeout: Any = None) -> Any:
@@ -233,7 +208,6 @@ def _get(thread: SimThread, original: Any, queue: Any, /, block: Any = True, tim
     thread.idle = None
     item = _get_nowait(queue)
     thread.execution.gate.changed()
-    point_if_line_goes_on(thread)
     return item
 
 

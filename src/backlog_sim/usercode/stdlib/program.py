@@ -29,13 +29,13 @@ from backlog_sim.usercode.stdlib import (
     prebound,
     processes,
     procfs,
+    realfiles,
     refusals,
     signals,
     sockets,
     threads,
 )
 from backlog_sim.usercode.stdlib.execution import StdlibExecution
-from backlog_sim.usercode.stdlib.midline import with_point_after
 from backlog_sim.usercode.stdlib.places import Places
 from backlog_sim.usercode.stdlib.state import SearchState
 from backlog_sim.usercode.watchdog import Watchdog, kept_watching
@@ -46,8 +46,7 @@ for _module in (descriptors, determinism, files, locks, polling, processes, proc
     _HANDLERS |= lines.without_tracing(_module.HANDLERS)
 
 _HANDLERS |= {key: locks.unless_left_alone(_HANDLERS[key]) for key in locks.TAKING_AND_RELEASING}
-_TRANSFERS = ("read", "readv", "write", "waitpid", "kill", "killpg", "posix_spawn", "posix_spawnp", "select")
-_HANDLERS |= {key: with_point_after(each) for key, each in _HANDLERS.items() if key[1] in _TRANSFERS}
+_HANDLERS |= realfiles.handlers(_HANDLERS)
 
 _kept: list[dict[Target, Handler]] = []
 

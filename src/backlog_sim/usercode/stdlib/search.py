@@ -19,6 +19,7 @@ from backlog_sim.engine.shards import split
 from backlog_sim.engine.shrink import Counterexample, fails_alike
 from backlog_sim.usercode.report import Examination, unreached
 from backlog_sim.usercode.settings import Settings
+from backlog_sim.usercode.stdlib.execution import HURRIED
 from backlog_sim.usercode.stdlib.program import StdlibProgram
 from backlog_sim.usercode.watchdog import Stuck, watching
 
@@ -71,11 +72,12 @@ class StdlibSearch:
         bounded, limited = self._bounded, " that was offered" * bool(self._program.state.limits)
         if self._plan.replay is not None:
             return "one schedule, replayed"
-        if found.exhaustive:
+        diverged = bounded is not None and bounded.diverged  # what lies beyond those is not known
+        if found.exhaustive and not diverged:
             return f"every schedule{limited}"
         parts = [f"{self.sampled:,} sampled"] * bool(self.sampled)
         if bounded is not None:
-            most = bounded.bound
+            most = -1 if diverged else bounded.bound
             bound = f"up to {most} preemption{'s' * (most != 1)}" if most else "no preemption"
             count = f"the {found.executions - self.sampled:,} simplest schedules"
             parts.insert(0, f"every schedule{limited} with {bound} (among {count})" if most >= 0 else count)
@@ -108,6 +110,8 @@ class StdlibSearch:
             self.sampled += bool(sampling)
             execution = next(next(samples) if sampling else systematic)
             program.state.verbose = False
+            if execution.failure is not None and HURRIED in execution.marks:
+                execution = self._unhurried(execution)
             yield execution
             if not execution.choices and bounded is None:  # there is no other schedule
                 return
@@ -116,6 +120,14 @@ class StdlibSearch:
             if self._seconds is not None and time.monotonic() - started > self._seconds:
                 self._out_of_time = True
                 return
+
+    def _unhurried(self, failing: Execution) -> Execution:
+        """A loop that was hurried may have been at work, and a timeout then fired that never would."""
+        state = self._program.state
+        state.hurrying = False
+        again = follow(self._program, dict(enumerate(failing.choices)), lenient=True)[0]
+        state.hurrying = again.failure is not None
+        return failing if state.hurrying else again
 
     def _explain(self, failing: Execution) -> Counterexample:
         program, failure = self._program, failing.failure

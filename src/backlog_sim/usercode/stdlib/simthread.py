@@ -2,21 +2,19 @@
 
 import sys
 from collections.abc import Callable
-from inspect import CO_COROUTINE
-from itertools import islice
 from types import FrameType
 from typing import Any, NoReturn, TypeVar
 
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.failure import Failure
-from backlog_sim.engine.tasks import LIKELY, Abort, Actor
+from backlog_sim.engine.tasks import LIKELY, POSSIBLE, Abort, Actor
 from backlog_sim.engine.waiting import Gate, Wait
 from backlog_sim.simos.calls import Syscall, never
 from backlog_sim.simos.process import Process
 from backlog_sim.usercode.sources import stack_of
-from backlog_sim.usercode.stdlib.bytecode import Site, Sites
+from backlog_sim.usercode.stdlib.bytecode import Site
 from backlog_sim.usercode.stdlib.places import short
-from backlog_sim.usercode.stdlib.spinning import MOST_CALLERS, visible_state
+from backlog_sim.usercode.stdlib.spinning import BusyLoops
 from backlog_sim.usercode.stdlib.state import ExecutionState
 
 T = TypeVar("T")
@@ -25,20 +23,10 @@ LINE_NS, CLOCK_READ_NS, POLL_NS = 100, 10_000, 25_000
 SLICE_NS = 1_000_000
 HOT_VISITS = 32
 """Past this many visits by one thread, a line is a scheduling point only once in as many."""
-FREE_ROUNDS, MOST_ROUNDS = 20, 20_000
-"""How often a loop that seems to spin is run before time moves, and before it counts as stuck."""
+PATIENT_SLICES, HURRIED_SLICE_NS = 2, 50_000
+"""A `while` loop that works for more than this many ms on end may be waiting, and counting as it does."""
 STUBBORN_ABORTS, MOST_ABORTS = 10, 200
-"""A thread that has caught the first many is aborted at every line too. After the second it is left."""
-
-
-class Loop:
-    """What is known of one `while` loop since its thread last blocked or moved data."""
-
-    __slots__ = ("idle_rounds", "rounds", "state", "waited_ms")
-
-    def __init__(self) -> None:
-        self.rounds = self.idle_rounds = self.waited_ms = 0
-        self.state: object = None
+"""How many aborts a thread may swallow before each line raises one too, and before it is abandoned."""
 
 
 class SimThread:
@@ -70,7 +58,13 @@ class SimThread:
         """What its fruitless polls looked at, in this round of a loop."""
         self._work_ns = 0
         self._visits: dict[Site, int] = {}
-        self._loops: dict[Site, Loop] = {}
+        self._busy_ms = 0
+        self._loops = BusyLoops(execution.places)
+
+    @property
+    def unconfirmed(self) -> str:
+        """The place of a loop that was taken to spin, ran on with nothing changed, and has not come round."""
+        return self._loops.unconfirmed
 
     # Scheduling points
 
@@ -144,7 +138,7 @@ class SimThread:
         self.wait(self.execution.gate, Wait(never, f"{ms:,} ms to pass", ms))
 
     def park(self, holds: Callable[[], object], what: str, timeout_ms: int | None, when_idle: bool) -> None:
-        """Waits for what no gate hears of."""
+        """As `wait`, for a condition that is looked at before every step, since nothing announces it."""
         parked = self.execution.pacing.parked
         parked[self.actor] = holds, when_idle
         try:
@@ -170,25 +164,23 @@ class SimThread:
 
     # Lines and loops
 
-    def line(self, frame: FrameType) -> None:
-        """It is about to run a line of the user's code."""
+    def line(self, frame: FrameType) -> bool:
+        """It is about to run a line of the user's code, or the rest of one. Returns whether that splits."""
         execution, code, offset = self.execution, frame.f_code, frame.f_lasti
         if self.verdict.over and self.aborts > STUBBORN_ABORTS:
             self.abort()
         execution.lines += 1
         if execution.verbose:
             self.log_place(frame)
-        sites = execution.search.sites.get(id(code))
-        if sites is None:
-            sites = execution.search.sites[id(code)] = Sites(code)
+        sites = execution.search.sites.get(id(code)) or execution.search.sites_of(code)
         site, actor, sharing = sites[offset], self.actor, execution.search.sharing
-        if site.loop:
+        if site.loop and not self.verdict.over:
             self._begin_round(frame, site)
         self._work_ns += LINE_NS
         if self._work_ns >= SLICE_NS:
             self.spend(0)
         if site.private:
-            return
+            return False
         if site.version != sharing.version or not site.threads & actor.bit:
             sharing.weigh(site, actor.bit)
         visits = self._visits[site] = self._visits.get(site, 0) + 1
@@ -198,16 +190,36 @@ class SimThread:
             actor.site = site, "within"
         elif self.scheduler.ready != self.actor.bit:
             execution.limit(f"{short(frame)} ran many times, and not each time was a switch tried there")
+        return site.splits
+
+    def returned(self, frame: FrameType) -> None:
+        """As in `self.count = self.next_count`, where a property reads on one line and its caller writes."""
+        caller, search = frame.f_back, self.execution.search
+        if caller is None or not search.places.is_theirs(caller):
+            return
+        if search.sites_of(caller.f_code).splits_on_return(caller.f_lasti):
+            self.point(POSSIBLE)
 
     def spend(self, ns: int) -> None:
         self._work_ns += ns
-        if self._work_ns >= SLICE_NS and not self.muted:
-            if self.scheduler.ready != self.actor.bit:
-                self.execution.limit(f"{self.actor.name} worked for long, and was made to let others run")
-            self.execution.check_length()
-            loops, self._loops = self._loops, {}
-            self.sleep(1)
-            self._loops = loops
+        if self._work_ns < SLICE_NS or self.muted:
+            return
+        execution, clock, others_can_run = (
+            self.execution,
+            self.scheduler.clock,
+            self.scheduler.ready != self.actor.bit,
+        )
+        if others_can_run:
+            execution.limit(f"{self.actor.name} worked for long, and was made to let others run")
+        execution.check_length()
+        ms, due_ms, loops, busy_ms = 1, clock.next_ms(), self._loops, self._busy_ms
+        hurried = bool(execution.search.hurrying and loops.known and busy_ms >= PATIENT_SLICES and due_ms)
+        if hurried and due_ms and not others_can_run:
+            ms, execution.hurried = max(1, min(busy_ms, due_ms - clock.now_ms)), True
+        self._loops = BusyLoops(execution.places)  # or the sleep would count as progress
+        self.sleep(ms)
+        self._loops, self._busy_ms = loops, busy_ms + ms
+        self._work_ns = SLICE_NS - HURRIED_SLICE_NS if hurried else 0
 
     def polled(self, what: object = None, look: Callable[[], object] | None = None) -> None:
         """A call has found nothing. `look` gives what it depends on: by default, the simulated system."""
@@ -217,42 +229,20 @@ class SimThread:
 
     def moved_on(self) -> None:
         """It has done something that a loop which only waits would not."""
-        self._loops.clear()
+        self._loops.known.clear()
+        self._busy_ms = 0
         self.execution.pacing.changes += 1
 
-    def _begin_round(self, frame: FrameType, key: Site) -> None:
-        if frame.f_code.co_flags & CO_COROUTINE and key not in self._loops:
-            self._loops.clear()  # one task's loop says nothing while another task's goes on
-        if key.loop != "while" or self.verdict.over:
-            return
-        loop = self._loops.get(key) or self._loops.setdefault(key, Loop())
-        loop.rounds += 1
-        watched, self.watched = self.watched, {}
-        if loop.rounds > 8 and loop.rounds % 64 > 1:  # a loop that works is looked at only now and then
-            return
-        frames = list(islice(self.execution.places.frames(frame), MOST_CALLERS))
-        timed = "clock" in watched
-
-        def look() -> object:
-            state = visible_state(frames, not timed)
-            return state and (state, [each() for each in watched.values()])
-
-        before, loop.state = loop.state, look()
-        self.execution.unconfirmed.pop(self, None)
-        if loop.state is None or loop.state != before:
-            return
-        loop.rounds, state = 1, loop.state
-        loop.idle_rounds += 1
-        self._visits.clear()
-        free = not timed and (loop.idle_rounds <= FREE_ROUNDS or self.scheduler.clock.next_ms() is None)
-        stuck = loop.idle_rounds > MOST_ROUNDS
-        # Its sleeps grow, so that it comes through a long wait in few rounds and overshoots it by little.
-        ms = None if free or stuck else max(1, loop.waited_ms // (25 if timed else 2))
-        loop.waited_ms += ms or 0
-        self.park(lambda: look() != state, "a change that would end its loop", ms, free and not stuck)
-        if look() == state and not timed:
-            self.execution.unconfirmed[self] = short(frame)
-        self.actor.fresh = True
+    def _begin_round(self, frame: FrameType, site: Site) -> None:
+        watched = self.watched
+        if site.loop == "while":
+            self.watched = {}
+        idle = self._loops.begin_round(frame, site, watched, self.scheduler.clock.next_ms() is not None)
+        if idle is not None:
+            self._visits.clear()
+            self.park(idle.has_changed, "a change that would end its loop", idle.sleep_ms, idle.runs_for_free)
+            self._loops.unconfirmed = "" if idle.reads_clock or idle.has_changed() else short(frame)
+            self.actor.fresh = True
 
     # The timeline
 

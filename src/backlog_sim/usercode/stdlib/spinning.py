@@ -8,12 +8,18 @@ whenever nothing else can be, and if it then ends after all, the search is not c
 import gc
 from _thread import LockType
 from collections import deque
+from collections.abc import Callable, Mapping
+from inspect import CO_COROUTINE
 from itertools import islice
 from types import FrameType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
+from backlog_sim.usercode.stdlib.bytecode import Site
+from backlog_sim.usercode.stdlib.places import Places
 from backlog_sim.usercode.stdlib.variables import variables_of
 
+FREE_ROUNDS, MOST_ROUNDS = 20, 10_000
+"""How often a loop that seems to spin is run before time moves, and before it counts as stuck."""
 MOST_OBJECTS = 200
 MOST_PARTS = 60
 """Of one object."""
@@ -21,6 +27,66 @@ MOST_CALLERS = 4
 _VALUES = frozenset([int, bool, str, bytes, complex, type(None)])
 _CONTAINERS = frozenset([list, tuple, dict, set, frozenset, deque, bytearray])
 _locked = LockType.locked
+
+
+class _Loop:
+    __slots__ = ("idle_rounds", "rounds", "state", "waited_ms")
+
+    def __init__(self) -> None:
+        self.rounds = self.idle_rounds = self.waited_ms = 0
+        self.state: object = None
+
+
+class IdleRound(NamedTuple):
+    """How a loop that spins is to wait."""
+
+    has_changed: Callable[[], bool]
+    sleep_ms: int | None
+    runs_for_free: bool
+    """It goes on whenever nothing else can, before any time passes."""
+    reads_clock: bool
+
+
+class BusyLoops:
+    """Those of one thread."""
+
+    __slots__ = ("_places", "known", "unconfirmed")
+
+    def __init__(self, places: Places) -> None:
+        self.known: dict[Site, _Loop] = {}
+        """The `while` loops that have turned since the thread last blocked or moved data."""
+        self.unconfirmed = ""
+        self._places = places
+
+    def begin_round(
+        self, frame: FrameType, site: Site, watched: Mapping[object, Callable[[], object]], has_timers: bool
+    ) -> IdleRound | None:
+        """`watched` is what the fruitless polls of the round before looked at."""
+        if frame.f_code.co_flags & CO_COROUTINE and site not in self.known:
+            self.known.clear()  # one task's loop says nothing while another task's goes on
+        if site.loop != "while":
+            return None
+        loop = self.known.get(site) or self.known.setdefault(site, _Loop())
+        loop.rounds += 1
+        if loop.rounds > 8 and loop.rounds % 64 > 1:  # a loop that works is looked at only now and then
+            return None
+        frames, timed = list(islice(self._places.frames(frame), MOST_CALLERS)), "clock" in watched
+
+        def look() -> object:
+            state = visible_state(frames, not timed)
+            return state and (state, [each() for each in watched.values()])
+
+        before, loop.state, self.unconfirmed = loop.state, look(), ""
+        if loop.state is None or loop.state != before:
+            return None
+        loop.rounds, state = 1, loop.state
+        loop.idle_rounds += 1
+        free = not timed and (loop.idle_rounds <= FREE_ROUNDS or not has_timers)
+        stuck = loop.idle_rounds > MOST_ROUNDS
+        # Its sleeps grow, so that it comes through a long wait in few rounds and overshoots it by little.
+        ms = None if free or stuck else max(1, loop.waited_ms // (25 if timed else 2))
+        loop.waited_ms += ms or 0
+        return IdleRound(lambda: look() != state, ms, free and not stuck, timed)
 
 
 def visible_state(frames: list[FrameType], with_floats: bool) -> list[object] | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Generic, TypeVar
 
 from backlog_sim.engine.failure import Failure
@@ -52,10 +52,19 @@ class SearchState:
     sites: dict[int, Sites] = field(default_factory=dict)
     """By the id of each code object, which they keep alive."""
     sharing: Sharing = field(default_factory=Sharing)
+    hurrying: bool = True
+    """Whether a long `while` loop may take more virtual time than its lines would."""
     affinity: Affinity = field(default_factory=Affinity)
     locked_before: set[object] = field(default_factory=set)
     left_alone: set[object] = field(default_factory=set)
     """Locks that stay wholly real: those of tracers, and `threading`'s own."""
+
+    def sites_of(self, code: CodeType) -> Sites:
+        sites = self.sites.get(id(code))
+        if sites is None:
+            sites = self.sites[id(code)] = Sites(code)
+            self.tracer.watch(code, sites.splits)
+        return sites
 
 
 class ExecutionState(UserExecution, ABC, Generic[Thread]):
@@ -70,6 +79,7 @@ class ExecutionState(UserExecution, ABC, Generic[Thread]):
         self.places, self.tracer, self.verbose = search.places, search.tracer, search.verbose
         self.concurrent = False
         """Whether there has been a second thread, a process or an alarm. Lines count only from then on."""
+        self.hurried = False
         self.lines = self.clock_reads = 0
         self.pacing = Pacing(scheduler, search.settings.max_lag_ms, self.deadlock)
         self.gate, self.park_gate = Gate(scheduler), Gate(scheduler)
@@ -81,8 +91,6 @@ class ExecutionState(UserExecution, ABC, Generic[Thread]):
         """What waiting for one of our own locks means."""
         self.quiet_locks: set[object] = set()
         """Taking one of these while it is free is no scheduling point."""
-        self.unconfirmed: dict[Thread, str] = {}
-        """Loops that were taken to spin, and have not come round again since."""
         self._parts: dict[Any, Any] = {}
         self._made: list[weakref.ref[Any]] = []
 

@@ -130,7 +130,10 @@ class GuestThread(SimThread):
         message = f"{self.process.origin}: {self.process.name} {did}, which is not simulated".lstrip(": ")
         self.fail(Failure("unsupported", message, details=(advice,), cause=did))
 
-    def line(self, frame: FrameType) -> None:
+    def line(self, frame: FrameType) -> bool:
+        return False
+
+    def returned(self, frame: FrameType) -> None:
         pass
 
     def point(self, weight: int = 0) -> None:
