@@ -147,7 +147,9 @@ def test_a_tool_that_is_closed_during_a_call_leaves_no_command():
     assert living == {0}  # R4
 
 
-def test_a_halt_from_a_signal_handler_is_carried_out():
+def test_a_halt_from_a_signal_handler_is_carried_out(monkeypatch):
+    monkeypatch.setenv("BACKLOG_EXPLORED", os.environ.get("BACKLOG_EXPLORED", "300"))  # few come in a hold
+
     @on_a_table(NO_WINDOW)
     def counts(table, host):
         counted = []

@@ -27,6 +27,14 @@ class Monitoring:
         self._monitoring: Any = getattr(sys, "monitoring")  # noqa: B009 (3.11 has none)
         self._tool: int | None = None
         self._splits: dict[int, tuple[CodeType, frozenset[int]]] = {}
+        self._callbacks: dict[str, object] = {
+            "LINE": self._on_line,
+            "JUMP": self._on_jump,
+            "INSTRUCTION": self._on_instruction,
+        }
+        self._callbacks |= {"PY_START": self._on_start, "PY_RETURN": self._on_return}
+        self._on_one_line: dict[int, tuple[CodeType, int]] = {}
+        """Functions whose body begins on their own first line, with the offset at which it does."""
         self._turns: dict[tuple[int, int], tuple[CodeType, bool]] = {}
 
     def follow(self, thread: SimThread) -> None:
@@ -38,11 +46,9 @@ class Monitoring:
         if Monitoring._disabled_for not in (None, self._places.asked):
             monitoring.restart_events()
         Monitoring._disabled_for = self._places.asked
-        monitoring.register_callback(self._tool, events.LINE, self._on_line)
-        monitoring.register_callback(self._tool, events.JUMP, self._on_jump)
-        monitoring.register_callback(self._tool, events.PY_RETURN, self._on_return)
-        monitoring.register_callback(self._tool, events.INSTRUCTION, self._on_instruction)
-        monitoring.set_events(self._tool, events.LINE | events.JUMP | events.PY_RETURN)
+        for name, callback in self._callbacks.items():
+            monitoring.register_callback(self._tool, getattr(events, name), callback)
+        monitoring.set_events(self._tool, events.LINE | events.JUMP | events.PY_START | events.PY_RETURN)
 
     def watch(self, code: CodeType, splits: frozenset[int]) -> None:
         """Asks for an event at these offsets too."""
@@ -58,7 +64,7 @@ class Monitoring:
             self._monitoring.set_events(self._tool, 0)
             for code, _ in self._splits.values():
                 self._monitoring.set_local_events(self._tool, code, 0)
-            for name in ("LINE", "JUMP", "PY_RETURN", "INSTRUCTION"):
+            for name in self._callbacks:
                 self._monitoring.register_callback(self._tool, getattr(self._monitoring.events, name), None)
             self._monitoring.free_tool_id(self._tool)
 
@@ -66,10 +72,20 @@ class Monitoring:
         frame = sys._getframe(depth)
         if not (self._places.get(frame.f_globals.get("__name__")) or self._places.is_theirs(frame)):
             return self._monitoring.DISABLE
+        if number == code.co_firstlineno and frame.f_lasti in self._on_one_line.get(id(code), ()):
+            return self._monitoring.DISABLE  # `_on_start` stands for it
         thread = intercepted.get(thread_id(), (None, None))[1]
         if type(thread) is SimThread and thread.execution.concurrent and not thread.muted:
             thread.line(frame)
         return None
+
+    def _on_start(self, code: CodeType, offset: int) -> object:
+        """Python 3.13.0 gives no line event for a lambda, or any body that begins on its function's line."""
+        if id(code) not in self._on_one_line:
+            if not (self._places.is_theirs(sys._getframe(1)) and _share_a_line(code, offset, offset + 2)):
+                return self._monitoring.DISABLE
+            self._on_one_line[id(code)] = code, offset + 2
+        return self._on_line(code, 0, 2)
 
     def _on_instruction(self, code: CodeType, offset: int) -> object:
         return self._on_line(code, 0, 2) if offset in self._splits[id(code)][1] else self._monitoring.DISABLE
@@ -87,13 +103,15 @@ class Monitoring:
         """A loop that stays on one line gives no further line events."""
         if target < source:
             if (key := (id(code), source)) not in self._turns:
-                lines = {
-                    n for start, end, n in code.co_lines() if start <= source < end or start <= target < end
-                }
-                self._turns[key] = code, len(lines) == 1 and None not in lines
+                self._turns[key] = code, _share_a_line(code, source, target)
             if self._turns[key][1]:
                 return self._on_line(code, 0, 2)
         return self._monitoring.DISABLE
+
+
+def _share_a_line(code: CodeType, *offsets: int) -> bool:
+    lines = {line for start, end, line in code.co_lines() for offset in offsets if start <= offset < end}
+    return len(lines) == 1 and None not in lines
 
 
 class Tracing:

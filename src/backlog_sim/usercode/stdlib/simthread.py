@@ -23,8 +23,10 @@ LINE_NS, CLOCK_READ_NS, POLL_NS = 100, 10_000, 25_000
 SLICE_NS = 1_000_000
 HOT_VISITS = 32
 """Past this many visits by one thread, a line is a scheduling point only once in as many."""
-PATIENT_SLICES, HURRIED_SLICE_NS = 2, 50_000
-"""A `while` loop that works for more than this many ms on end may be waiting, and counting as it does."""
+FIRST_PATIENCE_MS, PATIENCE_MS = 10, 1
+"""A `while` loop that works for this long may be waiting, and counting as it does.
+The second holds once one has."""
+HURRIED_SLICE_NS = 50_000
 STUBBORN_ABORTS, MOST_ABORTS = 10, 200
 """How many aborts a thread may swallow before each line raises one too, and before it is abandoned."""
 
@@ -213,9 +215,12 @@ class SimThread:
             execution.limit(f"{self.actor.name} worked for long, and was made to let others run")
         execution.check_length()
         ms, due_ms, loops, busy_ms = 1, clock.next_ms(), self._loops, self._busy_ms
-        hurried = bool(execution.search.hurrying and loops.known and busy_ms >= PATIENT_SLICES and due_ms)
+        if execution.search.hurrying is None and loops.known and busy_ms >= FIRST_PATIENCE_MS and due_ms:
+            execution.search.hurrying = True
+        hurried = bool(execution.search.hurrying and loops.known and busy_ms >= PATIENCE_MS and due_ms)
         if hurried and due_ms and not others_can_run:
             ms, execution.hurried = max(1, min(busy_ms, due_ms - clock.now_ms)), True
+            execution.limit(f"{self.actor.name} worked for long, and was hurried on to the next timer")
         self._loops = BusyLoops(execution.places)  # or the sleep would count as progress
         self.sleep(ms)
         self._loops, self._busy_ms = loops, busy_ms + ms

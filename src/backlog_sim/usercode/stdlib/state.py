@@ -52,8 +52,11 @@ class SearchState:
     sites: dict[int, Sites] = field(default_factory=dict)
     """By the id of each code object, which they keep alive."""
     sharing: Sharing = field(default_factory=Sharing)
-    hurrying: bool = True
-    """Whether a long `while` loop may take more virtual time than its lines would."""
+    hurrying: bool | None = None
+    """Whether a long `while` loop may take more virtual time than its lines would.
+
+    It is None until one has run for very long.
+    """
     affinity: Affinity = field(default_factory=Affinity)
     locked_before: set[object] = field(default_factory=set)
     left_alone: set[object] = field(default_factory=set)

@@ -109,7 +109,7 @@ def test_a_loop_that_counts_while_it_waits_comes_through_a_long_wait():
 
 def test_a_loop_that_was_hurried_for_nothing_fails_no_timeout():
     def function():
-        items = list(range(30_000))
+        items = list(range(70_000))
 
         def drain():
             while items:
@@ -120,7 +120,7 @@ def test_a_loop_that_was_hurried_for_nothing_fails_no_timeout():
         thread.join(0.5)
         assert not items
 
-    assert outcomes(function, max_executions=3) == {None}
+    assert outcomes(function, max_executions=2) == {None}
 
 
 def test_a_counter_in_the_names_of_threads_does_not_spoil_the_search():
