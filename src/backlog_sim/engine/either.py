@@ -10,7 +10,7 @@ from itertools import islice
 from backlog_sim.engine.executor import Execution
 from backlog_sim.engine.reduction import ReducedSearch
 
-FIRST_TURN, LEAST_TURN = 1_200, 500
+FIRST_TURN = 500
 """In executions. The bounded search has the first, so a small one never looks beyond its bound."""
 
 
@@ -34,14 +34,13 @@ class EitherSearch:
 
     def __iter__(self) -> Iterator[Execution]:
         left = {self._bounded: 0, self._whole: 0}
-        spent, turn = 0, FIRST_TURN
+        spent = dict(left)
         while not self.done:
-            search = min(left, key=left.__getitem__) if self._spare > 0 else self._bounded
-            if search is self._whole:
-                turn = min(turn, self._spare)
-                self._spare -= turn
+            spare = self._spare - spent[self._whole]
+            search = min(left, key=left.__getitem__) if spare > 0 else self._bounded
+            turn = max(FIRST_TURN, spent[search])  # a guess costs as much as the graph is large
+            turn = min(turn, spare) if search is self._whole else turn
             yield from islice(search, turn)
             if not search.done:
                 left[search] = search.left
-                spent += turn
-                turn = max(LEAST_TURN, spent // 2)
+                spent[search] += turn

@@ -7,6 +7,7 @@ from backlog_sim.spec.check.facts import Facts
 from backlog_sim.spec.describe import describe_answer, describe_event, describe_request
 from backlog_sim.spec.events import Profile
 from backlog_sim.spec.model import judge, machine
+from backlog_sim.spec.model.state import State
 
 KINDS = (
     *("call", "return", "lock", "exit"),
@@ -20,6 +21,15 @@ class Conformance:
     def __init__(self) -> None:
         self.memo: dict[tuple[judge.StateSet, Event, bool], judge.Followed] = {}
         self._beliefs: dict[judge.StateSet, judge.StateSet] = {}
+        self._states: dict[State, State] = {}
+
+    def _shared(self, belief: judge.StateSet) -> judge.StateSet:
+        """One object for equal beliefs, and for equal states: it saves memory, and makes comparing quick."""
+        known = self._beliefs.get(belief)
+        if known is None:
+            known = frozenset([self._states.setdefault(state, state) for state in belief])
+            self._beliefs[known] = known
+        return known
 
     def see(self, facts: Facts, event: Event) -> None:
         kind, who, job = event[:3]
@@ -48,8 +58,7 @@ class Conformance:
         followed = self.memo.get((belief, event, at_table))
         if followed is None:
             followed = judge.follow(belief, event, facts.profile, at_table)
-            # One object for equal beliefs, so that comparing them later is an identity test.
-            followed = followed._replace(states=self._beliefs.setdefault(followed.states, followed.states))
+            followed = followed._replace(states=self._shared(followed.states))
             self.memo[belief, event, at_table] = followed
 
         if at_table:
