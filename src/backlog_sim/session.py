@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Literal
 from backlog_sim.engine.replay import Deviations
 from backlog_sim.engine.search import Plan, Strategy
 from backlog_sim.engine.tree import Prefix
-from backlog_sim.run.subject import Backend
-from backlog_sim.scenario.types import Scenario
 
 if TYPE_CHECKING:
     from backlog_sim.conformance.adapter import Adapter
     from backlog_sim.run.runner import Result
+    from backlog_sim.run.subject import Backend
+    from backlog_sim.scenario.types import Scenario
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Session(AbstractContextManager["Session"]):
         if self.adapter is not None:
             self.adapter.close()
 
-    def run(self, scenario: Scenario, progress: Callable[[int], object] | None = None) -> "Result":
+    def run(self, scenario: "Scenario", progress: Callable[[int], object] | None = None) -> "Result":
         from backlog_sim.run.runner import run_scenario  # it loads pydantic, which a Python test is spared
 
         backend = self.backend()
@@ -104,14 +104,16 @@ class Session(AbstractContextManager["Session"]):
             return run_real(scenario, backend, plan, progress, self.options.max_executions)
         return run_scenario(scenario, backend, plan, progress)
 
-    def backend(self) -> Backend:
+    def backend(self) -> "Backend":
+        from backlog_sim.run.subject import Backend
+
         if self.options.defect is None:
             return Backend()
         from backlog_sim.defects import DEFECTS
 
         return DEFECTS[self.options.defect].backend()
 
-    def _plan(self, scenario: Scenario, backend: Backend) -> Plan:
+    def _plan(self, scenario: "Scenario", backend: "Backend") -> Plan:
         from backlog_sim.run.runner import plan_for
 
         options = self.options

@@ -9,6 +9,7 @@ one part can change in constant time. The generator is seeded, so no hash seed d
 """
 
 from collections.abc import Hashable
+from functools import cached_property
 from random import Random
 from typing import NamedTuple
 
@@ -25,8 +26,9 @@ class Resources(dict[Hashable, int]):
 
 
 class Codes(dict[Hashable, int]):
-    def __init__(self) -> None:
-        self._random = Random(0)
+    @cached_property
+    def _random(self) -> Random:
+        return Random(0)
 
     def __missing__(self, value: Hashable) -> int:
         code = self[value] = self._random.getrandbits(128)

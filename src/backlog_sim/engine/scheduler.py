@@ -107,7 +107,8 @@ class Scheduler:
         actor = Actor(name, self.task_ids[name], body)
         self.tasks[actor.bit] = actor
         self.actors.append(actor)
-        actor.seen = self.state.codes[name]
+        if self.state.tracking:
+            actor.seen = self.state.codes[name]
         if ready:
             self.ready |= actor.bit
         return actor

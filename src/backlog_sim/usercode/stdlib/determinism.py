@@ -43,8 +43,7 @@ def reset() -> None:
 
 def reseed(thread: SimThread, name: str) -> None:
     """Gives an execution a test's own stream, so that the "unique" names of two tests differ."""
-    seed = zlib.crc32(name.encode(errors="replace"))
-    thread.execution.random.seed(seed)
+    seed = thread.execution.random_seed = zlib.crc32(name.encode(errors="replace"))
     random.seed(seed + 2**32)
 
 

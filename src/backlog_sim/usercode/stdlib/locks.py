@@ -65,7 +65,10 @@ def acquire(thread: SimThread, original: Any, lock: Any, /, blocking: Any = True
             else:
                 thread.note("times out")
             return False
-    execution.holders[lock] = thread, execution.places.source(caller) if execution.verbose else ""
+    execution.holders[lock] = (
+        thread,
+        execution.places.source(caller) if execution.verbose and not quiet else "",
+    )
     execution.gate.changed()
     return True
 

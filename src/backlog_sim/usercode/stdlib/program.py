@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from typing import Any
 
 from backlog_sim.engine.executor import Execution
@@ -57,6 +58,11 @@ def _handlers() -> dict[Target, Handler]:
     return _kept[-1] if _kept and refused.keys() <= _kept[-1].keys() else _HANDLERS | refused
 
 
+@lru_cache(8)
+def _places(asked: tuple[tuple[str, bool], ...]) -> Places:
+    return Places(dict(asked))
+
+
 @contextmanager
 def kept_installed() -> Iterator[None]:
     """For many searches in a row: the patches and the watchdog cost more than a small test does."""
@@ -73,7 +79,7 @@ def kept_installed() -> Iterator[None]:
 class StdlibProgram(CheckedExecutor):
     def __init__(self, function: Callable[..., object], settings: Settings, watchdog: Watchdog) -> None:
         super().__init__(self._set_up)
-        places = Places(settings.lines or {})
+        places = _places(tuple((settings.lines or {}).items()))
         self.state = SearchState(
             settings,
             _handlers(),

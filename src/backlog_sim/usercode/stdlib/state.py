@@ -83,6 +83,7 @@ class ExecutionState(UserExecution, ABC, Generic[Thread]):
         self.concurrent = False
         """Whether there has been a second thread, a process or an alarm. Lines count only from then on."""
         self.hurried = False
+        self.random_seed = 0
         self.lines = self.clock_reads = 0
         self.pacing = Pacing(scheduler, search.settings.max_lag_ms, self.deadlock)
         self.gate, self.park_gate = Gate(scheduler), Gate(scheduler)
@@ -99,7 +100,7 @@ class ExecutionState(UserExecution, ABC, Generic[Thread]):
 
     @cached_property
     def random(self) -> Random:
-        return Random(0)
+        return Random(self.random_seed)
 
     def part(self, kind: Callable[[Any], Part]) -> Part:
         """The state that one module keeps for this execution. It is made on first use, from the execution."""
