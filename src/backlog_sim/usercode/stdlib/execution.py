@@ -5,10 +5,8 @@ import asyncio
 import inspect
 import os
 import re
-import subprocess
 import sys
 import threading
-from asyncio.base_subprocess import BaseSubprocessTransport
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -28,12 +26,11 @@ from backlog_sim.usercode.execution import UserExecution, crash_of
 from backlog_sim.usercode.patching import intercept, intercepted, real, thread_id
 from backlog_sim.usercode.report import outcome_of
 from backlog_sim.usercode.stdlib import determinism, locks, loops, threads
-from backlog_sim.usercode.stdlib.files import RawFile
+from backlog_sim.usercode.stdlib.leftovers import disarm, processes_left
 from backlog_sim.usercode.stdlib.places import short
 from backlog_sim.usercode.stdlib.python.guest import GuestThread
 from backlog_sim.usercode.stdlib.signals import Signals
 from backlog_sim.usercode.stdlib.simthread import SimThread
-from backlog_sim.usercode.stdlib.sockets import PairedSocket
 from backlog_sim.usercode.stdlib.state import ExecutionState, SearchState
 from backlog_sim.usercode.stdlib.supply import supply
 
@@ -298,12 +295,7 @@ class StdlibExecution(ExecutionState[SimThread]):
                 not thread.daemon or thread.actor.done or thread is self.main
             ):
                 self.limit(f"the loop at {source} waits for something that the search cannot watch")
-        left = [
-            f"{process.name}{process.origin and f', started at {process.origin},'} is left "
-            + ("alive" if process.status is None and not process.pending else "unreaped")
-            for process in self.system.leftovers()
-            if process.ppid == self.system.host.pid or (process.status is None and not process.pending)
-        ]
+        left = processes_left(self.system)
         if left and self.search.settings.fail_on_leftovers:
             self.scheduler.verdict.fail(
                 Failure("invariant", "processes outlive the test", details=tuple(left))
@@ -311,24 +303,8 @@ class StdlibExecution(ExecutionState[SimThread]):
         self.search.notes.update(dict.fromkeys(left))
 
     def _clean_up(self) -> None:
-        """Nothing of this execution may act in the next, where its pids and descriptors are used again."""
         self.search.notes.update(dict.fromkeys(self.system.warnings))
-        for reference in self._made:
-            value = reference()
-            if isinstance(value, subprocess.Popen):
-                value._child_created = False  # type: ignore[attr-defined]
-            elif isinstance(value, RawFile):
-                value.detach_from_system()
-            elif isinstance(value, PairedSocket):
-                value.detach()
-            elif isinstance(value, asyncio.Future):
-                value._log_traceback = False
-                if isinstance(value, asyncio.Task):
-                    value._log_destroy_pending = False  # type: ignore[attr-defined]
-            elif isinstance(value, asyncio.BaseEventLoop | BaseSubprocessTransport):
-                value._closed = True  # type: ignore[union-attr]
-        active = subprocess._active  # type: ignore[attr-defined]
-        active[:] = [popen for popen in active if popen.pid not in self.system.processes | self.system.reaped]
+        disarm(self.alive(object), self.system)
         locks.free_all(self.holders)
         self.system.close()
         self.scheduler.verdict.marks += [HURRIED] * self.hurried

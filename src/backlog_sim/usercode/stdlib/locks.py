@@ -1,17 +1,14 @@
-"""Locks and `SimpleQueue`. They stay the real objects, and only the waiting is simulated.
+"""Locks. They stay the real objects, and only the waiting is simulated.
 
 So one that was made before the search works, and its state is true for threads outside it. Taking a lock is
 a scheduling point. Releasing one is not, as a point follows before anything else can be noticed.
 """
 
-import _queue
 import _thread
 import sys
 import threading
-from collections.abc import Callable
 from functools import partial
 from operator import index
-from types import FrameType
 from typing import Any
 
 from backlog_sim.engine.waiting import Wait
@@ -20,12 +17,11 @@ from backlog_sim.usercode.shared import ms_of
 from backlog_sim.usercode.sources import is_excused, used_by_other_thread
 from backlog_sim.usercode.stdlib.places import TOOLS, caller_frame
 from backlog_sim.usercode.stdlib.simthread import SimThread
-from backlog_sim.usercode.stdlib.state import ExecutionState
-from backlog_sim.usercode.stdlib.variables import variables_of
+from backlog_sim.usercode.stdlib.variables import name_of, variables_of
 
 Lock: Any = _thread.LockType
 RLock: Any = _thread.RLock
-_locked, _size = Lock.locked, _queue.SimpleQueue.qsize
+_locked = Lock.locked
 _acquire = {Lock: Lock.acquire, RLock: RLock.acquire}
 _BOOKKEEPING = frozenset(["logging", "functools", "tempfile", "unittest.mock", "_strptime", "asyncio.events"])
 """Modules whose locks guard only their own state. Taking a free one there is no scheduling point."""
@@ -125,7 +121,7 @@ def _restore(thread: SimThread, original: Any, lock: Any, state: tuple[int, int]
         _acquire[RLock](lock)
 
 
-def _ask(thread: SimThread, original: Any, subject: Any, /) -> Any:
+def ask(thread: SimThread, original: Any, subject: Any, /) -> Any:
     thread.point()
     thread.watched[subject] = partial(original, subject)
     return original(subject)
@@ -138,7 +134,8 @@ def _describe(thread: SimThread, lock: Any) -> str:
     holder, source = execution.holders.get(lock, (None, ""))
     entry = execution.places.entry(thread.frame)
     call = "" if entry is None else entry.f_code.co_qualname
-    name = _name_of(lock if entry is None else variables_of(entry).get("self", lock), thread)
+    frame = next(execution.places.frames(thread.frame), None)
+    name = frame and name_of(lock if entry is None else variables_of(entry).get("self", lock), frame)
     if holder is thread and call:  # a condition's waiter locks its own lock, for a notifier to release
         return f"{call} to return" + (f", on `{name}`" if name else "")
     what = f"the lock `{name}`" if name else f"a lock in {call}" if call else "a lock"
@@ -146,75 +143,6 @@ def _describe(thread: SimThread, lock: Any) -> str:
         return f"{what}, which was taken before the search"
     who = "it holds itself" if holder is thread else f"{holder.actor.name} holds"
     return f"{what}, which {who}{' although it has ended' * holder.actor.done}{source and f' since {source}'}"
-
-
-def _name_of(value: object, thread: SimThread) -> str:
-    """As the line on which the thread waits could spell it."""
-    frame: FrameType | None = next(thread.execution.places.frames(thread.frame), None)
-    if frame is None:
-        return ""
-    names = frame.f_code.co_names
-    variables = {name: frame.f_globals[name] for name in names if name in frame.f_globals} | variables_of(
-        frame
-    )
-    found = [name for name, each in variables.items() if each is value]
-    for name, each in variables.items():
-        attributes = object.__getattribute__(each, "__dict__") if type(each).__dictoffset__ else {}
-        found += [f"{name}.{key}" for key in names if attributes.get(key) is value]
-    return found[0] if found else ""
-
-
-def _own_queues(_: object) -> set[object]:
-    """Those on which no thread from before the search waits."""
-    return set()
-
-
-def _pools(execution: ExecutionState[SimThread]) -> dict[SimThread, Any]:
-    """A weak reference to each worker's pool. One that outlives the execution must not count on them."""
-    pools: dict[SimThread, Any] = {}
-
-    def forget_workers() -> None:
-        for thread, reference in pools.items():
-            if (pool := reference and reference()) is not None and not pool._shutdown:
-                pool._threads = {each for each in pool._threads if each.ident != thread.ident}
-                pool._idle_semaphore = threading.Semaphore(0)
-
-    execution.scheduler.on_teardown(forget_workers)
-    return pools
-
-
-def _put(thread: SimThread, original: Any, queue: Any, /, *args: Any, **kwargs: Any) -> None:
-    execution = thread.execution
-    if queue not in execution.part(_own_queues):
-        if used_by_other_thread(queue, execution.real_ids()) and not is_excused(sys._getframe()):
-            thread.refuse(*OLD_THREAD)
-        execution.part(_own_queues).add(queue)
-    thread.point()
-    original(queue, *args, **kwargs)
-    thread.moved_on()
-    execution.gate.changed()
-
-
-def _get(thread: SimThread, original: Any, queue: Any, /, block: Any = True, timeout: Any = None) -> Any:
-    if block and timeout is not None and not timeout >= 0:
-        raise ValueError("'timeout' must be a non-negative number")
-    caller, has_items = caller_frame(), partial(_size, queue)
-    if caller.f_globals.get("__name__") == "concurrent.futures.thread":
-        thread.idle = has_items
-        thread.execution.part(_pools)[thread] = variables_of(caller).get("executor_reference")
-    del caller
-    timeout_ms = ms_of(timeout) if block else 0
-    if thread.wait(thread.execution.gate, Wait(has_items, "an item in a SimpleQueue", timeout_ms)):
-        thread.moved_on()
-    elif timeout_ms == 0:
-        thread.polled(queue, has_items)
-    thread.idle = None
-    item = _get_nowait(queue)
-    thread.execution.gate.changed()
-    return item
-
-
-_get_nowait = _queue.SimpleQueue.get_nowait
 
 
 def free_all(holders: dict[Any, Any]) -> None:
@@ -226,15 +154,10 @@ def free_all(holders: dict[Any, Any]) -> None:
 BOOKKEEPING_LOCKS = {
     getattr(threading, name, None) for name in ("_active_limbo_lock", "_shutdown_locks_lock")
 }
-_nowait: Callable[..., Any] = lambda thread, original, queue: _get(thread, original, queue, False)  # noqa: E731
 HANDLERS = table(
     *[(kind, "acquire acquire_lock __enter__", acquire) for kind in (Lock, RLock)],
     *[(kind, "release release_lock __exit__ _release_save", release) for kind in (Lock, RLock)],
     (RLock, "_acquire_restore", _restore),
-    (Lock, "locked locked_lock", _ask),
-    (_queue.SimpleQueue, "put put_nowait", _put),
-    (_queue.SimpleQueue, "get", _get),
-    (_queue.SimpleQueue, "get_nowait", _nowait),
-    (_queue.SimpleQueue, "empty qsize", _ask),
+    (Lock, "locked locked_lock", ask),
 )
 TAKING_AND_RELEASING = [key for key, handler in HANDLERS.items() if handler in (acquire, release)]

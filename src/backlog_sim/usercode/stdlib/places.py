@@ -8,7 +8,9 @@ from types import FrameType
 _STDLIB = os.path.dirname(os.__file__) + os.sep
 _BOTTOM = "backlog_sim.engine.threads"
 """An actor's stack begins there."""
-_HANDLING = frozenset([f"{__package__}.lines", f"{__package__}.locks", "backlog_sim.usercode.patching"])
+_HANDLING = frozenset(
+    [f"{__package__}.lines", f"{__package__}.locks", f"{__package__}.queues", "backlog_sim.usercode.patching"]
+)
 _STARTS = ("Thread.run", "Timer.run", "Thread._bootstrap_inner", "_worker", "Scheduler._live")
 _INSTALLED = ("site-packages", "dist-packages")
 TOOLS = (

@@ -30,6 +30,7 @@ from backlog_sim.usercode.stdlib import (
     prebound,
     processes,
     procfs,
+    queues,
     realfiles,
     refusals,
     signals,
@@ -43,7 +44,7 @@ from backlog_sim.usercode.watchdog import Watchdog, kept_watching
 from backlog_sim.usercode.world import Scripts, World
 
 _HANDLERS = clock.HANDLERS | lines.HANDLERS | loops.HANDLERS | signals.HANDLERS
-for _module in (descriptors, determinism, files, locks, polling, processes, procfs, sockets, threads):
+for _module in (descriptors, determinism, files, locks, polling, processes, procfs, queues, sockets, threads):
     _HANDLERS |= lines.without_tracing(_module.HANDLERS)
 
 _HANDLERS |= {key: locks.unless_left_alone(_HANDLERS[key]) for key in locks.TAKING_AND_RELEASING}
@@ -123,7 +124,7 @@ class StdlibProgram(CheckedExecutor):
         """This takes some milliseconds, which a test with one thread is spared."""
         if not self._concurrent:
             self._concurrent = self.had_choices = True
-            prebound.redirect(self._stack, locks.HANDLERS, self.state.left_alone)
+            prebound.redirect(self._stack, locks.HANDLERS | queues.HANDLERS, self.state.left_alone)
 
     def execute(self, chooser: Chooser, tracking: bool = False) -> tuple[Execution, Scheduler]:
         self._collect()

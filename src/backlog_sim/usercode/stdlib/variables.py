@@ -18,3 +18,16 @@ def variables_of(frame: FrameType) -> dict[str, Any]:
             for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
                 copy.pop(name, None)
     return variables
+
+
+def name_of(value: object, frame: FrameType) -> str:
+    """As the code of the frame could spell it, such as `self.lock`. Empty if it cannot."""
+    names = frame.f_code.co_names
+    variables = {name: frame.f_globals[name] for name in names if name in frame.f_globals} | variables_of(
+        frame
+    )
+    found = [name for name, each in variables.items() if each is value]
+    for name, each in variables.items():
+        attributes = object.__getattribute__(each, "__dict__") if type(each).__dictoffset__ else {}
+        found += [f"{name}.{key}" for key in names if attributes.get(key) is value]
+    return found[0] if found else ""
