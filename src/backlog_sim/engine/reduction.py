@@ -115,7 +115,7 @@ class ReducedSearch:
         division = Division(self._rules.accesses, self._all_nodes(), count)
         for spent in range(1, common):
             branches = self._pending()
-            due = division.ungrouped(branches) or (branches if spent < common // 4 else [])
+            due = division.ungrouped(branches) or (branches if spent < common // 8 else [])
             if not due:
                 break
             yield self._next(min(due, key=lambda branch: branch[0].depth))
