@@ -21,7 +21,7 @@ from backlog_sim import explore
 from backlog_sim.usercode.explore import examine
 from backlog_sim.usercode.settings import Settings
 
-ROUNDS, BATCH = 5, 1_000
+ROUNDS, BATCH = 5, 2_000
 
 
 def three_threads() -> int:
@@ -74,9 +74,9 @@ def speed() -> None:
             report = explore(function, stdlib=True, strategy="pct", max_executions=BATCH, seed=seed)
             ours.append(report.executions / (cpu_seconds() - started))
             started = cpu_seconds()
-            for _ in range(BATCH // 10):
+            for _ in range(BATCH // 20):
                 asyncio.run(function()) if inspect.iscoroutinefunction(function) else function()
-            real.append(BATCH // 10 / (cpu_seconds() - started))
+            real.append(BATCH // 20 / (cpu_seconds() - started))
         rate, peer = statistics.median(ours), statistics.median(real)
         report = explore(function, stdlib=True)
         print(f"{function.__name__}: {rate:,.0f} executions per CPU second, {rate / peer:.2f} of real runs")

@@ -198,8 +198,8 @@ class UserExecution:
         earlier = [f"Before that, {crash_of(actor.name, error).message}" for actor, error in lost]
         if self.waited_outside and len(self.scheduler.actors) > 1:
             earlier.append(
-                f"At {self.waited_outside} a call blocked outside the simulation, as on a locked "
-                "database, and no other thread could run meanwhile. The failure may come of that alone."
+                f"At {self.waited_outside} a call worked or blocked outside the simulation, as on "
+                "a locked database, and no other thread could run meanwhile. The failure may come of that."
             )
         self.scheduler.verdict.failure = replace(failure, details=(*failure.details, *earlier))
 

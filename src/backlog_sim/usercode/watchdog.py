@@ -21,7 +21,8 @@ from backlog_sim.usercode.patching import real, thread_id
 from backlog_sim.usercode.sources import is_excused, source_of, stack_of
 
 TICK_SECONDS = 0.1
-WAITED_SECONDS = 0.45
+WAITED_TICKS = 3
+"""A line that takes this many may be waiting for another actor, on something real."""
 IDLE_SHARE = 0.05
 """A thread that uses less of a tick than this is waiting, and not working."""
 # Taken now, since tests mock them, and the watchdog must not show in what they count.
@@ -98,17 +99,19 @@ class Watchdog:
 
     def _watch(self) -> None:
         assert self._limit is not None
-        place, charged, cpu = None, 0.0, 0.0
+        place, charged, cpu, source, unmoved = None, 0.0, 0.0, "", 0
         while not _acquire(self._stop, True, TICK_SECONDS):
             before, place = place, self._place()
             used = -cpu + (cpu := self._cpu_seconds())
             if place is None or place != before or is_excused(self._frame(), ()):
-                charged = 0.0
+                charged, source = 0.0, ""
                 continue
             working = used > TICK_SECONDS * IDLE_SHARE
             charged += used if working else TICK_SECONDS
-            if not working and charged > WAITED_SECONDS:
-                place[0].waited_outside = source_of(self._frame())
+            source, still = source_of(self._frame()), source
+            unmoved = unmoved + 1 if source == still else 0
+            if unmoved >= WAITED_TICKS:
+                place[0].waited_outside = source
             if charged >= self._limit:
                 charged, self._overdue, self._working = 0.0, place, working
                 self._break_in(place[0], working)

@@ -34,7 +34,7 @@ from backlog_sim.usercode.stdlib.simthread import SimThread
 from backlog_sim.usercode.stdlib.state import ExecutionState, SearchState
 from backlog_sim.usercode.stdlib.supply import supply
 
-EXECUTION_WORK, THREAD_WORK, STEP_WORK, LINE_WORK = 400, 150, 15, 3
+EXECUTION_WORK, THREAD_WORK, PROCESS_WORK, STEP_WORK, LINE_WORK = 400, 150, 700, 15, 3
 """The budget is in these units, each about a microsecond, so that no real clock decides where it ends."""
 HURRIED = ("hurried",)
 """Marks an execution in which a loop took more virtual time than its lines would."""
@@ -311,6 +311,7 @@ class StdlibExecution(ExecutionState[SimThread]):
         self.search.work += (
             EXECUTION_WORK
             + THREAD_WORK * len(self.threads)
+            + PROCESS_WORK * (len(self.system.processes) - 1 + len(self.system.reaped))
             + STEP_WORK * self.scheduler.steps
             + LINE_WORK * self.lines
         )

@@ -5,6 +5,7 @@ coverage or a debugger has set there is called from ours.
 """
 
 import sys
+import threading
 from collections.abc import Callable
 from functools import partial
 from types import CodeType, FrameType
@@ -167,7 +168,9 @@ class Tracing:
         if thread not in self._followed:
             thread.tracer = _gettrace()
         self._followed[thread] = on_call
-        for frame in places.frames(sys._getframe()):
+        for frame in (
+            places.frames(sys._getframe()) if thread.actor.progress or thread is thread.execution.main else ()
+        ):
             foreign = frame.f_trace if frame.f_trace is not None and frame.f_trace is thread.tracer else None
             frame.f_trace_opcodes = bool(thread.execution.search.sites_of(frame.f_code).splits)
             frame.f_trace = on_line if foreign is None else partial(on_both, foreign)
@@ -230,6 +233,7 @@ if sys.version_info >= (3, 12):
 else:
     Tracer = Tracing
     HANDLERS = table(
+        (threading.Thread, "start join", _untraced(lambda _, real, *args, **kwargs: real(*args, **kwargs))),
         (sys, "settrace", lambda thread, _, function: thread.execution.tracer.set_theirs(thread, function)),
         (sys, "gettrace", lambda thread, _: thread.execution.tracer.get_theirs(thread)),
     )

@@ -7,6 +7,7 @@ a scheduling point. Releasing one is not, as a point follows before anything els
 import _thread
 import sys
 import threading
+from contextlib import ExitStack
 from functools import partial
 from operator import index
 from typing import Any
@@ -151,9 +152,17 @@ def free_all(holders: dict[Any, Any]) -> None:
         lock._at_fork_reinit()
 
 
-BOOKKEEPING_LOCKS = {
-    getattr(threading, name, None) for name in ("_active_limbo_lock", "_shutdown_locks_lock")
-}
+class _Unpatched(_thread.RLock):  # type: ignore[misc]
+    __enter__, __exit__ = RLock.__enter__, RLock.__exit__
+
+
+def spare_threadings_own(stack: ExitStack) -> None:
+    """Its own locks are never held across a switch, and it takes them ten times for each thread."""
+    for name in [name for name in ("_active_limbo_lock", "_shutdown_locks_lock") if hasattr(threading, name)]:
+        stack.callback(setattr, threading, name, getattr(threading, name))
+        setattr(threading, name, _Unpatched())
+
+
 HANDLERS = table(
     *[(kind, "acquire acquire_lock __enter__", acquire) for kind in (Lock, RLock)],
     *[(kind, "release release_lock __exit__ _release_save", release) for kind in (Lock, RLock)],

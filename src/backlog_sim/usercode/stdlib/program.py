@@ -90,7 +90,6 @@ class StdlibProgram(CheckedExecutor):
             (os.getpid(), os.getpgid(0), os.getsid(0)),
             watchdog.id,
             self._prepare_for_concurrency,
-            left_alone=set() if places.asked.get("threading") else set(locks.BOOKKEEPING_LOCKS),
         )
         self.had_choices = False
         """Whether any execution had a second thread, a process, an alarm or another way to go."""
@@ -115,6 +114,8 @@ class StdlibProgram(CheckedExecutor):
                 determinism.install(stack)
             stack.callback(intercept({}, None))  # in case an interrupt strikes before an inner one is ended
             determinism.preserve(stack)
+            if not self.state.places.asked.get("threading"):
+                locks.spare_threadings_own(stack)
             stack.callback(self.state.tracer.close)
             stack.callback(setattr, sys, "unraisablehook", hook := sys.unraisablehook)
             sys.unraisablehook = lambda args: None if _comes_of_unwinding(args.exc_value) else hook(args)

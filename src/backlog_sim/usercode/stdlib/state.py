@@ -60,7 +60,7 @@ class SearchState:
     affinity: Affinity = field(default_factory=Affinity)
     locked_before: set[object] = field(default_factory=set)
     left_alone: set[object] = field(default_factory=set)
-    """Locks that stay wholly real: those of tracers, and `threading`'s own."""
+    """The locks of tracers, which stay wholly real."""
 
     def sites_of(self, code: CodeType) -> Sites:
         sites = self.sites.get(id(code))

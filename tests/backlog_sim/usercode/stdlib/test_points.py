@@ -77,7 +77,7 @@ def test_a_failure_after_a_real_wait_says_so(tmp_path):
         first = sqlite3.connect(tmp_path / "db", isolation_level=None)
         first.execute("begin exclusive")
         try:
-            together(lambda: sqlite3.connect(tmp_path / "db", timeout=0.9).execute("begin exclusive"))
+            together(lambda: sqlite3.connect(tmp_path / "db", timeout=1.2).execute("begin exclusive"))
         finally:
             first.close()
 
