@@ -52,9 +52,9 @@ def acquire(thread: SimThread, original: Any, lock: Any, /, blocking: Any = True
     elif quiet and timeout_ms == 0:
         return False
     else:
-        if holder is None and not _is_free(execution.holders, lock):
+        if holder is None and not _is_free(lock):
             _outwait_other_threads(thread, lock, take)
-        is_free = partial(_is_free, execution.holders, lock)
+        is_free = partial(_is_free, lock)
         thread.wait(execution.gate, Wait(is_free, partial(_describe, thread, lock), timeout_ms))
         if not take(lock, is_free(), OUTSIDE_SECONDS if is_free() else -1):
             if timeout_ms == 0:
@@ -84,7 +84,7 @@ def _timeout_ms(blocking: Any, timeout: Any) -> int | None:
     return 0 if not blocking else None if timeout == -1 else ms_of(timeout)
 
 
-def _is_free(holders: dict[Any, Any], lock: Any) -> bool:
+def _is_free(lock: Any) -> bool:
     # A re-entrant lock tells only its owner whether it is held, and this is asked on any thread.
     return not _locked(lock) if type(lock) is Lock else RLock.__repr__(lock).startswith("<unlocked")
 

@@ -52,10 +52,8 @@ def redirect(stack: ExitStack, targets: Collection[Target], tracers_locks: set[o
         *[each() for each in _known.methods],
     ]
     methods = {id(each): each for each in found if issubclass(type(getattr(each, "__self__", None)), _OWNERS)}
-    _known.methods, _known.tracers_locks = (
-        list(map(ref, methods.values())),
-        [ref(lock) for lock in tracers_locks if lock],
-    )
+    _known.methods = list(map(ref, methods.values()))
+    _known.tracers_locks = list(map(ref, tracers_locks))
     # While the search lasts, a method that is taken from a lock is ours already.
     stack.callback(lambda: setattr(_known, "promotions", _promotions()))
     for method in methods.values():
