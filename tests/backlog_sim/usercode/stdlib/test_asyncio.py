@@ -144,6 +144,20 @@ def test_an_exception_that_nobody_retrieved_fails_the_test(kept):
     assert type(error.__cause__) is ZeroDivisionError
 
 
+def test_an_exception_that_nobody_retrieved_fails_the_test_though_its_task_outlives_the_function():
+    """asyncio itself reports one only when the task is freed."""
+    tasks = []
+
+    async def function():
+        async def divide():
+            return 1 / 0
+
+        tasks.append(asyncio.create_task(divide(), name="divider"))
+        await asyncio.sleep(1)
+
+    assert re.search("the task divider raised ZeroDivisionError.*nobody retrieved it", str(failure(function)))
+
+
 def test_a_hang_says_what_each_task_awaits():
     async def function():
         queue = asyncio.Queue()
