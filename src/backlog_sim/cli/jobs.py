@@ -5,8 +5,9 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -83,9 +84,12 @@ def _in_workers(
             slots = range(number * len(parts), (number + 1) * len(parts))
             results: list[Result] = []
             for slot in slots:
-                while wait([futures[slot]], 0.1).not_done:
-                    draw(scenario.file, sum([counts[each] for each in slots]))
-                results.append(_collect(futures[slot], scenario))
+                with _interrupts_noted() as interrupts:
+                    while wait([futures[slot]], 0.1).not_done:
+                        if interrupts:
+                            raise KeyboardInterrupt
+                        draw(scenario.file, sum([counts[each] for each in slots]))
+                    results.append(_collect(futures[slot], scenario))
                 if results[-1].failure is not None:  # the first in order, so that timing decides nothing
                     stops[slots.start : slots.stop] = [1] * len(slots)
                     break
@@ -100,6 +104,23 @@ def _in_workers(
     finally:
         stops[:] = [1] * len(stops)
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _interrupts_noted() -> Iterator[list[int]]:
+    """Ctrl-C is listed, and raised on leaving.
+
+    Raised at once, it could strike inside `concurrent.futures` and leave a future's lock held, and the
+    pool would then never shut down.
+    """
+    noted: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: noted.append(number))
+    try:
+        yield noted
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if noted:
+        raise KeyboardInterrupt
 
 
 def _collect(future: Future[Result], scenario: Scenario) -> Result:

@@ -4,6 +4,7 @@ import pty
 import re
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 from xml.etree import ElementTree
 
@@ -238,6 +239,28 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_every_process(tmp_path, jobs)
             os.close(ours)
     assert shown.endswith(b"Interrupted: 1 of 1 case did not finish.\r\n")
     assert b"Traceback" not in shown
+
+
+STRUCK_WHILE_WAITING = """
+import signal, sys
+from concurrent.futures import _base
+from backlog_sim.cli import main
+
+def strike(frame, event, _):
+    if event == "return" and frame.f_code is _base._AcquireFutures.__enter__.__code__:
+        sys.setprofile(None)
+        signal.raise_signal(signal.SIGINT)
+
+sys.setprofile(strike)
+main()
+"""
+
+
+def test_ctrl_c_that_strikes_while_the_pool_holds_a_lock_still_ends_the_run(tmp_path):
+    words = ["run", write(tmp_path, RACE), "--strategy=random", f"--max-executions={10**9}", "--jobs=2"]
+    command = [sys.executable, "-c", STRUCK_WHILE_WAITING, *words]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=30)
+    assert (done.returncode, done.stderr) == (130, "Interrupted: 1 of 1 case did not finish.\n")
 
 
 def test_a_terminal_that_lacks_a_character_still_gets_the_report(tmp_path):
