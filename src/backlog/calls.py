@@ -2,8 +2,9 @@
 
 import errno
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from backlog import output
 from backlog.errors import BacklogError, invalid, unusable
@@ -33,6 +34,12 @@ REAPING = PollBudget(polls=2500, interval_ms=2)
 _NOT_THERE = "Check that the program is installed and executable, and that the working directory exists."
 _TOO_LONG = "Shorten the command or its environment. Write long text to a file in several smaller commands."
 
+Cause = Literal["halted", "stopped", "released", "closed", "abandoned"]
+Event = Cause | Literal["discarding"] | Settled
+"""Why a member is about to be killed; that its files are about to go; or the result that was made of it."""
+Observer = Callable[[Member, Event], None]
+"""Hears what no look at the table can show. Like a seam it runs unlocked, and it never blocks or raises."""
+
 
 def closed() -> BacklogError:
     return unusable("it is closed", "Make a new Backlog.")
@@ -52,6 +59,7 @@ class Calls:
     result_limit: int
     disk_limit: int
     table: Table = field(default_factory=Table)
+    observers: tuple[Observer, ...] = ()
 
     # Starting and waiting
 
@@ -120,6 +128,7 @@ class Calls:
         member = self.guard.apply(self.table.abandon, id, process, directory, even_poisoned=True)
         if member is None:
             return
+        self.tell([member], "abandoned")
         if process is None:
             self.remove(directory)
         elif not self.kill([member]):
@@ -180,7 +189,7 @@ class Calls:
                     paths, lost = {}, lost or "unreadable"
         finally:
             self.discard(member._replace(directory="") if kept else member, exit.survivors)
-        return Settled(
+        settled = Settled(
             exit.ending,
             out.text,
             err.text,
@@ -188,6 +197,8 @@ class Calls:
             stdout_path=paths.get("out"),
             stderr_path=paths.get("err"),
         )
+        self.tell([member], settled)
+        return settled
 
     def peek(self, owner: str, id: MemberId) -> Output:
         out, err = self.read(self.find("peek at", owner, id))
@@ -207,11 +218,14 @@ class Calls:
 
     def halt(self, scope: str | None, grace: PollBudget | None) -> Waits[int]:
         reached = self.guard.apply(self.table.halt, scope)
+        self.tell(reached, "halted")
         refused = yield from self.end(reached, grace)
         return sum([not member.spent and member.process not in refused for member in reached])
 
     def stop(self, owner: str, id: MemberId, grace: PollBudget | None) -> Waits[bool]:
-        return not (yield from self.end([self.find("stop", owner, id)], grace))
+        members = [self.find("stop", owner, id)]
+        self.tell(members, "stopped")
+        return not (yield from self.end(members, grace))
 
     def end(self, members: Sequence[Member], grace: PollBudget | None) -> Waits[Mapping[Process, OSError]]:
         """Kills the members, after asking them first if there is a grace (H8)."""
@@ -225,6 +239,7 @@ class Calls:
 
     def release(self, owner: str) -> int:
         members, kept = self.guard.apply(self.table.release, owner, even_poisoned=True)
+        self.tell(members, "released")
         self.kill(members)
         for directory in kept:
             self.remove(directory)
@@ -233,6 +248,7 @@ class Calls:
     def close(self) -> Waits[None]:
         members, kept = self.guard.apply(self.table.close, even_poisoned=True)
         try:
+            self.tell(members, "closed")
             # A command that is still starting is left to its own call (R5).
             yield from self.reap([member for member in members if member.process is not None])
         finally:
@@ -314,10 +330,16 @@ class Calls:
         if cursors and self.sink is not None:
             output.preview(self.reader, self.sink, member, cursors, window.interval_ms)
 
+    def tell(self, members: Sequence[Member], event: Event) -> None:
+        for observer in self.observers:
+            for member in members:
+                observer(member, event)
+
     def discard(self, member: Member, survivors: bool = False) -> None:
         try:
             if member.process is not None and not survivors:
                 member.process.dispose()
+            self.tell([member], "discarding")
         finally:
             self.remove(member.directory)
 
