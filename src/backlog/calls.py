@@ -35,8 +35,8 @@ _NOT_THERE = "Check that the program is installed and executable, and that the w
 _TOO_LONG = "Shorten the command or its environment. Write long text to a file in several smaller commands."
 
 Cause = Literal["halted", "stopped", "released", "closed", "abandoned"]
-Event = Cause | Literal["discarding"] | Settled
-"""Why a member is about to be killed; that its files are about to go; or the result that was made of it."""
+Event = Cause | Literal["started", "discarding"] | Settled
+"""Why a member is about to be killed; that it has its process, or is about to lose its files; its result."""
 Observer = Callable[[Member, Event], None]
 """Hears what no look at the table can show. Like a seam it runs unlocked, and it never blocks or raises."""
 
@@ -80,6 +80,7 @@ class Calls:
             directory = self.make_scratch(id)
             process = self.spawn(command, directory)
             member, too_late = self.guard.apply(self.table.attach, id, process, directory)
+            self.tell([member], "started")
             if too_late:
                 yield from self.reap([member])
                 return LEFT

@@ -21,7 +21,7 @@ def test_an_observer_hears_the_cause_of_a_kill_while_the_command_still_runs(open
     table.run("alice", "lab", "hang", HANG)
     end(table)
     table.close()
-    assert heard[0] == (cause, None)
+    assert heard[:2] == [("started", None), (cause, None)]
     assert (heard[-1][0], heard[-1][1].ending) == ("discarding", Signalled())
 
 
@@ -34,4 +34,4 @@ def test_an_observer_can_read_the_output_before_it_goes_and_then_hears_the_resul
 
     table._calls.observers = (observe,)
     verdict = table.run("alice", "lab", "greet", Command(["echo", "hello"]))
-    assert heard == [b"hello\n", verdict]
+    assert heard[1:] == [b"hello\n", verdict]
