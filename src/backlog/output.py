@@ -4,6 +4,7 @@ import logging
 from typing import NamedTuple
 
 from backlog.seams import Reader, Sink
+from backlog.stages.elision import marker
 from backlog.table import Cursor, Member
 from backlog.values import STREAMS, Chunk, Lost, Stream
 
@@ -12,7 +13,6 @@ log = logging.getLogger("backlog")
 LIVE_BYTES_PER_MS = 32
 """The bytes of each stream that a poll may read for each ms of its interval: half of L2's 64."""
 MIN_RESULT_LIMIT = 128
-_MARKER = "\n[... {} bytes left out ...]\n"
 _CONTINUATION = bytes(range(0x80, 0xC0))
 
 
@@ -28,11 +28,11 @@ def read_text(reader: Reader, directory: str, stream: Stream, limit: int) -> Tex
         head, size, rewritten = reader.read(directory, stream, 0, limit)
         cut = size > limit
         if cut:
-            half = (limit - len(_MARKER.format(size))) // 2
+            half = (limit - len(marker(size))) // 2
             tail = reader.read(directory, stream, size - half, half).data
             tail = tail[_split_bytes(tail[:3]) :]
             head = head[: half - _split_bytes(head[max(half - 2, 0) : half + 1][::-1])]
-            head += _MARKER.format(size - len(head) - len(tail)).encode() + tail
+            head += marker(size - len(head) - len(tail)).encode() + tail
     except OSError as error:
         log.warning("cannot read %s in %s: %s", stream, directory, error)
         return Text("", lost="unreadable")

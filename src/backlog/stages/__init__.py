@@ -1,0 +1,5 @@
+"""The stages that a result passes through on its way to a model."""
+
+from backlog.stages.redact import Redactor
+
+__all__ = ["Redactor"]
