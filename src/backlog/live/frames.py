@@ -29,7 +29,7 @@ class Result:
     stdout: str
     stderr: str
     lines: tuple[int, int]
-    """How many lines ended before `stdout` and `stderr` begin."""
+    """How many lines ended before `stdout` and `stderr` begin, in the result's own text (S5)."""
 
 
 Frame = Text | Result

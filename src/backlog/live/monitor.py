@@ -1,20 +1,18 @@
-"""A read-only page that shows a table's members and their live output, as an ASGI app."""
+"""A read-only page that shows what a table is running, its output and how it ended, as an ASGI app."""
 
 import base64
 import hashlib
-import json
 import re
 import secrets
 import socket
 import threading
+import weakref
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
-from typing import Any
 
 try:
     import uvicorn
-    from anyio import sleep
     from starlette.applications import Starlette
     from starlette.middleware import Middleware
     from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -25,19 +23,17 @@ except ModuleNotFoundError as error:
     error.add_note("The monitor needs its extra: pip install 'backlog-sim[monitor]'")
     raise
 
-from backlog.agent.results import standing_fields
 from backlog.backlog import Backlog
 from backlog.errors import BacklogError, invalid
-from backlog.live.frames import Frame, Text
+from backlog.live.board import Board
+from backlog.live.frames import Result
+from backlog.live.probe import Probe
 from backlog.live.sink import LiveSink
-from backlog.values import Ended, Signalled
+from backlog.live.updates import card_updates, frame_updates
 
 __all__ = ["monitor_app", "serve"]
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
-UPDATE_S = 0.05
-HEARTBEAT_UPDATES = 200
-"""A quiet stream still says something this often, so that a viewer that has gone is noticed."""
 _TOKEN = re.compile(r"[A-Za-z0-9._~+/=-]{16,}")
 
 
@@ -47,6 +43,8 @@ def monitor_app(
     """The app, to mount under any prefix. Open it at `PREFIX/#TOKEN`."""
     if not isinstance(table, Backlog):
         raise invalid("monitor the table", table, "Give a Backlog, or an AsyncBacklog's `blocking`.")
+    if not isinstance(live, LiveSink):
+        raise invalid("monitor with the sink", live, "Give the LiveSink that the table was made with.")
     if not (isinstance(token, str) and _TOKEN.fullmatch(token)):
         raise BacklogError(
             "E_INVALID_ARGS",
@@ -59,6 +57,9 @@ def monitor_app(
     html, headers = _page()
     refusing = headers | {"WWW-Authenticate": "Bearer"}
     closing = threading.Event()
+    probe = Probe(table)
+    with live.watch() as viewer:
+        board = Board(probe, live._masking, [frame for frame in viewer.take() if isinstance(frame, Result)])
 
     def admitted(request: Request) -> bool:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
@@ -69,13 +70,22 @@ def monitor_app(
         # from the fragment and asks again. That keeps the token out of logs and Referer headers.
         return HTMLResponse(html, 200, headers) if admitted(request) else HTMLResponse(html, 401, refusing)
 
-    async def events(request: Request) -> Response:
+    def stream(request: Request, lines: AsyncIterator[str]) -> Response:
         if not admitted(request):
             return PlainTextResponse("This needs the monitor's token.", 401, refusing)
-        return StreamingResponse(_updates(table, live, closing), 200, headers, "application/x-ndjson")
+        return StreamingResponse(lines, 200, headers, "application/x-ndjson")
+
+    async def cards(request: Request) -> Response:
+        return stream(request, card_updates(board, live._masking, closing))
+
+    async def events(request: Request) -> Response:
+        return stream(request, frame_updates(table, live, closing))
+
+    probe.attach(board.hear)
+    weakref.finalize(cards, probe.detach, board.hear)  # a mounted app is never told that it is over
 
     app = Starlette(
-        routes=[Route("/", page), Route("/events", events)],
+        routes=[Route("/", page), Route("/cards", cards), Route("/events", events)],
         middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=allowed_hosts, www_redirect=False)],
     )
     app.state.closing = closing
@@ -133,44 +143,3 @@ def _page() -> tuple[str, dict[str, str]]:
 
 def _hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
-
-
-async def _updates(table: Backlog, live: LiveSink, closing: threading.Event) -> AsyncIterator[str]:
-    """A line of JSON for each change: the members now, and the frames since the last line."""
-    shown, quiet = None, 0
-    with live.watch() as viewer:
-        while not viewer.dropped:
-            last = closing.is_set()
-            frames = viewer.take()  # first, so that a frame's member is listed unless it has left
-            try:
-                members = table.standing()
-            except BacklogError as error:
-                yield json.dumps({"error": str(error)}) + "\n"
-                return
-            quiet += 1
-            if frames or members != shown or quiet == HEARTBEAT_UPDATES:
-                shown, quiet = members, 0
-                update = {"members": [*map(standing_fields, members)], "frames": [*map(_frame, frames)]}
-                yield json.dumps(update) + "\n"
-            if last:
-                return
-            await sleep(UPDATE_S)
-
-
-def _frame(frame: Frame) -> dict[str, Any]:
-    fields: dict[str, Any] = {"run": frame.run, "member": frame.member and str(frame.member)}
-    if isinstance(frame, Text):
-        return fields | {"texts": [(frame.stream, frame.text, frame.line)]}
-    match frame.exit:
-        case Ended(code):
-            ending = f"exit {code}"
-        case Signalled():
-            ending = "signalled"
-        case unknown:
-            ending = f"unknown: {unknown.why}"
-    return fields | {
-        "what": frame.what,
-        "ending": ending + (f", output lost: {frame.lost}" if frame.lost else ""),
-        "ok": frame.exit == Ended(0) and not frame.lost,
-        "texts": [("out", frame.stdout, frame.lines[0]), ("err", frame.stderr, frame.lines[1])],
-    }

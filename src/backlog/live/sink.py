@@ -8,9 +8,12 @@ from dataclasses import dataclass, field
 from typing import Self
 from weakref import WeakSet
 
+from backlog.errors import invalid
 from backlog.live.frames import Frame, Result, Text
+from backlog.live.masking import MaskedStream, Masking
 from backlog.names import MemberId
-from backlog.values import Chunk, Finished, Settled, Stream, Verdict
+from backlog.stages import Redactor
+from backlog.values import Backgrounded, Chunk, Finished, Settled, Stream, Verdict
 
 RING_BYTES = 64 << 10
 ALL_RINGS_BYTES = 32 << 20
@@ -20,6 +23,7 @@ VIEWER_BYTES = 8 << 20
 FRAME_OVERHEAD_BYTES = 200
 STREAMS_KEPT = 8192
 RESULTS_KEPT = 20
+TITLES_KEPT = 4096
 
 _Decoder = codecs.getincrementaldecoder("utf-8")
 
@@ -44,8 +48,17 @@ class _Ring:
 class _Position:
     """How far a stream has come. It outlasts a clearing of the ring, which may fall inside a character."""
 
+    masked: MaskedStream
+    after_gap: bool
     decoder: codecs.IncrementalDecoder = field(default_factory=lambda: _Decoder("replace"))
     line: int = 0
+
+    def advance(self, data: bytes) -> str:
+        text = self.decoder.decode(data)
+        if self.after_gap and text:
+            self.after_gap = False
+            return self.masked.resume(text)
+        return self.masked.feed(text)
 
 
 class Viewer:
@@ -85,31 +98,46 @@ class Viewer:
 class LiveSink:
     """Give it to one table as its `sink`, and its `result` to each exec tool as `on_result`. Thread-safe."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, redactor: Redactor | None = None) -> None:
+        """`redactor` masks all that viewers and the monitor show."""
+        if not isinstance(redactor, Redactor | None):
+            raise invalid("use the redactor", type(redactor), "Give a backlog.stages.Redactor.")
+        self._masking = Masking(redactor)
         self._lock = threading.Lock()
         self._rings: OrderedDict[str, _Ring] = OrderedDict()
         self._rings_bytes = 0
         self._positions: OrderedDict[tuple[MemberId, Stream], _Position] = OrderedDict()
+        self._forgotten_up_to = 0
+        """A member up to this id may have lost its position."""
+        self._backgrounded: OrderedDict[tuple[str, str], Backgrounded] = OrderedDict()
         self._results: deque[Result] = deque(maxlen=RESULTS_KEPT)
         self._viewers: WeakSet[Viewer] = WeakSet()
 
     def __call__(self, chunk: Chunk, /) -> None:
         with self._lock:
             position = self._position(chunk)
-            text = position.decoder.decode(chunk.data)
-            if text:
-                frame = Text(chunk.run, chunk.member, chunk.stream, text, position.line)
+            if text := position.advance(chunk.data):
+                frame = Text(self._masking.name(chunk.run), chunk.member, chunk.stream, text, position.line)
                 position.line += text.count("\n")
-                self._keep(frame, len(chunk.data))
+                self._keep(chunk.run, frame, len(chunk.data))
                 self._send(frame, len(chunk.data))
 
     def result(
         self, run: str, what: str = "", verdict: Verdict | None = None, background: Sequence[Finished] = ()
     ) -> None:
         """Says that the run has had a tool result. That clears its ring, and viewers get its endings."""
-        frames = [_result(run, None, what, verdict)] if isinstance(verdict, Settled) else []
-        frames += [_result(run, row.id, row.what, row) for row in background]
+        frames = [self._result(run, row.id, row.what, row) for row in background]
+        if isinstance(verdict, Settled):
+            waited = self._backgrounded.get((run, what))  # the `what` of a wait is only the handle
+            member, what = (waited.id, waited.what) if waited else (None, what)
+            frames.insert(0, self._result(run, member, what, verdict))
         with self._lock:
+            if isinstance(verdict, Backgrounded):
+                self._backgrounded[run, str(verdict.id)] = verdict
+                if len(self._backgrounded) > TITLES_KEPT:
+                    self._backgrounded.popitem(last=False)
+            for frame in frames:
+                self._backgrounded.pop((run, str(frame.member)), None)
             self._take_ring(run)
             self._results.extend(frames)
             for frame in frames:
@@ -125,13 +153,23 @@ class LiveSink:
 
     def _position(self, chunk: Chunk) -> _Position:
         key = chunk.member, chunk.stream
-        position = self._positions[key] = self._positions.pop(key, _Position())
+        position = self._positions.pop(key, None)
+        position = position or _Position(self._masking.stream(), chunk.member <= self._forgotten_up_to)
+        self._positions[key] = position
         if len(self._positions) > STREAMS_KEPT:  # a sink is never told that a command is over
-            self._positions.popitem(last=False)
+            (member, _), _ = self._positions.popitem(last=False)
+            self._forgotten_up_to = max(self._forgotten_up_to, member)
         return position
 
-    def _keep(self, frame: Text, size_bytes: int) -> None:
-        ring = self._rings[frame.run] = self._take_ring(frame.run)
+    def _result(self, run: str, member: MemberId | None, what: str, got: Settled | Finished) -> Result:
+        run, what = map(self._masking.name, (run, what))
+        # Masked before the tail is taken, which could begin inside a secret.
+        out, err = map(self._masking.output, (got.stdout, got.stderr))
+        lines = out[:-RING_BYTES].count("\n"), err[:-RING_BYTES].count("\n")
+        return Result(run, member, what, got.exit, got.lost, out[-RING_BYTES:], err[-RING_BYTES:], lines)
+
+    def _keep(self, run: str, frame: Text, size_bytes: int) -> None:
+        ring = self._rings[run] = self._take_ring(run)
         ring.add(frame, size_bytes)
         self._rings_bytes += ring.cost_bytes
         while self._rings_bytes > ALL_RINGS_BYTES and len(self._rings) > 1:
@@ -145,9 +183,3 @@ class LiveSink:
     def _send(self, frame: Frame, size_bytes: int) -> None:
         for viewer in self._viewers:
             viewer._offer(frame, size_bytes)
-
-
-def _result(run: str, member: MemberId | None, what: str, got: Settled | Finished) -> Result:
-    out, err = got.stdout, got.stderr
-    lines = out[:-RING_BYTES].count("\n"), err[:-RING_BYTES].count("\n")
-    return Result(run, member, what, got.exit, got.lost, out[-RING_BYTES:], err[-RING_BYTES:], lines)

@@ -29,7 +29,7 @@ def bearer(url):
     return f"Bearer {url.fragment}"
 
 
-@pytest.mark.parametrize("path", ["/", "/events", "/events?token={}"])
+@pytest.mark.parametrize("path", ["/", "/cards", "/events", "/events?token={}"])
 @pytest.mark.parametrize("given", [None, "Bearer ", "Bearer {}x", "Bearer é", "Basic {}"])
 def test_a_request_without_the_token_is_refused_and_learns_nothing(served, path, given):
     _, url = served
@@ -75,11 +75,12 @@ def test_the_stream_has_members_and_output_and_its_viewer_goes_with_the_connecti
     assert url.fragment not in caplog.text
 
 
-def test_a_broken_table_is_reported_to_the_viewer():
+@pytest.mark.parametrize("path", ["/cards", "/events"])
+def test_a_broken_table_is_reported_to_the_viewer(path):
     with Backlog() as table, serve(table, LiveSink()) as address:
         with pytest.raises(BacklogError):
             table._calls.guard.apply(lambda: 1 / 0)
-        with ask(url := urlsplit(address), "/events", Authorization=bearer(url)) as response:
+        with ask(url := urlsplit(address), path, Authorization=bearer(url)) as response:
             assert "E_STORAGE_FATAL" in json.loads(response.read())["error"]
 
 

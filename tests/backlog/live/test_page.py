@@ -11,8 +11,8 @@ from starlette.routing import Mount
 from backlog import Backlog, Command, ExecTool
 from backlog.live import LiveSink, monitor
 from tests.backlog.agent.support import HANG, LONG, SHORT, ended
+from tests.backlog.live.support import numbered, shows
 
-expect.set_options(timeout=20_000)
 PREVIEW = "#members .out pre"
 MARKUP = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
 
@@ -31,21 +31,11 @@ def watched(tmp_path):
     os.mkfifo(fifo := tmp_path / "fifo")
     with Backlog(LONG, live) as table, monitor.serve(table, live) as url:
         tool = ExecTool(table, "alice", "lab", on_result=live.result)
-        thread = threading.Thread(target=tool.call, args=(Command(["cat", fifo]), MARKUP))
+        thread = threading.Thread(target=tool.call, args=(Command(["cat", fifo]), MARKUP + "\x1b\0"))
         thread.start()
         with open(fifo, "wb", buffering=0) as pipe:
             yield Watched(url, pipe)
         thread.join()
-
-
-def numbered(start, stop):
-    return "".join(f"line {n}\n" for n in range(start, stop))
-
-
-def shows(page, selector, text):
-    """Exactly, where `to_have_text` would fold white space."""
-    page.locator(selector).wait_for()
-    expect(page.locator(selector)).to_have_js_property("textContent", text)
 
 
 def test_lines_arrive_live_a_late_viewer_catches_up_and_the_result_replaces_them(page, watched):
@@ -83,8 +73,8 @@ def test_markup_and_control_characters_are_shown_as_text(page, watched):
     page.goto(watched.url)
     watched.say(MARKUP + "\x1b[31m\u202e\0\n" + "x" * 4500)
     for section in ("#members", "#results"):
-        shows(page, f"{section} .out pre", MARKUP + "␛[31m<U+202E>␀\n…" + "x" * 4000)
-        shows(page, f"{section} .what", MARKUP)
+        shows(page, f"{section} .out pre", MARKUP + "<U+202E>\n…" + "x" * 4000)
+        shows(page, f"{section} .what", MARKUP + "␛␀")
         watched.pipe.close()
     assert page.locator("main script, main img").count() == 0
     assert page.evaluate("window.ran") is None
@@ -118,10 +108,10 @@ def test_mounted_under_a_prefix_it_lists_members_and_shows_a_result_from_a_tail(
         tool.call(HANG, "build")
         table.enrol_run("lab/b", "review")
         page.goto(url.replace("/#", "/ops/backlog#"))
-        expect(page.locator("#members h3")).to_have_text(["bg-1buildcommand", "bg-2reviewdelegated run"])
+        expect(page.locator("#members h3")).to_have_text(["bg-1buildrunning", "bg-2reviewdelegated run"])
         table.halt("lab/a")
         ended(table, 1)
         tool.invoke("exec_status")
-        expect(page.locator("#results h3")).to_have_text(["bg-1buildsignalled"])
+        expect(page.locator("#results h3")).to_have_text(["bg-1buildhalted"])
         expect(page.locator("#members .what")).to_have_text(["review"])
     expect(page.locator("#state")).to_have_text("disconnected")

@@ -1,7 +1,7 @@
 import threading
 import tracemalloc
 
-from backlog import Backlog, Chunk, Command, Ended, Finished, MemberId, Settled
+from backlog import Backlog, Chunk, Command, Ended, ExecTool, Finished, MemberId, PollBudget, Settled
 from backlog.live import LiveSink, Result, Text, sink
 from tests.backlog.agent.support import LONG
 
@@ -109,3 +109,11 @@ def test_memory_stays_flat_as_runs_and_viewers_come_and_go(monkeypatch):
         tracemalloc.stop()
     assert sizes[-1] - sizes[50] < 100_000
     assert live.watch().take()[-1].run == "run3998"
+
+
+def test_the_result_of_a_wait_has_the_commands_title_and_not_its_handle():
+    live = LiveSink()
+    with Backlog(PollBudget(0, 1), live) as table, ExecTool(table, "a", "lab", on_result=live.result) as tool:
+        handle = tool.call(Command(["true"]), "build")["handle"]
+        live.result("a", handle, table.wait("a", handle, LONG))  # as `exec_wait` does
+    assert [(frame.member, frame.what) for frame in live.watch().take()] == [(1, "build")]
