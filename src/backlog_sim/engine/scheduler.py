@@ -42,8 +42,8 @@ class Constraint(Protocol):
 
     def stepped(self, task: Task) -> None: ...
 
-    def stuck(self) -> Failure:
-        """The failure to report when nothing can run."""
+    def stuck(self) -> Failure | None:
+        """The failure to report when nothing can run, if the constraint is to blame."""
 
 
 class Scheduler:
@@ -356,8 +356,8 @@ class Scheduler:
             self.workers.give_back(worker)
 
     def _fail_if_stuck(self) -> None:
-        if self._constraint is not None:
-            self.fail(self._constraint.stuck())
+        if self._constraint is not None and (failure := self._constraint.stuck()):
+            self.fail(failure)
         if stuck := [actor for actor in self.actors if not actor.done]:
             stuck = [actor for actor in stuck if not actor.background] or stuck
             waits = tuple([f"{actor.name} waits for {actor.awaited()}" for actor in stuck])

@@ -1,4 +1,8 @@
-"""A scenario's `schedule`: a constraint that narrows who may run until its entries have been followed."""
+"""A scenario's `schedule`: a constraint that narrows who may run until its entries have been followed.
+
+An optional one only chooses among tasks that are ready. Where it would have to hold them all back, or an
+entry cannot be followed, it ends. So it allows no execution that the scenario would not have without it.
+"""
 
 from collections.abc import Sequence
 
@@ -24,10 +28,14 @@ def turn_of(task: str) -> ScheduleTurn:
 
 class SchedulePrefix:
     def __init__(
-        self, scheduler: Scheduler, turns: Sequence[tuple[ScheduleTurn, tuple[int, int] | None]]
+        self,
+        scheduler: Scheduler,
+        turns: Sequence[tuple[ScheduleTurn, tuple[int, int] | None]],
+        optional: bool,
     ) -> None:
         self._scheduler = scheduler
         self._turns = turns
+        self._optional = optional
         self._pins_processes = any(turn.kind != "actor" for turn, _ in turns)
         self._index = self._count = self._bit = 0
         scheduler.constrain(self)
@@ -36,14 +44,17 @@ class SchedulePrefix:
     def allow(self, ready: int) -> int:
         scheduler = self._scheduler
         while self._is_followed():
-            scheduler.state.touch(EVERYTHING, WRITES)
-            self._index += 1
-            self._begin()
+            self._go_to(self._index + 1)
             if self._index == len(self._turns):
                 return ready
         if self._pins_processes:
-            return ready & self._bit
-        return ready & ~sum([actor.bit for actor in scheduler.actors if actor.bit != self._bit])
+            allowed = ready & self._bit
+        else:
+            allowed = ready & ~sum([actor.bit for actor in scheduler.actors if actor.bit != self._bit])
+        if self._optional and ready and not allowed:
+            self._go_to(len(self._turns))
+            return ready
+        return allowed
 
     def stepped(self, task: Task) -> None:
         if task.bit == self._bit and self._turn.until is None:
@@ -53,11 +64,18 @@ class SchedulePrefix:
         if actor.bit == self._bit and self._turn.until == seam:
             self._tally()
 
-    def stuck(self) -> Failure:
+    def stuck(self) -> Failure | None:
+        if self._optional:
+            return None
         task = self._scheduler.tasks.get(self._bit)
         if isinstance(task, Actor):
             return self._unfollowed(f"{task.name} waits for {task.awaited()} while the others stay put")
         return self._unfollowed(f"{self._turn.name} has no such event to come")
+
+    def _go_to(self, index: int) -> None:
+        self._scheduler.state.touch(EVERYTHING, WRITES)
+        self._index = index
+        self._begin()
 
     def _begin(self) -> None:
         self._count = self._bit = 0
@@ -79,6 +97,8 @@ class SchedulePrefix:
             return True
         if not (isinstance(task, Actor) and task.done):
             return False
+        if self._optional:
+            return True
         if wanted is not None:
             unit = f"`{turn.until}` calls" if turn.until else "steps"
             raise Failed(self._unfollowed(f"{turn.name} finished after {self._count} of {wanted} {unit}"))

@@ -135,7 +135,7 @@ class ScenarioExecution:
         self.last.waits_for = "the actors to finish"
         self.last.background = True
         if scenario.schedule:
-            machine.prefix = SchedulePrefix(scheduler, scenario.schedule)
+            machine.prefix = SchedulePrefix(scheduler, scenario.schedule, scenario.schedule_is_optional)
 
     def _run_actor(self) -> None:
         actor = self.scheduler.actor

@@ -124,6 +124,8 @@ class Tally:
 
 def unreached(scenario: Scenario, marks: Collection[Hashable]) -> Failure | None:
     """Judges a whole exhaustive search. For one in shards, pass the marks of them all."""
+    if scenario.schedule and scenario.schedule_is_optional:  # it picks a few of the file's orders
+        return None
     narrowed = ("The `schedule` leaves out some orders, and may be why.",) if scenario.schedule else ()
     for index, outcome in enumerate(scenario.outcomes):
         if ("outcome", index) not in marks:
@@ -143,20 +145,27 @@ def unreached(scenario: Scenario, marks: Collection[Hashable]) -> Failure | None
 
 
 def schedule_block(scenario: Scenario, backend: Backend, plan: Plan, execution: Execution) -> str:
-    """The shortest form that, pasted into the file, fails as the execution did or reaches its outcome."""
+    """The shortest form that, pasted into the file, fails as the execution did or reaches its outcome.
+
+    A failure's block is optional, since the mended table may not make the calls that the faulty one made.
+    """
     failure = execution.failure
+    optional = failure is not None
     if failure is not None and failure.kind in ("diverged", "schedule", "livelock"):
         return ""
+    if optional and scenario.schedule and not scenario.schedule_is_optional:
+        return ""  # the file fixes its own order, and what it expects may hold in no other
     check = Plan(max_executions=SCHEDULE_BUDGET, reduce=plan.reduce, shrink_budget=0)
     for turns in schedule.candidates(execution.log, execution.unfinished):
         pasted = replace(scenario, schedule=tuple([(turn, Place(1, 1)) for turn in turns]))
+        pasted = replace(pasted, schedule_is_optional=optional)
         found = CompiledScenario(pasted, backend).executor().search(check)
         again = found.counterexample and found.counterexample.execution.failure
         if failure is None:
             if again is None and list(found.outcomes) == [execution.outcome]:
-                return schedule.as_yaml(turns)
+                return schedule.as_yaml(turns, optional)
         elif again and again.signature == failure.signature:
-            return schedule.as_yaml(turns)
+            return schedule.as_yaml(turns, optional)
     return ""
 
 

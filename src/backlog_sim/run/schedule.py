@@ -9,6 +9,7 @@ from typing import get_args
 from backlog_sim.engine.events import Event
 from backlog_sim.harness.prefix import turn_of
 from backlog_sim.harness.script import ScheduleTurn, Seam
+from backlog_sim.scenario.forms import IF_POSSIBLE
 
 _SEAMS = get_args(Seam)
 _Step = tuple[str, list[str]]
@@ -23,8 +24,8 @@ def candidates(log: Sequence[Event], unfinished: Sequence[str]) -> Iterator[list
     yield _turns(steps[:end], going_on)
 
 
-def as_yaml(turns: Sequence[ScheduleTurn]) -> str:
-    lines = ["schedule:"]
+def as_yaml(turns: Sequence[ScheduleTurn], optional: bool) -> str:
+    lines = ["schedule:"] + [f"  - {IF_POSSIBLE}"] * optional
     for turn in turns:
         plain = re.fullmatch(r"[a-z][a-z0-9_-]*", turn.name) and turn.name not in ("true", "false", "null")
         fields = [f"{turn.kind}: {turn.name if plain else json.dumps(turn.name)}"]

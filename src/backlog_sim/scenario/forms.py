@@ -140,6 +140,10 @@ class FaultForm(Form):
     )
 
 
+IF_POSSIBLE = "if possible"
+"""As the first entry of a schedule: it is followed only as far as the table can follow it."""
+
+
 class TurnForm(Form):
     """One entry of a schedule: an actor, a process or a kill."""
 
@@ -182,8 +186,8 @@ class FileForm(Form):
     )
     actors: SkipValidation[dict[str, Steps]] = Field(description="Each thread's steps.")
     faults: SkipValidation[list[FaultForm]] = Field([], description="Seam calls that fail or stall.")
-    schedule: SkipValidation[list[TurnForm]] = Field(
-        [], description="A fixed opening order. What follows it is explored."
+    schedule: SkipValidation[list[Literal["if possible"] | TurnForm]] = Field(
+        [], description="A fixed opening order. What follows it is explored. It may begin with `if possible`."
     )
     final: SkipValidation[Steps] = Field(
         [],

@@ -8,7 +8,7 @@ from pathlib import Path
 from backlog_sim.scenario import cases, document, limits, sections, shapes
 from backlog_sim.scenario.document import Node
 from backlog_sim.scenario.errors import START, Mistake, Mistakes, ScenarioError, quote
-from backlog_sim.scenario.forms import FINALLY, VERSION, BudgetForm, FileForm
+from backlog_sim.scenario.forms import FINALLY, IF_POSSIBLE, VERSION, BudgetForm, FileForm
 from backlog_sim.scenario.programs import read_programs
 from backlog_sim.scenario.reader import Entries, Reader
 from backlog_sim.scenario.steps import StepReader
@@ -107,6 +107,8 @@ def _read(reader: Reader, body: Node, case: int | None, parameters: cases.Parame
     steps = StepReader(reader, programs, backlogs, form.sink, has_cases=case is not None)
     actors = steps.read(step_nodes)
     final = actors.pop(FINALLY)
+    turns = reader.items(entries.get("schedule"), "`schedule`")
+    optional = bool(turns) and turns[0].value == IF_POSSIBLE
     return Scenario(
         file=file,
         source=source,
@@ -127,9 +129,10 @@ def _read(reader: Reader, body: Node, case: int | None, parameters: cases.Parame
         ),
         schedule=tuple(
             (turn, node.place)
-            for node in reader.items(entries.get("schedule"), "`schedule`")
+            for node in turns[optional:]
             if (turn := sections.read_turn(reader, node, programs, step_nodes))
         ),
+        schedule_is_optional=optional,
         final=final,
         outcomes=tuple(map(steps.outcome, reader.items(entries.get("outcomes"), "`outcomes`", False))),
     )

@@ -6,8 +6,8 @@ from typing import Any
 
 from backlog_sim.harness.script import Fault, ScheduleTurn
 from backlog_sim.scenario.document import Node
-from backlog_sim.scenario.errors import quote
-from backlog_sim.scenario.forms import FaultForm, FileForm, HostForm, SearchForm, TurnForm
+from backlog_sim.scenario.errors import closest, quote
+from backlog_sim.scenario.forms import IF_POSSIBLE, FaultForm, FileForm, HostForm, SearchForm, TurnForm
 from backlog_sim.scenario.reader import Reader
 from backlog_sim.scenario.types import SearchOptions, TableHost
 
@@ -79,6 +79,9 @@ def read_fault(
 def read_turn(
     reader: Reader, node: Node, programs: Collection[str], actors: Collection[str]
 ) -> ScheduleTurn | None:
+    if isinstance(node.value, str) and closest(node.value, [IF_POSSIBLE]):
+        reader.add(node.place, f"write `{IF_POSSIBLE}` just so, once, as the first entry of the schedule")
+        return None
     form, entries = reader.form(TurnForm, node, "a schedule entry")
     if form is None:
         return None

@@ -83,6 +83,8 @@ class Scenario:
     programs: Mapping[str, tuple[Op, ...]] = field(default_factory=dict)
     faults: tuple[tuple[Fault, Place], ...] = ()
     schedule: tuple[tuple[ScheduleTurn, Place], ...] = ()
+    schedule_is_optional: bool = False
+    """It begins with `if possible`."""
     final: tuple[Step, ...] = ()
     """The file's `finally`."""
     outcomes: tuple[Pattern, ...] = ()

@@ -62,6 +62,7 @@ What happened, with 1 preemption (~); no schedule fails this way with fewer:
 To keep this order, paste this into the file:
 
 schedule:
+  - if possible
   - {actor: alice, until: spawn}
   - {actor: operator}
 

@@ -91,6 +91,8 @@ def test_a_mistake_in_the_document_is_refused(text, cause):
         ("faults: [{at: poll, interrupt: §true}]", "only with `at: wait`"),
         ("faults: [{at: wait, stall: 5, interrupt: §true}]", "cannot have both"),
         ("schedule: [{actor: §alise}]", "did you mean 'alice'?"),
+        ("schedule: [{actor: alice}, §if possible]", "as the first entry"),
+        ("schedule: [§if_possible]", "write `if possible` just so"),
         ("schedule: [§{until: spawn}]", "needs one of actor, process, kill"),
         ("schedule: [{actor: alice, §kill: server}]", "cannot have both"),
         ("schedule: [{actor: alice, until: spawn, §steps: 2}]", "cannot have both"),
