@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
 from backlog_sim.report.look import PLAIN, TextStyle, bound_text, count
-from backlog_sim.report.terminal import skip_text, title_of
+from backlog_sim.report.terminal import headline, skip_text, title_of
 from backlog_sim.run.runner import Implementation, Result
 from backlog_sim.scenario.errors import printable
 from backlog_sim.spec.rules import RULES, Rule
@@ -105,6 +105,17 @@ def _verdicts(result: Result) -> Iterator[tuple[str, RuleVerdict]]:
     for rule in result.scenario.rules:
         if rule != broken:  # a core case may cite a strict rule, and then shows nothing of it in a core table
             yield rule, "unsupported" if core and RULES[rule].profile == "strict" else verdict
+
+
+def why_inconclusive(result: Result, rule: str) -> str:
+    """Empty unless that is the case's verdict on the rule."""
+    if (rule, "inconclusive") not in _verdicts(result):
+        return ""
+    if result.failure is None:
+        return f"{result.reason}."
+    if result.failure.rule:
+        return f"it broke {result.failure.rule} first, and a case stops at its first failure."
+    return f"it was cut short. {headline(result.failure)}."
 
 
 def rule_lines(results: Sequence[Result], look: TextStyle = PLAIN) -> list[str]:

@@ -1,7 +1,7 @@
 """The report on one failure: what went wrong and where, how it came about, and how to see it again."""
 
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from backlog_sim.engine.executor import Execution
 from backlog_sim.engine.failure import Failure
@@ -50,6 +50,17 @@ def title_of(scenario: Scenario) -> str:
 
 def skip_text(result: Result) -> str:
     return printable(": ".join(filter(None, (result.excuse, result.reason))))
+
+
+def suspects(scenario: Scenario, failure: Failure) -> Sequence[str]:
+    """The rules that the failure may be about, where no check has named one."""
+    return scenario.rules if failure.kind in ("expect", "outcome") and not failure.rule else ()
+
+
+def paste_place(scenario: Scenario) -> str:
+    """Where an offered `schedule` goes."""
+    where = "in place of the file's `schedule`" if scenario.schedule else "into the file"
+    return where + " (it applies to every case)" * (scenario.case is not None)
 
 
 def failure_text(
@@ -164,7 +175,7 @@ def _unwrapped(stack: str) -> list[str]:
 
 
 def _shown_rules(scenario: Scenario, failure: Failure) -> list[str]:
-    if failure.kind not in ("expect", "outcome") or failure.rule or not scenario.rules:
+    if not suspects(scenario, failure):
         return []
     titles = [f"  {id}: {RULES[id].title}" for id in scenario.rules]
     return ["Either the file or the table is wrong. The file's rules (`backlog-sim explain RULE`):", *titles]
@@ -188,9 +199,7 @@ def _timeline(counterexample: Counterexample | None, look: TextStyle, seq: Seq |
 def _schedule(result: Result) -> list[str]:
     if not result.schedule:
         return []
-    where = "in place of the file's `schedule`" if result.scenario.schedule else "into the file"
-    where += " (it applies to every case)" * (result.scenario.case is not None)
-    return [f"To keep this order, paste this {where}:", "", result.schedule]
+    return [f"To keep this order, paste this {paste_place(result.scenario)}:", "", result.schedule]
 
 
 def _replay_hint(command: str, counterexample: Counterexample | None) -> list[str]:

@@ -14,26 +14,41 @@ from backlog_sim.report.compared import comparison
 from backlog_sim.report.html.state import Item, TableView
 from backlog_sim.report.json import ReportEntry
 from backlog_sim.report.look import clip, count
-from backlog_sim.report.summary import coverage, implementation_of
-from backlog_sim.report.terminal import headline, skip_text, title_of, traceback_text
+from backlog_sim.report.summary import coverage, implementation_of, why_inconclusive
+from backlog_sim.report.terminal import headline, paste_place, skip_text, suspects, title_of, traceback_text
 from backlog_sim.report.timeline import timeline_of
 from backlog_sim.scenario.errors import LINE_BREAK, printable_lines
 from backlog_sim.spec.rules import RULES
 
 MOST_STEPS = 1_000
 """The most rows of one timeline. The last ones are kept, as they lead to the failure."""
+_MEANINGS = {
+    "failed": "A case broke the rule, or a case about it failed and no check named another rule.",
+    "known failure": "A case about the rule failed, and the known-failures file lists it.",
+    "inconclusive": "Not shown to hold, nor to be broken: a case about the rule stopped before it could "
+    "tell, as when it broke another rule first. Open the rule to see why.",
+    "passed": "Every case about the rule that could run has passed.",
+    "unsupported": "No case about the rule can run on this implementation.",
+    "untested": "No case of this run is about the rule.",
+}
 
 
 def page(entries: Sequence[ReportEntry], notes: Sequence[str] = ()) -> str:
     """`notes` qualify the summary."""
     plain = [entry.result for entry in entries]
+    rows = {row.rule.id: row for row in coverage(plain)}
+    verdicts = {rows[id].verdict if id in rows else "untested" for id in RULES}
     return render(
         "page.html",
         results=plain,
         notes=notes,
         tally=Counter(result.verdict for result in plain),
         failures={n: _failure(e, e.result.failure) for n, e in enumerate(entries, 1) if e.result.failure},
-        coverage={row.rule.id: row for row in coverage(plain)},
+        coverage=rows,
+        meanings={verdict: text for verdict, text in _MEANINGS.items() if verdict in verdicts},
+        why_inconclusive=why_inconclusive,
+        paste_place=paste_place,
+        suspects=suspects,
         implementation=implementation_of(plain),
         rules=RULES,
     )

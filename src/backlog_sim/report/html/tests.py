@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from markupsafe import Markup
-
 from backlog_sim.report.html import MOST_STEPS, render
 from backlog_sim.report.look import clip
 from backlog_sim.report.trace.tests import Step, TestTrace
@@ -39,7 +37,6 @@ def page(trace: TestTrace, command: str, notes: Sequence[str] = ()) -> str:
         lanes=lanes,
         column={name: min(number, len(lanes) - 1) for number, name in enumerate(names)},
         types=("line", "wait", "preempted", "lag", "call", "return", "fold"),
-        blank=Markup("<td></td>"),
         states=_states(rows),
         command=command,
         notes=notes,
