@@ -107,7 +107,7 @@ class Card:
         if self.running:
             notes.append("Processes that it started are still running.")
         if lost := "disk_limit" if self.exit.over_disk_limit else self.lost:
-            notes.append(_LOSSES[lost])
+            notes.append(_LOSSES.get(lost, f"Output was lost: {lost}."))
         if not self.collected and self.member.claim == "run":
             notes.append("Its owner has not collected the result yet.")
         if not self.collected and self.member.claim == "nobody":
