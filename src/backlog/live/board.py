@@ -14,9 +14,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from backlog.calls import Event
+from backlog.errors import BacklogError
 from backlog.live.card import Card, Heading
 from backlog.live.excerpt import Excerpt, Position
 from backlog.live.frames import Result
@@ -56,6 +58,13 @@ class Board:
             self._cards[key] = _card_of(result, masking)
             self._retire(key)
 
+    def attach(self) -> None:
+        """Starts to hear from the table, and notes the members that it has already."""
+        self._probe.attach(self.hear)
+        with suppress(BacklogError):  # a broken table is reported to each page
+            for member in self._probe.members():
+                self._see(member)
+
     def hear(self, member: Member, event: Event) -> None:
         try:
             if member.kind == "command":
@@ -69,10 +78,7 @@ class Board:
             known = set(self._cards.copy())  # before the snapshot, so that a newcomer is not taken for gone
             members = self._probe.members()
             for member in members:
-                card = self._card(member)
-                if not (card.gone or member.spent):
-                    card.member = member
-                self._look(card)
+                self._see(member)
             for key in known.difference([member.id for member in members]):
                 self._retire(key)
             cards = self._cards.copy()
@@ -87,17 +93,14 @@ class Board:
     def _hear(self, member: Member, event: Event) -> None:
         if member.spent and member.id not in self._cards:
             return
-        card = self._card(member)
-        if not member.spent:
-            card.member = member
-        self._look(card)
+        card = self._see(member)
         if event == "started":
             card.started = time.time()
         elif isinstance(event, Settled):
             card.lost, card.collected = event.lost, True
-            self._read_last(card, member)  # if its files are kept (S5), "discarding" did not name them
         elif event == "discarding":
-            self._read_last(card, member)
+            if card.last_excerpts is None:
+                card.last_excerpts = self._excerpts(card)
             if card.exit is None or not card.exit.survivors:
                 self._retire(member.id)
         elif card.exit is None:
@@ -105,11 +108,16 @@ class Board:
             if event == "abandoned" and member.process is None:
                 self._retire(member.id)
 
-    def _card(self, member: Member) -> Card:
-        if card := self._cards.get(member.id):
-            return card
-        tails = Tail(self._masking), Tail(self._masking)
-        return self._cards.setdefault(member.id, Card(member, member.owner or "", tails))
+    def _see(self, member: Member) -> Card:
+        card = self._cards.get(member.id)
+        if card is None:
+            tails = Tail(self._masking), Tail(self._masking)
+            card = self._cards.setdefault(member.id, Card(member, member.owner or "", tails))
+        if not (card.gone or member.spent):
+            # A member whose files are kept for its owner (S5) no longer names them.
+            card.member = member._replace(directory=member.directory or card.member.directory)
+        self._look(card)
+        return card
 
     def _look(self, card: Card) -> None:
         if card.exit is None or card.exit.survivors:
@@ -131,19 +139,15 @@ class Board:
         if len(self._gone) > GONE_KEPT:
             self._cards.pop(self._gone.popleft(), None)
 
-    def _excerpts(self, card: Card, member: Member) -> tuple[Excerpt | None, ...]:
+    def _excerpts(self, card: Card) -> tuple[Excerpt | None, ...]:
         pairs = zip(STREAMS, card.tails, strict=True)
-        return tuple([self._probe.read(member, stream, tail.position) for stream, tail in pairs])
-
-    def _read_last(self, card: Card, member: Member) -> None:
-        if card.last_excerpts is None and member.directory:
-            card.last_excerpts = self._excerpts(card, member)
+        return tuple([self._probe.read(card.member, stream, tail.position) for stream, tail in pairs])
 
     def _read(self, card: Card) -> None:
         last = card.exit is not None and not card.exit.survivors  # asked before the read
         excerpts = card.last_excerpts
         if excerpts is None:
-            excerpts = self._excerpts(card, card.member)
+            excerpts = self._excerpts(card)
         else:
             card.last_excerpts = ()
         for tail, excerpt in zip(card.tails, excerpts, strict=False):

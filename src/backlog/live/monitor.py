@@ -81,7 +81,7 @@ def monitor_app(
     async def events(request: Request) -> Response:
         return stream(request, frame_updates(table, live, closing))
 
-    probe.attach(board.hear)
+    board.attach()
     weakref.finalize(cards, probe.detach, board.hear)  # a mounted app is never told that it is over
 
     app = Starlette(

@@ -16,9 +16,8 @@ from tests.backlog.agent.support import HANG, LONG, SHORT, ended, gated, until
 
 
 def watch(table):
-    probe = Probe(table)
-    cards = board.Board(probe, Masking(None), [])
-    probe.attach(cards.hear)
+    cards = board.Board(Probe(table), Masking(None), [])
+    cards.attach()
     return cards
 
 
@@ -50,6 +49,18 @@ def test_watching_changes_nothing_for_the_owner_or_the_sink(open_table, tmp_path
     (tmp_path / "gate").touch()
     until(lambda: not cards.refresh()[1].heading.running)
     assert [row.stdout for row in table.harvest("alice")] == [stdout(cards)] == ["one\ntwo\n"]
+
+
+def test_commands_from_before_the_monitor_keep_their_owner_and_their_output(open_table):
+    table = open_table(PollBudget(0, 1), result_limit=128)
+    table.run("alice", "lab", "count", Command(["seq", "100"]))
+    table.run("bob", "lab", "hang", HANG)
+    cards = watch(table)
+    assert table.wait("alice", 1, LONG).stdout_path
+    table.release("alice")
+    table.release("bob")
+    assert stdout(cards).split() == [str(n) for n in range(1, 101)]
+    assert cards.refresh()[2].heading.owner == "bob"
 
 
 def test_a_truncated_stream_is_shown_from_its_new_start(open_table, tmp_path):
