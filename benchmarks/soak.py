@@ -101,7 +101,10 @@ class Worker:
         line = f"{word}\n"
         possible = {(Ended(code), line, line)}
         possible |= {(Signalled(), *texts) for texts in [("", ""), (line, ""), (line, line)]}
-        if (result.exit, result.stdout, result.stderr) not in possible or result.lost:
+        if (result.exit, result.stdout, result.stderr) not in possible or result.lost not in (
+            None,
+            "still_writing",
+        ):
             self.faults.append(f"wrong: {word} should exit {code}, and gave {result}")
         self.counts[f"{type(result).__name__} {type(result.exit).__name__}".lower()] += 1
 

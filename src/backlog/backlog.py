@@ -8,7 +8,9 @@ from backlog.errors import BacklogError, invalid
 from backlog.guard import Guard
 from backlog.names import MemberId, check_id, check_owner, check_scope, check_what
 from backlog.output import MIN_RESULT_LIMIT
+from backlog.recipient import Recipient, new_taken
 from backlog.seams import Lock, Poller, Reader, ScratchStore, Sink, Spawner
+from backlog.table import Taken
 from backlog.values import (
     Command,
     Finished,
@@ -48,17 +50,29 @@ class Backlog:
         check_count(disk_limit, "disk_limit", 1)
         if sink is not None:
             check_callback(sink, "the sink", "a Chunk")
+        piped = False
         if spawner is None or poller is None or reader is None or scratch is None or lock is None:
             from backlog import host  # not before it is needed, so that other seams work on any system
 
-            spawner = host.FileSpawner() if spawner is None else spawner
+            spawner = host.PipeSpawner() if spawner is None else spawner
             poller = host.ExitPoller() if poller is None else poller
             reader = host.FileReader() if reader is None else reader
             scratch = host.TempScratch() if scratch is None else scratch
             lock = host.ThreadLock() if lock is None else lock
+            kinds = type(spawner), type(reader), type(scratch)
+            piped = kinds == (host.PipeSpawner, host.FileReader, host.TempScratch)
         self._poller = poller
         self._calls = Calls(
-            Guard(lock), spawner, reader, scratch, sink, scratch.identify(), window, result_limit, disk_limit
+            Guard(lock),
+            spawner,
+            reader,
+            scratch,
+            sink,
+            scratch.identify(),
+            window,
+            result_limit,
+            disk_limit,
+            piped,
         )
 
     def __enter__(self) -> Self:
@@ -69,21 +83,35 @@ class Backlog:
 
     def run(self, owner: str, scope: str, what: str, command: Command) -> Verdict:
         """Starts a command and waits one window for it. `what` describes it in lists and results."""
-        return drive(self._run(owner, scope, what, command), self._poller)
+        taken = new_taken(owner)
+        return self._deliver(self._run(owner, scope, what, command, taken), taken)
 
     def harvest(self, owner: str, *, skip: MemberId | str | None = None) -> list[Finished]:
         """Takes the results of the owner's backgrounded commands that have ended, except `skip`'s."""
         check_owner(owner)
-        return self._calls.harvest(owner, None if skip is None else check_id(skip))
+        taken = new_taken(owner)
+        try:
+            return self._calls.harvest(owner, None if skip is None else check_id(skip), taken)
+        except BaseException:
+            self._calls.put_back(taken)
+            raise
 
     def wait(self, owner: str, id: MemberId | str, window: PollBudget | None = None) -> Verdict:
         """Waits one more window, by default the table's, for one of the owner's backgrounded commands."""
-        return drive(self._wait(owner, id, window), self._poller)
+        taken = new_taken(owner)
+        return self._deliver(self._wait(owner, id, window, taken), taken)
 
-    def peek(self, owner: str, id: MemberId | str) -> Output:
-        """What one of the owner's backgrounded commands has written so far. It consumes nothing."""
+    def peek(self, owner: str, id: MemberId | str, *, start: tuple[int, int] = (0, 0)) -> Output:
+        """What one of the owner's backgrounded commands has written so far. It consumes nothing.
+
+        Given an earlier peek's `end` as `start`, it returns only what is new.
+        """
         check_owner(owner)
-        return self._calls.peek(owner, check_id(id))
+        if not (isinstance(start, tuple | list) and len(start) == 2):
+            raise invalid("use the start", start, "Give the `end` of an earlier peek.")
+        for offset in start:
+            check_count(offset, "the start", 0)
+        return self._calls.peek(owner, check_id(id), (start[0], start[1]))
 
     def stop(self, owner: str, id: MemberId | str, *, grace: PollBudget | None = None) -> bool:
         """Kills one of the owner's backgrounded commands. False if the system refused."""
@@ -147,21 +175,35 @@ class Backlog:
         if not guard.inherited and not guard.defer(self.close):
             drive(self._calls.close(), self._poller)
 
+    def _deliver(self, waits: Waits[Verdict], taken: Taken) -> Verdict:
+        """Python handles no signal on a return from Python, so none falls between here and the caller."""
+        try:
+            return drive(waits, self._poller)
+        except BaseException:
+            self._calls.put_back(taken)
+            raise
+
+    def _put_back(self, recipient: Recipient) -> None:
+        """For a tool that has failed with results in hand."""
+        self._calls.put_back(*recipient.taken)
+
     # The calls that wait, checked and not yet started: the asyncio form drives these too.
 
-    def _run(self, owner: str, scope: str, what: str, command: Command) -> Waits[Verdict]:
+    def _run(self, owner: str, scope: str, what: str, command: Command, taken: Taken) -> Waits[Verdict]:
         check_owner(owner)
         check_scope(scope)
         check_what(what)
         if not isinstance(command, Command):
             raise invalid("run", command, "Give a Command([...]) or a Command.shell('...').")
-        return self._calls.run(owner, scope, what, command)
+        return self._calls.run(owner, scope, what, command, taken)
 
-    def _wait(self, owner: str, id: MemberId | str, window: PollBudget | None) -> Waits[Verdict]:
+    def _wait(
+        self, owner: str, id: MemberId | str, window: PollBudget | None, taken: Taken
+    ) -> Waits[Verdict]:
         check_owner(owner)
         if window is not None:
             _check_budget(window)
-        return self._calls.wait(owner, check_id(id), window or self._calls.window)
+        return self._calls.wait(owner, check_id(id), window or self._calls.window, taken)
 
     def _stop(self, owner: str, id: MemberId | str, grace: PollBudget | None) -> Waits[bool]:
         check_owner(owner)

@@ -1,17 +1,18 @@
 """What each call does: take the table briefly, then act through the seams with it unlocked."""
 
-import errno
 import logging
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from backlog import output
+from backlog import advice, output
 from backlog.errors import BacklogError, invalid, unusable
 from backlog.guard import Guard
 from backlog.names import MemberId
-from backlog.seams import Exit, Identity, Process, Reader, ScratchStore, Sink, Spawner
-from backlog.table import Cursor, Member, Table
+from backlog.recipient import Recipient
+from backlog.seams import PIPED, Exit, Identity, Process, Reader, ScratchStore, Sink, Spawner
+from backlog.table import Cursor, Member, Table, Taken
 from backlog.values import (
     STREAMS,
     Backgrounded,
@@ -31,8 +32,6 @@ log = logging.getLogger("backlog")
 LEFT = Settled(Unknown("left_the_table"), "", "")
 REAPING = PollBudget(polls=2500, interval_ms=2)
 """How long a close waits for the processes that it killed."""
-_NOT_THERE = "Check that the program is installed and executable, and that the working directory exists."
-_TOO_LONG = "Shorten the command or its environment. Write long text to a file in several smaller commands."
 
 Cause = Literal["halted", "stopped", "released", "closed", "abandoned"]
 Event = Cause | Literal["started", "discarding"] | Settled
@@ -43,6 +42,10 @@ Observer = Callable[[Member, Event], None]
 
 def closed() -> BacklogError:
     return unusable("it is closed", "Make a new Backlog.")
+
+
+def tool_closed() -> BacklogError:
+    return BacklogError("E_INVALID_ARGS", "use the tool", "it is closed", "Make a new ExecTool.")
 
 
 @dataclass
@@ -58,24 +61,29 @@ class Calls:
     window: PollBudget
     result_limit: int
     disk_limit: int
+    piped: bool = False
+    """The spawner and the reader need no markers in the scratch files."""
     table: Table = field(default_factory=Table)
     observers: tuple[Observer, ...] = ()
 
     # Starting and waiting
 
-    def run(self, owner: str, scope: str, what: str, command: Command) -> Waits[Verdict]:
+    def run(self, owner: str, scope: str, what: str, command: Command, taken: Taken) -> Waits[Verdict]:
         id, directory, process = MemberId(0), "", None
+        has_left = owner.has_left if isinstance(owner, Recipient) else None
 
-        def enter() -> MemberId:
+        def enter() -> MemberId | None:
             nonlocal id  # known here before the member exists, wherever Ctrl-C strikes
+            if has_left is not None and has_left():
+                return None
             if not self.table.closed:
                 id = self.table.mint()
-                self.table.enter(id, owner, scope, what)
+                self.table.enter(id, str(owner), scope, what)
             return id
 
         try:
-            if not self.guard.apply(enter):
-                raise closed()
+            if not (entered := self.guard.apply(enter)):
+                raise tool_closed() if entered is None else closed()
             yield ENTERED
             directory = self.make_scratch(id)
             process = self.spawn(command, directory)
@@ -89,36 +97,40 @@ class Calls:
             if member.claim == "nobody":
                 return LEFT
             cursors = [] if self.sink is None else [Cursor(), Cursor()]
-            return (yield from self.watch(member, self.window, cursors))
+            return (yield from self.watch(member, self.window, cursors, taken))
         except BaseException:
             if id:
                 self.abandon(id, process, directory)
             raise
 
-    def wait(self, owner: str, id: MemberId, window: PollBudget) -> Waits[Verdict]:
+    def wait(self, owner: str, id: MemberId, window: PollBudget, taken: Taken) -> Waits[Verdict]:
         member = self.find("wait for", owner, id, lend_cursors=self.sink is not None)
         cursors = list(member.cursors or ())
         try:
-            return (yield from self.watch(member, window, cursors))
+            return (yield from self.watch(member, window, cursors, taken))
         except BaseException:
             self.guard.apply(self.table.hand_over, id, tuple(cursors), even_poisoned=True)
             raise
 
-    def watch(self, member: Member, window: PollBudget, cursors: list[Cursor]) -> Waits[Verdict]:
+    def watch(
+        self, member: Member, window: PollBudget, cursors: list[Cursor], taken: Taken
+    ) -> Waits[Verdict]:
         """The window (W2, W3). With cursors, it also feeds the sink."""
         for polls_left in reversed(range(window.polls)):
             yield member.process, window.interval_ms
-            if verdict := self.poll(member, window, cursors, last=not polls_left):
+            if verdict := self.poll(member, window, cursors, taken, last=not polls_left):
                 return verdict
         if self.guard.apply(self.table.hand_over, member.id, tuple(cursors)):
             return Backgrounded(member.id, member.what)
         return LEFT
 
-    def poll(self, member: Member, window: PollBudget, cursors: list[Cursor], last: bool) -> Settled | None:
+    def poll(
+        self, member: Member, window: PollBudget, cursors: list[Cursor], taken: Taken, last: bool
+    ) -> Settled | None:
         """What follows each wait. None if the command runs on and is still the caller's."""
         if exit := self.look(member):
-            taken = self.guard.apply(self.table.settle, member.id, exit)
-            return LEFT if taken is None else self.result(taken, exit)
+            ended = self.guard.apply(self.table.settle, member.id, exit, taken)
+            return LEFT if ended is None else self.result(ended, exit, taken)
         if (cursors or not last) and not self.guard.apply(self.table.is_owned, member.id):
             return LEFT
         self.preview(member, cursors, window)
@@ -137,7 +149,7 @@ class Calls:
 
     # Collecting
 
-    def harvest(self, owner: str, skip: MemberId | None) -> list[Finished]:
+    def harvest(self, owner: str, skip: MemberId | None, taken: Taken) -> list[Finished]:
         found = self.guard.apply(self.table.survey, owner, skip, self.sink is not None)
         lent = {member.id: list(member.cursors) for member in found if member.cursors}
         exits: dict[MemberId, Exit] = {}
@@ -149,61 +161,84 @@ class Calls:
                 elif not (member.spent and exit.survivors):
                     exits[member.id] = exit
         except BaseException:
-            self.guard.apply(self.table.collect, {}, _frozen(lent), even_poisoned=True)
+            self.guard.apply(self.table.collect, {}, _frozen(lent), taken, even_poisoned=True)
             raise
         if not exits and not lent:
             return []
-        return self.results(self.guard.apply(self.table.collect, exits, _frozen(lent)), exits)
+        return self.results(self.guard.apply(self.table.collect, exits, _frozen(lent), taken), exits, taken)
 
-    def results(self, taken: Sequence[Member], exits: Mapping[MemberId, Exit]) -> list[Finished]:
+    def results(
+        self, ended: Sequence[Member], exits: Mapping[MemberId, Exit], taken: Taken
+    ) -> list[Finished]:
         rows = []
-        pending = list(reversed(taken))
-        try:
-            while pending:
-                member = pending.pop()
-                if member.claim == "nobody" or member.spent:
-                    self.discard(member, exits[member.id].survivors)
-                    continue
-                rows.append(as_finished(member.id, member.what, self.result(member, exits[member.id])))
-        finally:
-            for member in pending:  # after Ctrl-C: they are out of the table, so nobody else will
-                self.discard(member, exits[member.id].survivors)
+        for member in ended:
+            exit = exits[member.id]
+            if member.claim == "nobody" or member.spent:
+                self.discard(member, exit.survivors)
+                del taken[member.id]
+            else:
+                rows.append(as_finished(member.id, member.what, self.result(member, exit, taken)))
         return rows
 
-    def result(self, member: Member, exit: Exit) -> Settled:
+    def result(self, member: Member, exit: Exit, taken: Taken) -> Settled:
         """Reads a command that this call took from the table, and cleans up after it."""
+        rest = member
+        if member.result is not None:
+            settled = replace(member.result, exit=exit.ending)
+        else:
+            settled, kept = self.read_result(member, exit)
+            rest = taken[member.id] = member._replace(
+                result=settled, directory="" if kept else member.directory
+            )
+        self.discard(rest, exit.survivors)
+        self.tell([member], settled)
+        return settled
+
+    def read_result(self, member: Member, exit: Exit) -> tuple[Settled, bool]:
+        """Also says whether its directory is now kept for the owner (S5)."""
         paths: dict[str, str] = {}
         kept = False
-        try:
-            out, err = texts = self.read(member)
-            lost = "disk_limit" if exit.over_disk_limit else out.lost or err.lost
-            if out.cut or err.cut:
-                try:
-                    for stream, text in zip(STREAMS, texts, strict=True):
-                        if text.cut:
-                            paths[stream] = self.scratch.keep(member.directory, stream)
-                except OSError as error:
-                    log.warning("cannot keep the whole output of %s: %s", member.id, error)
-                    lost = lost or "unreadable"
-                kept = self.guard.apply(self.table.keep, member.owner, member.directory, even_poisoned=True)
-                if not kept:
-                    paths, lost = {}, lost or "unreadable"
-        finally:
-            self.discard(member._replace(directory="") if kept else member, exit.survivors)
+        out, err = texts = self.read(member)
+        lost = "disk_limit" if exit.over_disk_limit else out.lost or err.lost
+        if out.cut or err.cut:
+            try:
+                for stream, text in zip(STREAMS, texts, strict=True):
+                    if text.cut:
+                        paths[stream] = self.scratch.keep(member.directory, stream)
+            except OSError as error:
+                if error.errno in advice.SHORTAGES:
+                    raise _unread(member, error) from error
+                log.warning("cannot keep the whole output of %s: %s", member.id, error)
+                lost = lost or "unreadable"
+            kept = self.guard.apply(self.table.keep, member.owner, member.directory, even_poisoned=True)
+            if not kept:
+                paths, lost = {}, lost or "unreadable"
         settled = Settled(
             exit.ending,
             out.text,
             err.text,
-            lost=lost,
+            lost=lost or ("still_writing" if exit.still_writing else None),
             stdout_path=paths.get("out"),
             stderr_path=paths.get("err"),
+            timed_out=exit.timed_out,
         )
-        self.tell([member], settled)
-        return settled
+        return settled, kept
 
-    def peek(self, owner: str, id: MemberId) -> Output:
-        out, err = self.read(self.find("peek at", owner, id))
-        return Output(out.text, err.text, out.lost or err.lost)
+    def put_back(self, *takens: Taken) -> None:
+        """After a call has failed or was interrupted: what it took is there for the next one (O5)."""
+        members = {id: member for taken in takens for id, member in taken.items()}
+        for taken in takens:
+            taken.clear()
+        if members:
+            for member in self.guard.apply(self.table.put_back, tuple(members.values()), even_poisoned=True):
+                self.discard(member, survivors=member.spent)
+
+    def peek(self, owner: str, id: MemberId, start: tuple[int, int] = (0, 0)) -> Output:
+        member = self.find("peek at", owner, id)
+        if member.result is not None:
+            return Output(member.result.stdout, member.result.stderr, member.result.lost, start)
+        out, err = self.read(member, start)
+        return Output(out.text, err.text, out.lost or err.lost, (out.end, err.end))
 
     def find(self, action: str, owner: str, id: MemberId, lend_cursors: bool = False) -> Member:
         member = self.guard.apply(self.table.find, owner, id, lend_cursors)
@@ -284,33 +319,33 @@ class Calls:
 
     def make_scratch(self, id: MemberId) -> str:
         try:
-            return self.scratch.create(self.scratch_name(id))
+            return self.scratch.create(self.scratch_name(id) + PIPED * self.piped)
         except OSError as error:
-            raise BacklogError(
-                "E_STORAGE_FATAL",
-                "make a scratch directory",
-                str(error),
-                "Make room in the temporary directory, or set TMPDIR to one that can be written.",
-            ) from error
+            recovery = advice.on_scratch(error)
+            raise BacklogError("E_STORAGE_FATAL", "make a scratch directory", str(error), recovery) from error
 
     def spawn(self, command: Command, directory: str) -> Process:
         try:
             return self.spawner.spawn(command, directory, self.disk_limit)
         except OSError as error:
+            of_directory = error.filename == (command.cwd or os.curdir) != command.argv[0]
             raise BacklogError(
                 "E_TOOL_UNAVAILABLE",
                 "start the command",
                 f"{command.argv[0]!r} ({error})",
-                _TOO_LONG if error.errno == errno.E2BIG else _NOT_THERE,
+                advice.on_directory(error) if of_directory else advice.on_program(error),
             ) from error
 
     def look(self, member: Member) -> Exit | None:
         assert member.process is not None
         try:
-            return member.process.look()
+            exit = member.process.look()
         except OSError:
             # Killed before it is taken, or a halt in between would find nothing and leave it running (H3).
             return Exit(Unknown("wait_refused"), survivors=bool(self.kill([member])))
+        if exit is None and member.result is not None:  # a disposed handle may never learn the ending
+            return Exit(member.result.exit)
+        return exit
 
     def kill(self, members: Iterable[Member], gently: bool = False) -> Mapping[Process, OSError]:
         targets = {member.process: member.id for member in members if member.process is not None}
@@ -324,8 +359,14 @@ class Calls:
             log.warning("cannot kill %s: %s", targets[process], refusal)
         return refused
 
-    def read(self, member: Member) -> list[output.Text]:
-        return [output.read_text(self.reader, member.directory, s, self.result_limit) for s in STREAMS]
+    def read(self, member: Member, start: tuple[int, int] = (0, 0)) -> list[output.Text]:
+        try:
+            return [
+                output.read_text(self.reader, member.directory, stream, self.result_limit, offset)
+                for stream, offset in zip(STREAMS, start, strict=True)
+            ]
+        except OSError as error:
+            raise _unread(member, error) from error
 
     def preview(self, member: Member, cursors: list[Cursor], window: PollBudget) -> None:
         if cursors and self.sink is not None:
@@ -352,6 +393,16 @@ class Calls:
         except Exception as error:
             log.warning("cannot remove %s: %s", directory, error)
             self.guard.apply(self.table.keep, None, directory, even_poisoned=True)  # close tries again
+
+
+def _unread(member: Member, error: OSError) -> BacklogError:
+    kept = "The output is kept for a later call, so do not run the command again."
+    return BacklogError(
+        "E_STORAGE_FATAL",
+        f"read the output of {member.id}",
+        str(error),
+        f"{kept} {advice.SHORTAGES[error.errno]}",
+    )
 
 
 def _lives(process: Process) -> bool:

@@ -1,8 +1,10 @@
 """Reading a command's files: for its result (S4 to S6) and for the sink (L2, L3)."""
 
+import codecs
 import logging
 from typing import NamedTuple
 
+from backlog.advice import SHORTAGES
 from backlog.seams import Reader, Sink
 from backlog.stages.elision import marker
 from backlog.table import Cursor, Member
@@ -13,6 +15,7 @@ log = logging.getLogger("backlog")
 LIVE_BYTES_PER_MS = 32
 """The bytes of each stream that a poll may read for each ms of its interval: half of L2's 64."""
 MIN_RESULT_LIMIT = 128
+_Decoder = codecs.getincrementaldecoder("utf-8")
 _CONTINUATION = bytes(range(0x80, 0xC0))
 
 
@@ -20,23 +23,45 @@ class Text(NamedTuple):
     text: str
     cut: bool = False
     lost: Lost | None = None
+    end: int = 0
+    """The offset up to which it accounts for the stream."""
 
 
-def read_text(reader: Reader, directory: str, stream: Stream, limit: int) -> Text:
-    """One stream in at most `limit` bytes: all of it, or its head and tail around a marker."""
+def read_text(reader: Reader, directory: str, stream: Stream, limit: int, start: int = 0) -> Text:
+    """One stream from `start` on, in at most `limit` bytes: all of it, or its head and tail around a marker.
+
+    Raises `OSError` if the read may work later.
+    """
     try:
-        head, size, rewritten = reader.read(directory, stream, 0, limit)
-        cut = size > limit
+        head, size, rewritten = reader.read(directory, stream, start, limit)
+        if size < start and rewritten:
+            return read_text(reader, directory, stream, limit)
+        cut = size - start > limit
+        last = head
         if cut:
             half = (limit - len(marker(size))) // 2
-            tail = reader.read(directory, stream, size - half, half).data
-            tail = tail[_split_bytes(tail[:3]) :]
+            last = reader.read(directory, stream, size - half, half).data
+            last = last[_split_bytes(last[:3]) :]
             head = head[: half - _split_bytes(head[max(half - 2, 0) : half + 1][::-1])]
-            head += marker(size - len(head) - len(tail)).encode() + tail
+            head += marker(size - start - len(head) - len(last)).encode() + last
     except OSError as error:
+        if error.errno in SHORTAGES:
+            raise
         log.warning("cannot read %s in %s: %s", stream, directory, error)
-        return Text("", lost="unreadable")
-    return Text(head.decode(errors="replace"), cut, "rewritten" if rewritten else None)
+        return Text("", lost="unreadable", end=start)
+    return Text(
+        head.decode(errors="replace"),
+        cut,
+        "rewritten" if rewritten else None,
+        max(size - _unfinished(last), start),
+    )
+
+
+def _unfinished(data: bytes) -> int:
+    """How many bytes at the end begin a character whose rest is still to come."""
+    decoder = _Decoder("replace")
+    decoder.decode(data[-3:])
+    return len(decoder.getstate()[0])
 
 
 def _split_bytes(edge: bytes) -> int:

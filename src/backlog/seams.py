@@ -5,7 +5,7 @@ handler that interrupted another seam call. A seam says that the system refused 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 from backlog.values import Chunk, Command, Ended, Signalled, Stream, Unknown
 
@@ -24,13 +24,40 @@ __all__ = [
 ]
 
 
-class Exit(NamedTuple):
-    """What a look finds once the command's own process has ended."""
+PIPED = "-piped"
+"""Ends the name of a scratch directory whose files the command cannot reopen, so they need no marker."""
 
+
+class _Exit(NamedTuple):
     ending: Ended | Signalled | Unknown
     survivors: bool = False
     """Whether something that the command started still lives (H6). Once false, it stays false."""
     over_disk_limit: bool = False
+    """Whether its output passed the limit, or the disk refused some of it."""
+
+
+class Exit(_Exit):
+    """What a look finds once the command's own process has ended.
+
+    It unpacks and compares as a tuple of three. The keywords are attributes only.
+    """
+
+    still_writing = False
+    """Whether something can still add to the output (S6). Once false, all of it is in the files."""
+    timed_out = False
+
+    def __new__(
+        cls,
+        ending: Ended | Signalled | Unknown,
+        survivors: bool = False,
+        over_disk_limit: bool = False,
+        *,
+        still_writing: bool = False,
+        timed_out: bool = False,
+    ) -> Self:
+        self = tuple.__new__(cls, (ending, survivors, over_disk_limit))
+        self.still_writing, self.timed_out = still_writing, timed_out
+        return self
 
 
 class Process(Protocol):
@@ -48,7 +75,7 @@ class Process(Protocol):
 
 class Spawner(Protocol):
     def spawn(self, command: Command, directory: str, disk_limit: int) -> Process:
-        """Starts the command with no input, writing to `out` and `err` in its scratch directory.
+        """Starts the command, with its `input` and `timeout_ms`. It writes `out` and `err` in `directory`.
 
         Whatever it raises, it leaves no process. It may raise a `BacklogError` of its own.
         """

@@ -5,7 +5,8 @@
 
 - A command is a member before its process exists (H3), and until it has been killed or has ended.
 - Its claim moves one way: window, run, nobody (O1).
-- Whoever takes a member out owns its process and directory, so a result exists once (O3).
+- Whoever takes a member out owns its process and directory, so a result exists once (O3). A call that
+  fails before it has returned the result puts the member back (O5).
 - A taken command whose descendants live on stays as a *spent* entry. That is no member, and is neither
   listed nor counted, but a halt, a release or a close still finds it (H6).
 
@@ -19,7 +20,7 @@ from typing import Literal, NamedTuple
 
 from backlog.names import MemberId, covers
 from backlog.seams import Exit, Process
-from backlog.values import Kind, Standing
+from backlog.values import Kind, Settled, Standing
 
 
 class Cursor(NamedTuple):
@@ -46,9 +47,16 @@ class Member(NamedTuple):
     spent: bool = False
     cursors: Cursors | None = None
     """None while a call has them out, so that only one call at a time feeds the sink (L5)."""
+    releases: int = 0
+    """How often its owner had been released when it was entered."""
+    result: Settled | None = None
+    """Set once its output has been read, after which its files may be gone."""
 
 
 Members = tuple[Member, ...]
+Taken = dict[MemberId, Member]
+"""What one call has out of the table. A member is added here before it is removed there."""
+_MOST_RELEASES = 1024
 
 
 class Table:
@@ -58,6 +66,8 @@ class Table:
         """Commands by owner, so that a harvest does not pay for other runs' members."""
         self.kept: dict[str | None, tuple[str, ...]] = {}
         """Directories that outlive their members, by the owner whose release removes them."""
+        self.released: dict[str, int] = {}
+        """How often each of the latest owners to be released has been."""
         self.minted = 0
         self.closed = False
 
@@ -69,7 +79,9 @@ class Table:
 
     def enter(self, id: MemberId, owner: str, scope: str, what: str) -> None:
         self.claimed.setdefault(owner, set()).add(id)
-        self.members[id] = Member(id, "command", scope, what, owner, "window")
+        self.members[id] = Member(
+            id, "command", scope, what, owner, "window", releases=self.released.get(owner, 0)
+        )
 
     def attach(self, id: MemberId, process: Process, directory: str) -> tuple[Member, bool]:
         """Gives a starting command its process. Also says whether the table has closed meanwhile."""
@@ -88,9 +100,9 @@ class Table:
         self.members[id] = member._replace(claim="run", cursors=cursors or member.cursors)
         return True
 
-    def settle(self, id: MemberId, exit: Exit) -> Member | None:
+    def settle(self, id: MemberId, exit: Exit, taken: Taken) -> Member | None:
         """Takes an ended command for the call that waited on it. A released one stays for a harvest (R1)."""
-        return self._take(self.members[id], exit) if self.is_owned(id) else None
+        return self._take(self.members[id], exit, taken) if self.is_owned(id) else None
 
     def abandon(self, id: MemberId, process: Process | None, directory: str) -> Member | None:
         """Disowns a command whose call failed. One with no process leaves at once (W6)."""
@@ -121,12 +133,27 @@ class Table:
         found += [m for m in self._of(None) if m.process is not None]
         return tuple(sorted(found))
 
-    def collect(self, exits: Mapping[MemberId, Exit], cursors: Mapping[MemberId, Cursors]) -> Members:
+    def collect(
+        self, exits: Mapping[MemberId, Exit], cursors: Mapping[MemberId, Cursors], taken: Taken
+    ) -> Members:
         """Takes the ended commands that no other call took first, and gets lent cursors back."""
         for id, lent in cursors.items():
             if self.is_owned(id):
                 self.members[id] = self.members[id]._replace(cursors=lent)
-        return tuple([self._take(self.members[id], exit) for id, exit in exits.items() if id in self.members])
+        return tuple(
+            [self._take(self.members[id], exit, taken) for id, exit in exits.items() if id in self.members]
+        )
+
+    def put_back(self, members: Members) -> Members:
+        """Undoes their taking. Returns those that a release or a close has passed meanwhile: nobody's now."""
+        unwanted = []
+        for member in members:
+            if self.closed or self.released.get(member.owner or "", member.releases) != member.releases:
+                unwanted.append(member._replace(spent=member.id in self.members))
+            else:
+                self.claimed.setdefault(member.owner, set()).add(member.id)
+                self.members[member.id] = member._replace(claim="run") if member.owner else member
+        return tuple(unwanted)
 
     def keep(self, owner: str | None, directory: str) -> bool:
         if not self.closed:
@@ -142,13 +169,16 @@ class Table:
 
     def release(self, owner: str) -> tuple[Members, tuple[str, ...]]:
         """Returns the owner's commands, now nobody's, and the directories that were kept for it."""
+        self.released[owner] = self.released.pop(owner, 0) + 1
+        if len(self.released) > _MOST_RELEASES:
+            del self.released[next(iter(self.released))]
         return self._disown(self._of(owner)), self.kept.pop(owner, ())
 
     def close(self) -> tuple[Members, tuple[str, ...]]:
         """Halts and releases everything. The members stay until they are killed, for a racing halt (H3)."""
         self.closed = True
         self.halt(None)
-        commands = self._disown([m for m in self.members.values() if m.kind == "command"])
+        commands = self._disown([m for m in self._under(None) if m.kind == "command"])
         kept, self.kept = self.kept, {}
         return commands, tuple(sorted([directory for some in kept.values() for directory in some]))
 
@@ -182,10 +212,11 @@ class Table:
         return tuple([Standing(m.id, m.scope, m.what, m.kind) for m in self._under(scope) if not m.spent])
 
     def trees(self) -> tuple[tuple[str, Process], ...]:
-        return tuple([(m.owner, m.process) for m in self.members.values() if m.owner and m.process])
+        return tuple([(m.owner, m.process) for m in self._under(None) if m.owner and m.process])
 
     def _under(self, scope: str | None) -> list[Member]:
-        return [member for member in self.members.values() if covers(scope, member.scope)]
+        """In id order, which `members` loses when one is put back."""
+        return sorted([member for member in self.members.values() if covers(scope, member.scope)])
 
     def _of(self, owner: str | None) -> list[Member]:
         indexed = map(self.members.get, sorted(self.claimed.get(owner, ())))
@@ -202,9 +233,10 @@ class Table:
                 self._unindex(member)
         return tuple(disowned.values())
 
-    def _take(self, member: Member, exit: Exit) -> Member:
+    def _take(self, member: Member, exit: Exit, taken: Taken) -> Member:
+        taken[member.id] = member
         if exit.survivors:
-            self.members[member.id] = member._replace(spent=True, directory="", cursors=None)
+            self.members[member.id] = member._replace(spent=True, directory="", cursors=None, result=None)
         else:
             self._remove(member)
         return member

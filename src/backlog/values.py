@@ -3,9 +3,10 @@
 import inspect
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import partial
 from types import MappingProxyType
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from backlog.errors import invalid
 from backlog.names import MemberId
@@ -13,7 +14,7 @@ from backlog.names import MemberId
 Stream = Literal["out", "err"]
 STREAMS: tuple[Stream, Stream] = ("out", "err")
 Kind = Literal["command", "run"]
-Lost = Literal["unreadable", "rewritten", "disk_limit"]
+Lost = Literal["unreadable", "rewritten", "disk_limit", "still_writing"]
 Word = str | os.PathLike[str]
 
 
@@ -24,17 +25,41 @@ def _word(value: object, role: str) -> str:
     return text
 
 
+def _input(value: object) -> bytes | None:
+    if value is None or isinstance(value, bytes):
+        return value
+    if not isinstance(value, str):
+        raise invalid("use the input", type(value), "Give text or bytes.")
+    try:
+        return value.encode(errors="surrogateescape")
+    except UnicodeEncodeError as error:
+        raise invalid("use the input", value[error.start], "Give text that UTF-8 can hold.") from None
+
+
 @dataclass(frozen=True, slots=True, init=False)
 class Command:
-    """A program and its arguments. `env`, when given, is the child's whole environment."""
+    """A program and its arguments. `env`, when given, is the child's whole environment.
+
+    `input` is all of its stdin; text is written as UTF-8. After `timeout_ms` its tree is killed.
+    """
 
     argv: tuple[str, ...]
     cwd: str | None
     env: Mapping[str, str] | None = field(hash=False, repr=False)  # often holds secrets
+    input: bytes | None = field(repr=False)
+    timeout_ms: int | None = field(repr=False)
 
     def __init__(
-        self, argv: Sequence[Word], cwd: Word | None = None, env: Mapping[str, str] | None = None
+        self,
+        argv: Sequence[Word],
+        cwd: Word | None = None,
+        env: Mapping[str, str] | None = None,
+        *,
+        input: str | bytes | None = None,
+        timeout_ms: int | None = None,
     ) -> None:
+        if timeout_ms is not None:
+            check_count(timeout_ms, "timeout_ms", 1)
         if isinstance(argv, str | bytes) or not isinstance(argv, Sequence) or not argv:
             raise invalid("use the argv", argv, "Give a list such as ['ls', '-l'], or use Command.shell.")
         if env is not None:
@@ -51,14 +76,26 @@ class Command:
         object.__setattr__(self, "argv", tuple(_word(word, "argument") for word in argv))
         object.__setattr__(self, "cwd", None if cwd is None else _word(cwd, "working directory"))
         object.__setattr__(self, "env", env)
+        object.__setattr__(self, "input", _input(input))
+        object.__setattr__(self, "timeout_ms", timeout_ms)
 
     @classmethod
-    def shell(cls, line: str, cwd: Word | None = None, env: Mapping[str, str] | None = None) -> Self:
-        """A line for `/bin/sh`, passed on unchanged."""
-        return cls(("/bin/sh", "-c", line), cwd, env)
+    def shell(
+        cls,
+        line: str,
+        cwd: Word | None = None,
+        env: Mapping[str, str] | None = None,
+        *,
+        shell: Word = "/bin/sh",
+        input: str | bytes | None = None,
+        timeout_ms: int | None = None,
+    ) -> Self:
+        """A line for `shell -c`, passed on unchanged."""
+        return cls((shell, "-c", line), cwd, env, input=input, timeout_ms=timeout_ms)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.argv, self.cwd, None if self.env is None else dict(self.env))
+        make = partial(type(self), input=self.input, timeout_ms=self.timeout_ms)
+        return make, (self.argv, self.cwd, None if self.env is None else dict(self.env))
 
     def __str__(self) -> str:
         return self.argv[2] if self.argv[:-1] == ("/bin/sh", "-c") else " ".join(self.argv)
@@ -104,6 +141,9 @@ class Ended:
 class Signalled:
     """A signal ended the command, so it has no exit code (W5)."""
 
+    number: int | None = field(default=None, compare=False, repr=False)
+    """The signal, if the spawner knows it. All `Signalled` are equal."""
+
     detail: ClassVar[str] = "The command was stopped by a signal, so it has no exit code."
 
 
@@ -130,6 +170,8 @@ class _Caveats:
     lost: Lost | None = None
     stdout_path: str | None = None
     stderr_path: str | None = None
+    timed_out: bool = field(default=False, repr=False)
+    """The command was killed at its `timeout_ms`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,15 +206,8 @@ class Finished(_Caveats):
 
 
 def as_finished(id: MemberId, what: str, got: Settled) -> Finished:
-    return Finished(id, what, got.exit, got.stdout, got.stderr, **_caveats(got))
-
-
-def as_settled(row: Finished) -> Settled:
-    return Settled(row.exit, row.stdout, row.stderr, **_caveats(row))
-
-
-def _caveats(result: _Caveats) -> dict[str, Any]:
-    return {"lost": result.lost, "stdout_path": result.stdout_path, "stderr_path": result.stderr_path}
+    caveats = {each.name: getattr(got, each.name) for each in fields(_Caveats)}
+    return Finished(id, what, got.exit, got.stdout, got.stderr, **caveats)
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,6 +217,8 @@ class Output:
     stdout: str
     stderr: str
     lost: Lost | None = None
+    end: tuple[int, int] = field(default=(0, 0), compare=False, repr=False)
+    """How many bytes of each stream have now been seen: the `start` of a peek at only what is new."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,6 @@ import logging
 import os
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -14,9 +13,11 @@ from backlog.agent import results
 from backlog.agent.arguments import TOOLS, inheriting, label, read_arguments, read_command, read_handle
 from backlog.agent.results import Fields
 from backlog.backlog import Backlog
+from backlog.calls import tool_closed
 from backlog.errors import BacklogError, invalid
 from backlog.names import MemberId, check_owner, check_scope
-from backlog.values import Backgrounded, Command, Finished, PollBudget, Settled, Verdict, Word, check_callback
+from backlog.recipient import Recipient
+from backlog.values import Backgrounded, Command, Finished, Settled, Verdict, Word, check_callback
 
 log = logging.getLogger("backlog")
 
@@ -76,7 +77,11 @@ class BaseExecTool(Generic[Table]):
 
     def _check_open(self) -> None:
         if not self._release.alive:  # nothing would ever release this command
-            raise BacklogError("E_INVALID_ARGS", "use the tool", "it is closed", "Make a new ExecTool.")
+            raise tool_closed()
+
+    def _recipient(self) -> Recipient:
+        release = self._release
+        return Recipient(self.owner, lambda: not release.alive)
 
     def _starting(self, command: Command, what: str | None) -> Request:
         self._check_open()
@@ -102,8 +107,8 @@ class BaseExecTool(Generic[Table]):
         if not self._release.alive:  # what the owner has now was started through its next tool
             return []
         try:
-            return harvest(self.owner, skip=answer.id if isinstance(answer, Backgrounded) else None)
-        except BacklogError:  # the table broke just now, which must not cost the result in hand
+            return harvest(skip=answer.id if isinstance(answer, Backgrounded) else None)
+        except BacklogError:  # it has put back what it took, and must not cost the result in hand
             return []
 
     def _result(self, request: Request, answer: Any, tail: Sequence[Finished]) -> Fields:
@@ -166,11 +171,13 @@ class ExecTool(BaseExecTool[Backlog]):
         return self.table.release
 
     def _make(self, request: Request) -> Fields:
-        answer = getattr(self.table, request.verb)(*request.arguments)
-        if isinstance(answer, Backgrounded) and not self._release.alive:
-            # The close may have come before the command was entered. A second release would also reach
-            # the commands of the owner's next tool.
-            with suppress(BacklogError):  # the close did reach it
-                self.table.stop(self.owner, answer.id)
-                answer = self.table.wait(self.owner, answer.id, PollBudget.DEFAULT)
-        return self._result(request, answer, self._tail(self.table.harvest, answer))
+        recipient = self._recipient()
+        arguments = request.arguments
+        if request.verb in ("run", "wait"):
+            arguments = (recipient, *arguments[1:])
+        try:
+            answer = getattr(self.table, request.verb)(*arguments)
+            return self._result(request, answer, self._tail(partial(self.table.harvest, recipient), answer))
+        except BaseException:
+            self.table._put_back(recipient)
+            raise

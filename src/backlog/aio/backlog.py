@@ -6,11 +6,10 @@ from typing import Any, Self, TypeVar
 
 from backlog.aio.driver import Driver, Loop, at_once
 from backlog.aio.loop import AsyncioLoop
-from backlog.aio.undelivered import Undelivered
 from backlog.backlog import Backlog
-from backlog.calls import LEFT
 from backlog.errors import invalid
-from backlog.names import MemberId, check_id, check_owner
+from backlog.names import MemberId, check_owner
+from backlog.recipient import Recipient, new_taken
 from backlog.seams import Sink
 from backlog.values import (
     Backgrounded,
@@ -20,14 +19,17 @@ from backlog.values import (
     PollBudget,
     Standing,
     Verdict,
-    as_finished,
-    as_settled,
 )
 from backlog.waits import Waits
 
 T = TypeVar("T")
 Harvest = Callable[[Any], list[Finished]]
-"""Given a call's answer, takes the results that go with it."""
+"""Given a call's answer, takes the results that go with it, for the same `Recipient`."""
+
+
+def _recipient(owner: str) -> Recipient:
+    check_owner(owner)
+    return owner if isinstance(owner, Recipient) else Recipient(owner)
 
 
 def _no_harvest(_: object) -> list[Finished]:
@@ -56,7 +58,6 @@ class AsyncBacklog:
     def _adopt(self, table: Backlog, loop: Loop | None) -> None:
         self.blocking = table
         self._loop = AsyncioLoop(table._poller) if loop is None else loop
-        self._undelivered = Undelivered()
 
     async def __aenter__(self) -> Self:
         return self
@@ -70,32 +71,27 @@ class AsyncBacklog:
         return (await self._run(owner, scope, what, command))[0]
 
     async def harvest(self, owner: str, *, skip: MemberId | str | None = None) -> list[Finished]:
-        return await self._harvest(owner, lambda _: self.blocking.harvest(owner, skip=skip), skip)
+        recipient = _recipient(owner)
+        return await self._harvest(recipient, lambda _: self.blocking.harvest(recipient, skip=skip))
 
     async def wait(self, owner: str, id: MemberId | str, window: PollBudget | None = None) -> Verdict:
         return (await self._wait(owner, id, window))[0]
 
-    async def peek(self, owner: str, id: MemberId | str) -> Output:
-        if row := self._waiting(owner, id):
-            return Output(row.stdout, row.stderr, row.lost)
-        return await Driver(self._loop, at_once(partial(self.blocking.peek, owner, id))).drive()
+    async def peek(self, owner: str, id: MemberId | str, *, start: tuple[int, int] = (0, 0)) -> Output:
+        return await Driver(self._loop, at_once(partial(self.blocking.peek, owner, id, start=start))).drive()
 
     # Once begun, these four kill even if they are cancelled. A cancellation only cuts their waiting short.
 
     async def stop(self, owner: str, id: MemberId | str, *, grace: PollBudget | None = None) -> bool:
-        waits = self.blocking._stop(owner, id, grace)
-        return bool(self._waiting(owner, id)) or await self._urgently(waits)
+        return await self._urgently(self.blocking._stop(owner, id, grace))
 
     async def halt(self, scope: str | None = None, *, grace: PollBudget | None = None) -> int:
         return await self._urgently(self.blocking._halt(scope, grace))
 
     async def release(self, owner: str) -> int:
-        if isinstance(owner, str):
-            self._undelivered.release(owner)
         return await self._urgently(at_once(partial(self.blocking.release, owner)))
 
     async def close(self) -> None:
-        self._undelivered.clear()
         try:
             if not self.blocking._calls.guard.inherited:
                 await self._urgently(self.blocking._calls.close())
@@ -122,75 +118,52 @@ class AsyncBacklog:
     async def _run(
         self, owner: str, scope: str, what: str, command: Command, harvest: Harvest = _no_harvest
     ) -> tuple[Verdict, list[Finished]]:
-        def take_down(verdict: Verdict) -> list[Finished]:
+        def take_down(verdict: Verdict) -> None:
             calls = self.blocking._calls
             if isinstance(verdict, Backgrounded):  # the window closed just as the task was cancelled
                 member = calls.guard.apply(calls.table.find, owner, verdict.id, even_poisoned=True)
                 if member is not None:
                     calls.abandon(member.id, member.process, member.directory)
-            return []
 
-        waits = self.blocking._run(owner, scope, what, command)
-        return await self._collect(owner, waits, harvest, undo=take_down, enters=True)
+        recipient = _recipient(owner)
+        waits = self.blocking._run(recipient, scope, what, command, new_taken(recipient))
+        return await self._collect(recipient, waits, harvest, undo=take_down, enters=True)
 
-    async def _harvest(
-        self, owner: str, harvest: Harvest, skip: MemberId | str | None = None
-    ) -> list[Finished]:
-        return (await self._collect(owner, at_once(lambda: None), harvest, skip=skip))[1]
+    async def _harvest(self, recipient: Recipient, harvest: Harvest) -> list[Finished]:
+        return (await self._collect(recipient, at_once(lambda: None), harvest))[1]
 
     async def _wait(
         self, owner: str, id: MemberId | str, window: PollBudget | None = None, harvest: Harvest = _no_harvest
     ) -> tuple[Verdict, list[Finished]]:
-        def as_rows(got: Verdict) -> list[Finished]:
-            if isinstance(got, Backgrounded) or got is LEFT:
-                return []
-            return [as_finished(check_id(id), what, got)]
-
-        waits = self.blocking._wait(owner, id, window)
-        if row := self._waiting(owner, id):
-            self._undelivered.take(self._undelivered.shelf(owner), [row.id])
-            return as_settled(row), []
-        what = self.blocking._calls.find("wait for", owner, check_id(id)).what
-        return await self._collect(owner, waits, harvest, undo=as_rows)
+        recipient = _recipient(owner)
+        return await self._collect(
+            recipient, self.blocking._wait(owner, id, window, new_taken(recipient)), harvest
+        )
 
     async def _collect(
         self,
-        owner: str,
+        recipient: Recipient,
         waits: Waits[T],
         harvest: Harvest,
         *,
-        undo: Callable[[T], list[Finished]] = _no_harvest,
-        skip: MemberId | str | None = None,
+        undo: Callable[[T], None] = lambda _: None,
         enters: bool = False,
     ) -> tuple[T, list[Finished]]:
         """Makes a call and then a harvest, with no moment between them at which it can be cancelled."""
 
         def both() -> Waits[tuple[T, list[Finished]]]:
-            answer = yield from waits
-            return answer, harvest(answer)
+            try:
+                answer = yield from waits
+                return answer, harvest(answer)
+            except BaseException:
+                self.blocking._put_back(recipient)
+                raise
 
-        check_owner(owner)
-        shelf = self._undelivered.shelf(owner)
-        orphans: list[Finished] = []
-        driver = Driver(self._loop, both(), lambda got: orphans.extend(got[1] + undo(got[0])))
-        try:
-            answer, rows = await driver.drive(enters=enters)
-        finally:
-            self._undelivered.put(shelf, orphans)
-        if harvest is not _no_harvest:
-            own = answer.id if isinstance(answer, Backgrounded) else None  # T3
-            skipped = own if skip is None else check_id(skip)
-            rows += self._undelivered.take(shelf, [id for id in shelf.rows if id != skipped])
-        return answer, sorted(rows, key=lambda row: row.id)
+        def undo_both(got: tuple[T, list[Finished]]) -> None:
+            self.blocking._put_back(recipient)
+            undo(got[0])
+
+        return await Driver(self._loop, both(), undo_both).drive(enters=enters)
 
     async def _urgently(self, waits: Waits[T]) -> T:
         return await Driver(self._loop, waits).drive(urgent=True)
-
-    def _waiting(self, owner: str, id: MemberId | str) -> Finished | None:
-        check_owner(owner)
-        return self._undelivered.shelf(owner).rows.get(check_id(id))
-
-    def _release_now(self, owner: str) -> None:
-        """For a finalizer, which cannot await."""
-        self._undelivered.release(owner)
-        self.blocking.release(owner)

@@ -46,13 +46,19 @@ class AsyncExecTool(BaseExecTool[AsyncBacklog]):
             raise invalid("use the table", table, "Give an AsyncBacklog, such as AsyncBacklog.over(table).")
 
     def _releaser(self) -> Callable[[str], object]:
-        return self.table._release_now
+        return self.table.blocking.release
 
     async def _make(self, request: Request) -> Fields:
-        harvest = partial(self._tail, self.table.blocking.harvest)
+        recipient = self._recipient()
+        harvest = partial(self._tail, partial(self.table.blocking.harvest, recipient))
         if request.verb in ("run", "wait"):  # their answer cannot be had again, so it comes with its tail
-            answer, tail = await getattr(self.table, f"_{request.verb}")(*request.arguments, harvest=harvest)
+            call = getattr(self.table, f"_{request.verb}")
+            answer, tail = await call(recipient, *request.arguments[1:], harvest=harvest)
         else:
             answer = await getattr(self.table, request.verb)(*request.arguments)
-            tail = await self.table._harvest(self.owner, harvest)
-        return self._result(request, answer, tail)
+            tail = await self.table._harvest(recipient, harvest)
+        try:
+            return self._result(request, answer, tail)
+        except BaseException:
+            self.table.blocking._put_back(recipient)
+            raise

@@ -1,5 +1,6 @@
 """The seams on a real operating system."""
 
+import logging
 import sys
 
 from backlog.errors import BacklogError
@@ -10,6 +11,10 @@ if not sys.platform.startswith(("linux", "darwin")):
         "run real commands",
         f"this system is {sys.platform}",
         "Use Linux or macOS, or give the Backlog seams of your own.",
+    )
+if sys.platform == "darwin":
+    logging.getLogger("backlog").warning(
+        "real commands on macOS are untested, and a daemon escapes a kill there"
     )
 
 from backlog.host.lock import ThreadLock

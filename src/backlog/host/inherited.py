@@ -5,20 +5,23 @@ import re
 import resource
 from typing import NamedTuple
 
-from backlog.host import procfs
-from backlog.host.wire import LINUX
+from backlog.host import libc, procfs
+from backlog.host.wire import LINUX, open_fd
 
 _LIMITS = sorted({getattr(resource, name) for name in dir(resource) if name.startswith("RLIMIT_")})
-_STATUS = re.compile(rb"\n(?:Umask|Cap...|NoNewPrivs|Seccomp|Seccomp_filters|Cpus_allowed):\t(.*)")
+_STATUS = re.compile(rb"\n(?:Umask|Cap...|NoNewPrivs|Seccomp|Seccomp_filters):\t(.*)")
 
 
 class InheritedState(NamedTuple):
-    umask: int
-    """The host's umask, which is sent with each command."""
     user: object
     """The user and group ids. The host has one watcher for each set of them."""
     restrictions: object
     """Limits, capabilities and the like. Some cannot be undone, so a change replaces the watcher."""
+    niceness: int
+    """The calling thread's, as is `cpus`. Both are sent with each command."""
+    cpus: set[int] | None
+    umask: int | None
+    """None where the system does not tell."""
 
 
 def user() -> object:
@@ -26,13 +29,21 @@ def user() -> object:
 
 
 def current() -> InheritedState:
-    limits = (os.getpriority(os.PRIO_PROCESS, os.getpid()), *map(resource.getrlimit, _LIMITS))
     status = _STATUS.findall(procfs.read("/proc/self/status")) if LINUX else []
-    if status and len(status[0]) == len("0022"):
-        return InheritedState(int(status[0], 8), user(), (limits, status[1:]))
-    umask = os.umask(0o077)  # the only other way to ask; for that moment, other threads' files are private
-    os.umask(umask)
-    return InheritedState(umask, user(), (limits, status))
+    umask = int(status.pop(0), 8) if status and len(status[0]) == len("0022") else None
+    restrictions = status, *map(resource.getrlimit, _LIMITS)
+    return InheritedState(user(), restrictions, *libc.scheduling(), umask)
+
+
+def umask_in(directory: str) -> int:
+    """The umask, from a new file. `os.umask` tells only by setting it, which other threads would feel."""
+    path = f"{directory}/umask"
+    fd = open_fd(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777)
+    try:
+        return ~os.fstat(fd).st_mode & 0o777
+    finally:
+        os.close(fd)
+        os.unlink(path)
 
 
 def environment() -> dict[bytes, bytes]:

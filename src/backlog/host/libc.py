@@ -28,6 +28,11 @@ def become_subreaper(name: bytes) -> None:
     _checked(_libc.prctl(_PR_SET_NAME, name))
 
 
+def scheduling() -> tuple[int, set[int] | None]:
+    """The calling thread's niceness, and the CPUs that it may use."""
+    return os.getpriority(os.PRIO_PROCESS, 0), os.sched_getaffinity(0) if LINUX else None
+
+
 def spawn_in_new_session(argv: list[bytes], env: Mapping[bytes, bytes]) -> int:
     """Searches the caller's own PATH. Returns the pid once the program has replaced the child."""
     pid, attributes = ctypes.c_int(), ctypes.create_string_buffer(1024)

@@ -4,7 +4,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from backlog.host.link import Line, readable
+from backlog.host.link import Line, ready
 from backlog.host.process import HostProcess
 from backlog.seams import Process
 
@@ -14,13 +14,13 @@ class ExitPoller:
 
     def wait(self, process: Process | None, interval_ms: int) -> None:
         if process is None:
-            readable([], interval_ms)
+            ready(None, interval_ms)
             return
         line = _borrow(process)
         if line is not None:
             assert isinstance(process, HostProcess)
             try:
-                if not readable([line], interval_ms):
+                if not process.link.await_line(line, interval_ms):
                     return
             finally:
                 process.return_line(line)
@@ -29,7 +29,7 @@ class ExitPoller:
         for _ in range(interval_ms):
             if _has_ended(process):
                 return
-            readable([], 1)
+            ready(None, 1)
 
     @contextmanager
     def watch(self, process: Process) -> Iterator[int]:

@@ -2,6 +2,7 @@
 
 import errno
 import weakref
+from contextlib import suppress
 
 from backlog.host import strays, wire
 from backlog.host.link import Line, Link
@@ -18,6 +19,7 @@ class HostProcess:
         self.slot = link.take_slot()
         self.pid = 0
         self.disposed = False
+        self._page, self._index = link.pages[self.slot // wire.PAGE_SLOTS], self.slot % wire.PAGE_SLOTS
         self._stamp = wire.stamp(self.mark)
         self._state = 0
         self._dropped = weakref.finalize(self, _abandon, link, self.mark, self.slot)
@@ -25,22 +27,30 @@ class HostProcess:
 
     def state(self) -> int:
         """The flags and exit code that the watcher has published."""
-        word = self.link.board[self.slot]
+        word = self._page[self._index]
         if word & ~wire.STATE == self._stamp:
             self._state |= word & wire.STATE
         return self._state
 
     def look(self) -> Exit | None:
-        lost = not self.state() & wire.GONE and not self.disposed and self.link.is_lost()
+        lost = not self.state() & wire.GONE and not self.disposed and not self.link.rouse()
         state = self.state()  # asked again, since it may have been published just before the watcher went
         if not state & wire.ENDED:
             if lost:
                 raise OSError(errno.ECHILD, f"cannot ask the watcher: {self.link.last_words()}")
             return None
-        if lost and not strays.find([self]):
-            state = self._state = state | wire.GONE
-        ending = Signalled() if state & wire.SIGNALLED else Ended(state & wire.CODE)
-        return Exit(ending, not state & wire.GONE, bool(state & wire.OVER_LIMIT))
+        with suppress(
+            OSError
+        ):  # as when the host is out of descriptors: they count as alive until it can see
+            if lost and not strays.find([self]):
+                state = self._state = state | wire.GONE
+        return Exit(
+            (Signalled if state & wire.SIGNALLED else Ended)(state & wire.CODE),
+            not state & wire.GONE,
+            bool(state & wire.OVER_LIMIT),
+            still_writing=not state & wire.DRAINED,
+            timed_out=bool(state & wire.TIMED_OUT),
+        )
 
     def dispose(self) -> None:
         self.state()
@@ -50,7 +60,9 @@ class HostProcess:
 
     def borrow_line(self) -> Line:
         """A socket of the caller's own, readable once the root has ended or the watcher has died."""
-        return self.link.idle_lines.pop(self.mark, None) or self.link.ask((wire.NOTIFY, self.mark))
+        return self.link.idle_lines.pop(self.mark, None) or self.link.ask(
+            (wire.NOTIFY, self.mark), patient=False
+        )
 
     def return_line(self, line: Line) -> None:
         self.link.shelve(self.mark, line)

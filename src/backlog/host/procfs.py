@@ -1,15 +1,19 @@
-"""What the system says about processes. The watcher imports it too, so psutil is loaded only off Linux."""
+"""Finding and signalling processes. The watcher imports it too, so psutil is loaded only off Linux."""
 
+import ctypes
+import errno
 import os
 import resource
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from backlog.host import libc
 from backlog.host.wire import LINUX, open_fd
 
 RLIMIT_LOCKS = 10
 """Linux has ignored this limit since 2.4.25, but every child inherits it. A tree's mark is kept there."""
 MARKS = range(1 << 62, (1 << 63) - 1)
+MARKS_PER_HOST = 1 << 40
 WATCHER_NAME = b"backlog-watcher"
 
 
@@ -94,8 +98,64 @@ def is_watcher(pid: int) -> bool:
 
 def own_children() -> list[int]:
     """The children of this single-threaded process, dead ones included."""
-    me = os.getpid()
+    return _children(os.getpid(), [str(os.getpid())])
+
+
+def children(pid: int) -> list[int]:
+    return _children(pid, os.listdir(f"/proc/{pid}/task"))
+
+
+def _children(pid: int, threads: list[str]) -> list[int]:
     try:
-        return list(map(int, read(f"/proc/self/task/{me}/children").split()))
+        return [int(child) for id in threads for child in read(f"/proc/{pid}/task/{id}/children").split()]
     except FileNotFoundError:  # a kernel built without that file
-        return [entry.pid for entry in everyone() if entry.parent == me]
+        return [entry.pid for entry in everyone() if entry.parent == pid]
+
+
+def any_busy(pids: Iterable[int]) -> bool:
+    """Whether a thread of these processes, or of a descendant, wants the CPU or waits for the disk."""
+    pending = list(pids)
+    for pid in pending:  # grows as it is read
+        try:
+            for id in os.listdir(f"/proc/{pid}/task"):
+                if read(f"/proc/{pid}/task/{id}/stat").rpartition(b")")[2][1:2] in b"RD":
+                    return True
+            pending += children(pid)
+        except PermissionError:
+            pass
+        except UNSEEN:  # it has just ended, which may wake another
+            return True
+    return False
+
+
+def retitle(title: bytes) -> None:
+    """Replaces this process's command line, which is what `pkill -f` matches."""
+    start, end = map(int, read("/proc/self/stat").rpartition(b")")[2].split()[45:47])
+    ctypes.memmove(start, title.ljust(end - start, b"\0"), end - start)
+
+
+def send_signal(entry: Entry, number: int) -> None:
+    """Pins the process, checks that it is still the one that was found, and only then signals it."""
+    pidfd = _pin(entry.pid)
+    try:
+        if Entry(entry.pid).born != entry.born:
+            return
+        if pidfd is None:
+            os.kill(entry.pid, number)
+        else:
+            libc.pidfd_send_signal(pidfd, number)
+    finally:
+        if pidfd is not None:
+            os.close(pidfd)
+
+
+def _pin(pid: int) -> int | None:
+    """None where there are no pidfds: macOS, Linux before 5.3, and old container profiles."""
+    try:
+        return libc.pidfd_open(pid)
+    except OSError as error:
+        if error.errno in (errno.ENOSYS, errno.EPERM):
+            return None
+        if error.errno == errno.EINVAL:  # it is being reaped, or the id is now a thread's
+            raise ProcessLookupError(pid) from error
+        raise

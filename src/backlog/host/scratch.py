@@ -1,7 +1,8 @@
 """Scratch directories, and reading the files in them.
 
-Each file begins with a marker. A command that reopens its file wipes the marker, which is the only sign
-that output was lost (S6). No caller sees it.
+A file that the command writes to itself begins with a marker. A command that reopens the file wipes the
+marker, which is the only sign that output was lost (S6). No caller sees it. Behind pipes there is no need for
+one, and the watcher makes the files while the command is starting.
 """
 
 import errno
@@ -11,9 +12,9 @@ import shutil
 import tempfile
 from contextlib import suppress
 
-from backlog.host.link import this_host
+from backlog.host.watchers import this_host
 from backlog.host.wire import MARKER, open_fd
-from backlog.seams import Identity, Piece
+from backlog.seams import PIPED, Identity, Piece
 from backlog.values import STREAMS, Stream
 
 _LEAST_REMNANT = 4
@@ -35,18 +36,19 @@ class TempScratch:
         return Identity(os.getpid(), next(_tables), os.urandom(4).hex())
 
     def create(self, name: str) -> str:
-        # TMPDIR comes first because `gettempdir` passes over one that cannot be written, and says nothing.
-        root = self._root or os.path.abspath(os.environ.get("TMPDIR") or tempfile.gettempdir())
+        root = self._root or os.path.abspath(os.environ.get("TMPDIR") or _temporary_directory())
         host = this_host()
         host.guard(root)
         directory = f"{root.rstrip('/')}/backlog-{name}-{host.token}{os.urandom(6).hex()}"
+        if piped := name.endswith(PIPED) and _has_room(root):
+            directory += PIPED
         try:
             try:
                 os.mkdir(directory, 0o700)
             except FileNotFoundError:  # a cleaner took the root
                 os.makedirs(root, 0o700, exist_ok=True)
                 os.mkdir(directory, 0o700)
-            for stream in STREAMS:
+            for stream in () if piped else STREAMS:
                 fd = open_fd(f"{directory}/{stream}", _CREATE)
                 try:
                     if os.write(fd, MARKER) < len(MARKER):
@@ -64,6 +66,9 @@ class TempScratch:
     def keep(self, directory: str, stream: Stream) -> str:
         path = f"{directory}/{stream}"
         whole = path + _WHOLE
+        if directory.endswith(PIPED):
+            os.lstat(path)
+            return path
         if os.path.exists(whole):
             return whole
         with open(open_fd(path, _READ), "rb", buffering=0) as source:
@@ -101,6 +106,9 @@ class FileReader:
     def read(self, directory: str, stream: Stream, offset: int, limit: int) -> Piece:
         fd = open_fd(f"{directory}/{stream}", _READ)
         try:
+            if directory.endswith(PIPED):
+                size = os.lseek(fd, 0, os.SEEK_END)
+                return Piece(os.pread(fd, min(limit, size - offset), offset) if offset < size else b"", size)
             while True:
                 start, end = marker = _marker_in(fd)
                 size = max(os.lseek(fd, 0, os.SEEK_END) - (end - start), 0)
@@ -112,6 +120,30 @@ class FileReader:
                     return Piece(data, size, marker != (0, len(MARKER)))
         finally:
             os.close(fd)
+
+
+def _temporary_directory() -> str:
+    """As `tempfile.gettempdir`, except that it never falls back on the working directory."""
+    usual = [*filter(None, map(os.environ.get, ("TEMP", "TMP"))), "/tmp", "/var/tmp"]
+    chosen = tempfile.tempdir
+    if chosen and (chosen in usual or not _is_working_directory(chosen)):
+        return os.fsdecode(chosen)
+    return next((path for path in usual if os.access(path, os.W_OK)), usual[0])
+
+
+def _is_working_directory(path: str) -> bool:
+    with suppress(OSError):
+        return os.path.samefile(path, os.curdir)
+    return False
+
+
+def _has_room(root: str) -> bool:
+    """If it may not have, writing the markers finds out before the command has started."""
+    try:
+        disk = os.statvfs(root)
+    except OSError:
+        return False
+    return disk.f_bavail * disk.f_frsize >= 2 * len(MARKER) and (disk.f_favail >= 3 or not disk.f_files)
 
 
 def _marker_in(fd: int) -> tuple[int, int]:

@@ -8,10 +8,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from typing import ClassVar
 
+from backlog.advice import advise
 from backlog.errors import BacklogError, invalid
 from backlog.host import inherited, strays, wire
-from backlog.host.link import Line, Link, failure, readable, this_host
+from backlog.host.link import Line, Link, failure
 from backlog.host.process import HostProcess
+from backlog.host.watchers import this_host
 from backlog.seams import Process
 from backlog.values import Command
 
@@ -22,16 +24,18 @@ _DIRECTORY = getattr(os, "O_PATH", os.O_RDONLY)
 
 
 class FileSpawner:
-    """Commands write straight to their scratch files. One that reopens a file truncates it (S6)."""
+    """Commands write straight to their scratch files, so they can lose output in ways that nobody sees."""
 
     _piped: ClassVar[bool] = False
 
     def spawn(self, command: Command, directory: str, disk_limit: int) -> Process:
         try:
             now = inherited.current()
+            umask = inherited.umask_in(directory) if now.umask is None else now.umask
         except OSError as error:
             raise failure("reach", error) from error
-        what = (os.fsencode(directory), disk_limit, self._piped, (*_encode(command), now.umask))
+        launch = (*_encode(command), command.input, umask, (now.niceness, now.cpus))
+        what = (os.fsencode(directory), disk_limit, self._piped, command.timeout_ms, launch)
         process = HostProcess(this_host().link(now))
         try:
             outcome, number = _request(process, command, what)
@@ -44,15 +48,17 @@ class FileSpawner:
             _recall(process)
             raise
         process.dispose()
-        if outcome == wire.BAD_STORAGE:
-            raise BacklogError(
-                "E_STORAGE_FATAL",
-                "open the command's output files",
-                f"{directory} ({os.strerror(number)})",
-                "Check that nothing clears the temporary directory, and the hard limit on open files.",
-            )
-        subject = command.argv[0] if outcome == wire.BAD_COMMAND else command.cwd or os.curdir
-        raise OSError(number, os.strerror(number), subject)
+        if outcome == wire.BAD_COMMAND:
+            raise OSError(number, os.strerror(number), command.argv[0])
+        refusal = OSError(number, os.strerror(number), command.cwd or os.curdir)
+        if outcome == wire.BAD_DIRECTORY:
+            raise refusal
+        raise BacklogError(
+            "E_STORAGE_FATAL",
+            "open the command's input and output",
+            f"{directory} ({refusal.strerror})",
+            advise(refusal, "Check that nothing clears the temporary directory."),
+        )
 
     def kill(self, processes: Sequence[Process], *, gently: bool = False) -> Mapping[Process, OSError]:
         trees = _living(processes)
@@ -75,7 +81,7 @@ class FileSpawner:
 
 
 class PipeSpawner(FileSpawner):
-    """Commands write to pipes that the watcher always drains into the same files, so nothing is lost."""
+    """Commands write to pipes, which the watcher drains into the scratch files even if nobody reads."""
 
     _piped = True
 
@@ -115,7 +121,7 @@ def _request(process: HostProcess, command: Command, what: tuple[object, ...]) -
     line: Line | None = None
     try:
         line = link.ask((wire.SPAWN, process.mark, process.slot, *what), cwd)
-        reply = line.recv(wire.REPLY.size) if line.fileno() in readable([line, link.control], None) else b""
+        reply = link.reply(line, wire.REPLY.size)
     except OSError as error:
         raise failure("reach", error) from error
     finally:
@@ -123,18 +129,18 @@ def _request(process: HostProcess, command: Command, what: tuple[object, ...]) -
             os.close(fd)
         if line is not None:
             process.return_line(line)
-    if not reply:
-        raise failure("reach", link.last_words())
     return wire.REPLY.unpack(reply)
 
 
 def _recall(process: HostProcess) -> None:
     """Kills a command that may or may not have started. Requests are served in order, so none is missed."""
+    link = process.link
     try:
         with suppress(OSError):
-            wire.send(process.link.control, (wire.DOOM, [process.mark]))
-            with closing(process.link.ask((wire.NOTIFY, process.mark))) as line:
-                readable([line], _RECALL_MS)
+            link.doom([process.mark])
+            if not link.stalled:
+                with closing(link.ask((wire.NOTIFY, process.mark), patient=False)) as line:
+                    link.await_line(line, _RECALL_MS)
         with suppress(OSError):
             strays.signal_all([process], signal.SIGKILL)
     finally:

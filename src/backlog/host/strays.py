@@ -3,13 +3,11 @@
 This is done in the host, so that a halt waits for nothing that the watcher is doing and works without it.
 """
 
-import errno
-import os
 import signal
 from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
-from backlog.host import libc, procfs, wire
+from backlog.host import procfs, wire
 from backlog.host.link import Link
 from backlog.host.procfs import Entry
 
@@ -86,38 +84,11 @@ def signal_all(trees: Sequence[T], number: signal.Signals) -> dict[T, OSError]:
         for entry, tree in fresh:
             done.add((entry.pid, entry.born))
             try:
-                _send(entry, number)
+                procfs.send_signal(entry, number)
                 if entry.stopped and number != signal.SIGKILL:
-                    _send(entry, signal.SIGCONT)
+                    procfs.send_signal(entry, signal.SIGCONT)
             except (ProcessLookupError, FileNotFoundError):
                 pass
             except PermissionError as error:
                 refused[tree] = error
     return refused
-
-
-def _send(entry: Entry, number: int) -> None:
-    """Pins the process, checks that it is still the one that was found, and only then signals it."""
-    pidfd = _pin(entry.pid)
-    try:
-        if Entry(entry.pid).born != entry.born:
-            return
-        if pidfd is None:
-            os.kill(entry.pid, number)
-        else:
-            libc.pidfd_send_signal(pidfd, number)
-    finally:
-        if pidfd is not None:
-            os.close(pidfd)
-
-
-def _pin(pid: int) -> int | None:
-    """None where there are no pidfds: macOS, Linux before 5.3, and old container profiles."""
-    try:
-        return libc.pidfd_open(pid)
-    except OSError as error:
-        if error.errno in (errno.ENOSYS, errno.EPERM):
-            return None
-        if error.errno == errno.EINVAL:  # it is being reaped, or the id is now a thread's
-            raise ProcessLookupError(pid) from error
-        raise

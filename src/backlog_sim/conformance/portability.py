@@ -14,6 +14,7 @@ from backlog_sim.harness.script import Fault
 from backlog_sim.harness.tables import TableSpec
 from backlog_sim.scenario.errors import listed
 from backlog_sim.scenario.forms import FINALLY
+from backlog_sim.scenario.programs import tells_spawners_apart
 from backlog_sim.scenario.types import Pattern, Scenario, Step
 
 
@@ -43,6 +44,11 @@ def unsupported(scenario: Scenario, hello: Hello) -> str | None:
         return "the asyncio form is particular to `backlog`, and no part of the protocol"
     if any(step.verb == "drive" for step in scenario.steps):
         return "`drive` runs the turn driver of `backlog`, which is no part of the protocol"
+    if scenario.spawner == "pipes" and tells_spawners_apart(scenario.programs):
+        return "it is about output behind pipes, and in the protocol commands write to files"
+    for fault, place in scenario.faults:
+        if fault.at == "write" or fault.errno != "EIO" or (fault.interrupt and fault.at != "wait"):
+            return f"the protocol has no such fault as that on line {place.line}"
     if scenario.profile == "strict" and hello.profile == "core":
         return "the scenario is strict, and the implementation is core"
     if missing := sorted([f"`{feature}`" for feature in features_of(scenario) if not hello.has(feature)]):

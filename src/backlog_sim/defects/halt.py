@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from backlog.calls import REAPING, Calls
 from backlog.names import MemberId, covers
 from backlog.seams import Exit, Process
-from backlog.table import Cursor, Member, Members, Table
+from backlog.table import Cursor, Member, Members, Table, Taken
 from backlog.values import PollBudget, Settled, Signalled
 from backlog.waits import Waits
 from backlog_sim.defects.defect import defect
@@ -121,16 +121,18 @@ class HaltWaitsForDeaths(Calls):
 
 @defect("killed-command-waited-out", "H4", "A call whose command was killed waits until its window closes.")
 class KilledCommandWaitedOut(Calls):
-    def poll(self, member: Member, window: PollBudget, cursors: list[Cursor], last: bool) -> Settled | None:
+    def poll(
+        self, member: Member, window: PollBudget, cursors: list[Cursor], taken: Taken, last: bool
+    ) -> Settled | None:
         if not last and (exit := self.look(member)) and exit.ending == Signalled():
             return None
-        return super().poll(member, window, cursors, last)
+        return super().poll(member, window, cursors, taken, last)
 
 
 @defect("forgets-survivors", "H6", "What a command leaves behind is forgotten once its result is taken.")
 class ForgetsSurvivors(Table):
-    def _take(self, member: Member, exit: Exit) -> Member:
-        return super()._take(member, exit._replace(survivors=False))
+    def _take(self, member: Member, exit: Exit, taken: Taken) -> Member:
+        return super()._take(member, exit._replace(survivors=False), taken)
 
 
 @defect("grace-never-kills", "H8", "A command that ignores SIGTERM outlives its grace.")

@@ -7,17 +7,21 @@ from typing import NamedTuple
 from backlog import output
 from backlog.calls import LEFT, Calls
 from backlog.names import MemberId
-from backlog.seams import Piece, Process, Reader, Sink
-from backlog.table import Cursor, Cursors, Member, Members, Table
-from backlog.values import STREAMS, Chunk, Command, PollBudget, Settled, Stream
+from backlog.seams import Exit, Piece, Process, Reader, Sink
+from backlog.table import Cursor, Cursors, Member, Members, Table, Taken
+from backlog.values import STREAMS, Chunk, Command, Ended, PollBudget, Settled, Stream
 from backlog_sim.defects.defect import defect
+
+Start = tuple[int, int]
 
 
 @defect("output-read-before-exit", "S1", "The output is read before the look, so the last words can be lost.")
 class OutputReadBeforeExit(Calls):
-    def poll(self, member: Member, window: PollBudget, cursors: list[Cursor], last: bool) -> Settled | None:
+    def poll(
+        self, member: Member, window: PollBudget, cursors: list[Cursor], taken: Taken, last: bool
+    ) -> Settled | None:
         early = self.read(member)
-        verdict = super().poll(member, window, cursors, last)
+        verdict = super().poll(member, window, cursors, taken, last)
         if verdict is None or verdict is LEFT:
             return verdict
         return replace(verdict, stdout=early[0].text, stderr=early[1].text)
@@ -37,15 +41,15 @@ class ScratchTrustsThePid(Calls):
 
 @defect("bad-bytes-dropped", "S4", "Bytes that are not UTF-8 are dropped, and not replaced.")
 class BadBytesDropped(Calls):
-    def read(self, member: Member) -> list[output.Text]:
-        return [got._replace(text=got.text.replace("\ufffd", "")) for got in super().read(member)]
+    def read(self, member: Member, start: Start = (0, 0)) -> list[output.Text]:
+        return [got._replace(text=got.text.replace("\ufffd", "")) for got in super().read(member, start)]
 
 
 @defect("cut-loses-the-tail", "S5", "A long result keeps its head alone, with no marker.")
 class CutLosesTheTail(Calls):
-    def read(self, member: Member) -> list[output.Text]:
+    def read(self, member: Member, start: Start = (0, 0)) -> list[output.Text]:
         half = self.result_limit // 4
-        return [got._replace(text=got.text[:half]) if got.cut else got for got in super().read(member)]
+        return [got._replace(text=got.text[:half]) if got.cut else got for got in super().read(member, start)]
 
 
 @defect("no-disk-limit", "S5", "A command may write any amount.")
@@ -56,14 +60,32 @@ class NoDiskLimit(Calls):
 
 @defect("unreadable-is-empty", "S6", "Output that cannot be read is reported as no output.")
 class UnreadableIsEmpty(Calls):
-    def read(self, member: Member) -> list[output.Text]:
-        return [output.Text("") if got.lost == "unreadable" else got for got in super().read(member)]
+    def read(self, member: Member, start: Start = (0, 0)) -> list[output.Text]:
+        return [output.Text("") if got.lost == "unreadable" else got for got in super().read(member, start)]
 
 
 @defect("rewrite-unreported", "S6", "A result does not say that the command truncated its file.")
 class RewriteUnreported(Calls):
-    def read(self, member: Member) -> list[output.Text]:
-        return [got._replace(lost=None) if got.lost == "rewritten" else got for got in super().read(member)]
+    def read(self, member: Member, start: Start = (0, 0)) -> list[output.Text]:
+        return [
+            got._replace(lost=None) if got.lost == "rewritten" else got for got in super().read(member, start)
+        ]
+
+
+@defect("late-writer-unreported", "S6", "A result does not say that something can still add to its output.")
+class LateWriterUnreported(Calls):
+    def look(self, member: Member) -> Exit | None:
+        exit = super().look(member)
+        return exit and Exit(*exit)
+
+
+@defect("full-disk-unreported", "S6", "A command that exits after a write was refused is a clean success.")
+class FullDiskUnreported(Calls):
+    def look(self, member: Member) -> Exit | None:
+        exit = super().look(member)
+        if exit is None or not isinstance(exit.ending, Ended):
+            return exit
+        return Exit(exit.ending, exit.survivors, still_writing=exit.still_writing)
 
 
 @defect("reads-without-a-sink", "L1", "Each poll reads the output, although nothing takes it.")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from backlog.calls import Calls
 from backlog.names import MemberId
 from backlog.seams import Exit
-from backlog.table import Cursors, Member, Members, Table
+from backlog.table import Cursors, Member, Members, Table, Taken
 from backlog.values import Output, PollBudget, Verdict
 from backlog.waits import Waits
 from backlog_sim.defects.defect import defect
@@ -45,15 +45,34 @@ class DoubleDelivery(Table):
         self.surveyed.update({m.id: m for m in found})
         return found
 
-    def collect(self, exits: Mapping[MemberId, Exit], cursors: Mapping[MemberId, Cursors]) -> Members:
+    def collect(
+        self, exits: Mapping[MemberId, Exit], cursors: Mapping[MemberId, Cursors], taken: Taken
+    ) -> Members:
         gone = [self.surveyed[id] for id in exits if id not in self.members]
-        return tuple(sorted([*super().collect(exits, cursors), *gone]))
+        return tuple(sorted([*super().collect(exits, cursors, taken), *gone]))
 
 
 @defect("released-never-removed", "O4", "No harvest removes a released command that has ended.")
 class ReleasedNeverRemoved(Table):
     def survey(self, owner: str, skip: MemberId | None, lend_cursors: bool) -> Members:
         return tuple([m for m in super().survey(owner, skip, lend_cursors) if m.claim != "nobody"])
+
+
+@defect("failed-call-drops-results", "O5", "What a call has taken is gone if the call then fails.")
+class FailedCallDropsResults(Calls):
+    def put_back(self, *takens: Taken) -> None:
+        for taken in takens:
+            while taken:
+                self.discard(taken.popitem()[1])
+
+
+@defect(
+    "put-back-undoes-release", "O5", "A failed call gives results back to a run that was released meanwhile."
+)
+class PutBackUndoesRelease(Table):
+    def put_back(self, members: Members) -> Members:
+        self.released.clear()
+        return super().put_back(members)
 
 
 @defect("any-owner-reaches", "C1", "`stop`, `wait` and `peek` act on another run's command.")
@@ -73,10 +92,10 @@ class StopHaltsTheScope(Calls):
 
 @defect("interrupted-wait-kills", "C3", "Ctrl-C in a further wait takes the command down.")
 class InterruptedWaitKills(Calls):
-    def wait(self, owner: str, id: MemberId, window: PollBudget) -> Waits[Verdict]:
+    def wait(self, owner: str, id: MemberId, window: PollBudget, taken: Taken) -> Waits[Verdict]:
         member = self.find("wait for", owner, id)
         try:
-            return (yield from super().wait(owner, id, window))
+            return (yield from super().wait(owner, id, window, taken))
         except GeneratorExit:
             self.kill([member])
             raise
@@ -84,8 +103,9 @@ class InterruptedWaitKills(Calls):
 
 @defect("peek-consumes", "C4", "A peek at a command that has ended takes its result.")
 class PeekConsumes(Calls):
-    def peek(self, owner: str, id: MemberId) -> Output:
-        output = super().peek(owner, id)
+    def peek(self, owner: str, id: MemberId, start: tuple[int, int] = (0, 0)) -> Output:
+        output = super().peek(owner, id, start)
         if exit := self.look(self.find("peek at", owner, id)):
-            self.results(self.guard.apply(self.table.collect, {id: exit}, {}), {id: exit})
+            taken: Taken = {}
+            self.results(self.guard.apply(self.table.collect, {id: exit}, {}, taken), {id: exit}, taken)
         return output

@@ -4,7 +4,7 @@ from backlog.calls import Calls
 from backlog.errors import BacklogError
 from backlog.names import MemberId
 from backlog.seams import Process
-from backlog.table import Cursors, Member, Members, Table
+from backlog.table import Cursors, Member, Members, Table, Taken
 from backlog.values import Finished
 from backlog_sim.defects.defect import defect
 
@@ -63,9 +63,9 @@ class ReleaseNeedsASoundTable(Calls):
 
 @defect("harvest-swallows-poison", "R3", "A harvest of a poisoned table finds nothing, and does not raise.")
 class HarvestSwallowsPoison(Calls):
-    def harvest(self, owner: str, skip: MemberId | None) -> list[Finished]:
+    def harvest(self, owner: str, skip: MemberId | None, taken: Taken) -> list[Finished]:
         try:
-            return super().harvest(owner, skip)
+            return super().harvest(owner, skip, taken)
         except BacklogError:
             return []
 

@@ -41,7 +41,7 @@ class FailedCallHarvests(ExecTool):
         try:
             return super()._make(request)
         except BacklogError:
-            self._tail(self.table.harvest, None)
+            self.table.harvest(self.owner)
             raise
 
 

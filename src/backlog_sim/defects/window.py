@@ -6,7 +6,7 @@ from backlog.calls import Calls
 from backlog.errors import BacklogError
 from backlog.names import MemberId
 from backlog.seams import Exit, Process
-from backlog.table import Cursor, Cursors, Member, Table
+from backlog.table import Cursor, Cursors, Member, Table, Taken
 from backlog.values import Ended, PollBudget, Settled, Signalled, Unknown, Verdict
 from backlog.waits import Waits
 from backlog_sim.defects.defect import defect
@@ -31,26 +31,34 @@ class BackgroundIsDetached(Table):
 
 @defect("no-last-look", "W2", "The window's last wait is not followed by a look.", strict=True)
 class NoLastLook(Calls):
-    def poll(self, member: Member, window: PollBudget, cursors: list[Cursor], last: bool) -> Settled | None:
-        return None if last else super().poll(member, window, cursors, last)
+    def poll(
+        self, member: Member, window: PollBudget, cursors: list[Cursor], taken: Taken, last: bool
+    ) -> Settled | None:
+        return None if last else super().poll(member, window, cursors, taken, last)
 
 
 @defect("one-poll-short", "W2", "The window has one poll fewer than its budget.")
 class OnePollShort(Calls):
-    def watch(self, member: Member, window: PollBudget, cursors: list[Cursor]) -> Waits[Verdict]:
-        return super().watch(member, replace(window, polls=max(window.polls - 1, 0)), cursors)
+    def watch(
+        self, member: Member, window: PollBudget, cursors: list[Cursor], taken: Taken
+    ) -> Waits[Verdict]:
+        return super().watch(member, replace(window, polls=max(window.polls - 1, 0)), cursors, taken)
 
 
 @defect("zero-polls-waits", "W3", "A window of zero polls still makes one.")
 class ZeroPollsWaits(Calls):
-    def watch(self, member: Member, window: PollBudget, cursors: list[Cursor]) -> Waits[Verdict]:
-        return super().watch(member, replace(window, polls=window.polls or 1), cursors)
+    def watch(
+        self, member: Member, window: PollBudget, cursors: list[Cursor], taken: Taken
+    ) -> Waits[Verdict]:
+        return super().watch(member, replace(window, polls=window.polls or 1), cursors, taken)
 
 
 @defect("sleeps-through-the-ending", "W4", "A wait takes its whole interval, even if the command has ended.")
 class SleepsThroughTheEnding(Calls):
-    def watch(self, member: Member, window: PollBudget, cursors: list[Cursor]) -> Waits[Verdict]:
-        waits = super().watch(member, window, cursors)
+    def watch(
+        self, member: Member, window: PollBudget, cursors: list[Cursor], taken: Taken
+    ) -> Waits[Verdict]:
+        waits = super().watch(member, window, cursors, taken)
         try:
             while True:
                 yield None, next(waits)[1]

@@ -116,6 +116,7 @@ class _ScenarioDrawer:
             "search": self.pick({}, {}, {"ties": "processes_first"}),
             "sink": "sink" in options or self.pick(False, False, False, False, True),
             "asyncio": "asyncio" in options,
+            "spawner": "pipes" if "pipes" in options else None,
             "result_limit": limits and RESULT_LIMIT,
             "disk_limit": limits and self.pick(0, DISK_LIMIT),
             "backlogs": self.tables,
@@ -218,5 +219,9 @@ class _ScenarioDrawer:
         elif fault["at"] == "interrupt":
             anywhere = ("spawn", "poll", "read", "lock") if "asyncio" in self.theme.options else ()
             fault = {"at": self.pick("wait", *anywhere), "interrupt": True}
+        elif fault["at"] == "shortage":
+            fault = {"at": "read", "errno": "EMFILE"}
+        elif fault["at"] == "interrupted read":
+            fault = {"at": "read", "interrupt": True}
         nth = self.pick(1, 2, 0, 1, 3)
         return fault | {"nth": nth} if nth else fault

@@ -15,9 +15,9 @@ class Theme(NamedTuple):
     ops: tuple[str, ...] = ()
     """Program steps, besides short writes and sleeps."""
     faults: tuple[str, ...] = ()
-    """Seams that refuse, or `stall` or `interrupt`."""
+    """Seams that refuse, or `stall`, `interrupt`, or for a read `shortage` and `interrupted read`."""
     options: tuple[str, ...] = ()
-    """`sink`, `asyncio`, `limits`, `tables`, `scopes`, `grace` and `odd names`."""
+    """`sink`, `asyncio`, `pipes`, `limits`, `tables`, `scopes`, `grace` and `odd names`."""
 
     def mixed(self, other: "Theme") -> "Theme":
         return Theme._make(map(add, self, other))
@@ -45,5 +45,11 @@ THEMES = {
     "tables": Theme(("run", "run", "harvest", "halt"), options=("tables",)),
     "asyncio": Theme(
         ("run", "exec", "harvest", "wait", "halt", "release"), faults=("interrupt",), options=("asyncio",)
+    ),
+    "losses": Theme(
+        ("run", "exec", "harvest", "harvest", "wait", "release", "halt", "sleep"),
+        ("child", "child", "reopen"),
+        ("shortage", "interrupted read", "write"),
+        ("pipes",),
     ),
 }

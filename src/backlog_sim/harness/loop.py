@@ -15,7 +15,6 @@ from typing import Any
 from backlog import Backlog
 from backlog.aio import AsyncBacklog, AsyncExecTool
 from backlog.seams import Process
-from backlog_sim.engine.registry import OBSERVES, WRITES
 from backlog_sim.engine.tasks import Interrupted
 from backlog_sim.harness.seams import FakeSeams
 
@@ -24,14 +23,11 @@ class Cancelled(CancelledError, Interrupted):
     """A simulated cancellation."""
 
 
-def awaited(table: Backlog, seams: FakeSeams, name: str) -> tuple[Any, Callable[..., Any]]:
+def awaited(table: Backlog, seams: FakeSeams) -> tuple[Any, Callable[..., Any]]:
     """Stand-ins for the table and for `ExecTool`, which make each call through the asyncio form."""
-    front = AwaitedTable(table, seams, name)
-
-    def tool(_: Backlog, owner: str, scope: str) -> Awaited:
-        return Awaited(AsyncExecTool(front.table, owner, scope), front.finish)
-
-    return Awaited(front.table, front.finish), tool
+    seams.machine.asyncio = True
+    front = AsyncBacklog._over(table, FakeLoop(seams))
+    return Awaited(front), lambda _, owner, scope: Awaited(AsyncExecTool(front, owner, scope))
 
 
 class FakeLoop:
@@ -67,48 +63,22 @@ class FakeLoop:
             raise Cancelled
 
 
-class AwaitedTable:
-    """An `AsyncBacklog`, whose calls and whose tools' calls are made by `finish`."""
-
-    def __init__(self, table: Backlog, seams: FakeSeams, name: str) -> None:
-        self.table = AsyncBacklog._over(table, FakeLoop(seams))
-        self._scheduler = seams.scheduler
-        self._cell = "undelivered", name
-        self._tracking = seams.scheduler.state.tracking and seams.machine.cancels_steps
-        self._releases = 0
-
-    def finish(self, call: "CoroutineType[Any, Any, Any]") -> Any:
-        if self._tracking:
-            # A release cuts off the shelves of the calls in flight, so each remembers when it began.
-            self._releases += call.__name__ in ("release", "close")
-            self._scheduler.state.remember(self._releases)
-            self._note_shelves()
-        try:
-            call.send(None)
-        except StopIteration as done:
-            return done.value
-        finally:
-            if self._tracking and not self._scheduler.verdict.over:
-                self._note_shelves()
-        raise RuntimeError(f"{call.__qualname__} awaited something other than its loop seam")
-
-    def _note_shelves(self) -> None:
-        """Results that wait for a cancelled task are state that the table's own fingerprint lacks."""
-        scheduler, shelves = self._scheduler, self.table._undelivered._stocked
-        rows = frozenset([(owner, row) for owner, shelf in shelves.items() for row in shelf.rows.values()])
-        changed = scheduler.state.store(self._cell, (self._releases, rows))
-        scheduler.state.touch(self._cell, WRITES if changed else OBSERVES)
-
-
 class Awaited:
     """Makes an object's coroutine methods look like blocking ones."""
 
-    def __init__(self, target: object, finish: Callable[[Any], Any]) -> None:
+    def __init__(self, target: object) -> None:
         self.target = target
-        self._finish = finish
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.target, name)
         if name.startswith("_"):
             return found
-        return lambda *args, **options: self._finish(found(*args, **options))
+        return lambda *args, **options: _finish(found(*args, **options))
+
+
+def _finish(call: "CoroutineType[Any, Any, Any]") -> Any:
+    try:
+        call.send(None)
+    except StopIteration as done:
+        return done.value
+    raise RuntimeError(f"{call.__qualname__} awaited something other than its loop seam")

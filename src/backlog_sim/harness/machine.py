@@ -16,10 +16,6 @@ from backlog_sim.simos.programs import Op
 from backlog_sim.spec.events import Remains, Request, Sunk
 
 
-def refusal() -> OSError:
-    return OSError(errno.EIO, "refused by an injected fault")
-
-
 @dataclass(eq=False, slots=True)
 class OpenCall:
     """An actor's call on a table. Calls nest when a sink or a finalizer makes one."""
@@ -43,10 +39,13 @@ class Machine:
         faults: Sequence[Fault] = (),
         processes_first: bool = False,
         counted: Collection[str] = (),
+        piped: bool = True,
     ) -> None:
         """`counted` names the seams whose calls will be asked for: no other count enters the state."""
         self.scheduler = scheduler
-        self.processes = Processes(scheduler, programs)
+        self.processes = Processes(scheduler, programs, piped)
+        if any(fault.at == "write" for fault in faults):
+            self.processes.refuses_write = lambda job, stream: bool(self._fire("write", job, stream))
         self.temp = TempDirectory(scheduler)
         self.processes_first = processes_first
         self.program_of: dict[str, str] = {}
@@ -55,13 +54,15 @@ class Machine:
         """By scratch directory."""
         self.chunks: list[tuple[str, Sunk]] = []
         """All that sinks have had, each with its job."""
-        self.cancels_steps = any(fault.interrupt and fault.at != "wait" for fault in faults)
+        self.asyncio = False
+        """Whether actors are tasks, which hear of an interruption only between steps."""
         self.beginning: Callable[[], None] | None = None
         """Begins the running actor's call, when that comes to its first seam."""
         self.prefix: SchedulePrefix | None = None
         self._in_call: dict[Actor, OpenCall | None] = {}
         self.late_ms = 0
         """How long after the latest seam call its effect comes, by a `late` fault."""
+        self._errno = "EIO"
         self._faults = faults
         self._matches = [0] * len(faults)
         self._calls = dict.fromkeys(counted, 0)
@@ -128,6 +129,10 @@ class Machine:
             self.prefix.made(scheduler.actor, seam)
         return refused
 
+    def refusal(self) -> OSError:
+        """The error for the seam call that has just been refused."""
+        return OSError(getattr(errno, self._errno), "refused by an injected fault")
+
     def report(self, kind: str, job: str = "", data: Hashable = None, refused: bool = False) -> None:
         """Emits an event of the running actor's call."""
         scheduler = self.scheduler
@@ -139,31 +144,37 @@ class Machine:
             actor.seen = scheduler.state.codes[actor.seen, event]
         scheduler.emit(event)
 
-    def _apply_faults(self, seam: str, job: str, stream: str | None) -> bool:
+    def _fire(self, seam: str, job: str, stream: str | None) -> list[Fault]:
         scheduler = self.scheduler
         fired = []
         for index, fault in enumerate(self._faults):
             if (
                 fault.at == seam
                 and fault.stream in (None, stream)
-                and fault.actor in (None, scheduler.actor.name)
+                and (fault.actor is None or fault.actor == scheduler.actor.name)
                 and fault.program in (None, self.program_of.get(job))
                 and self._is_due(index, fault.nth)
             ):
                 scheduler.verdict.marks.append(("fault", index))
                 fired.append(fault)
+        return fired
+
+    def _apply_faults(self, seam: str, job: str, stream: str | None) -> bool:
+        scheduler = self.scheduler
+        fired = self._fire(seam, job, stream)
         if stall_ms := sum([fault.stall_ms for fault in fired]):
             scheduler.note(f"is stalled for {stall_ms} ms")
             scheduler.state.remember(tuple(fired))
             scheduler.sleep(stall_ms)
+        self._errno = next((fault.errno for fault in fired if fault.refuses), "EIO")
         if any(fault.interrupt for fault in fired):
             scheduler.state.remember("interrupted")
-            if seam != "wait":  # only an asyncio task, which hears of it once the step is over
+            if seam != "wait" and self.asyncio:
                 self.call.cancelled = True
                 return any(fault.refuses for fault in fired)
             scheduler.actor.fresh = False
             scheduler.point()
-            self.report("interrupt")
+            self.report("interrupt", job if seam == "read" else "")
             raise Interrupted
         self.late_ms = sum([fault.late_ms for fault in fired])
         return any(fault.refuses for fault in fired)

@@ -3,12 +3,16 @@
 from typing import Literal, NamedTuple
 
 Seam = Literal["scratch", "spawn", "poll", "kill", "read", "sink", "remove", "lock", "wait"]
+FaultSite = Literal[Seam, "write"]
+"""A seam call, or a process's write."""
+Errno = Literal["EIO", "EACCES", "ENOENT", "ENOSPC", "EROFS", "EFBIG", "EMFILE", "ENOMEM", "EAGAIN"]
+Spawner = Literal["pipes", "files"]
 
 
 class Fault(NamedTuple):
     """A seam call that is refused, unless it is held up, interrupted, or late in its effect."""
 
-    at: Seam
+    at: FaultSite
     program: str | None = None
     stream: str | None = None
     actor: str | None = None
@@ -16,6 +20,7 @@ class Fault(NamedTuple):
     stall_ms: int = 0
     interrupt: bool = False
     late_ms: int = 0
+    errno: Errno = "EIO"
 
     @property
     def refuses(self) -> bool:

@@ -7,16 +7,16 @@ from functools import lru_cache, partial
 from typing import Literal
 
 from backlog import BacklogError, Chunk, Command, Ended, Signalled
+from backlog.advice import SHORTAGES
 from backlog.seams import Exit, Identity, Piece, Process
 from backlog.values import STREAMS, Stream
 from backlog_sim.engine.registry import OBSERVES, WRITES
 from backlog_sim.engine.tasks import Actor
-from backlog_sim.harness.machine import Machine, refusal
+from backlog_sim.harness.machine import Machine
 from backlog_sim.simos.files import ROOT, File
 from backlog_sim.simos.processes import Tree
-from backlog_sim.spec.events import WINDOWED, Read, Sunk, Wait
+from backlog_sim.spec.events import WINDOWED, Read, Shortage, Sunk, Wait
 
-_SIGNALLED = Signalled()
 _wait = lru_cache(maxsize=256)(Wait)
 
 
@@ -62,7 +62,7 @@ class FakeSeams:
         job = machine.call.job
         try:
             if machine.enter("spawn", job):
-                raise refusal()
+                raise machine.refusal()
             files = self.start(job, directory, disk_limit)
         except (OSError, BacklogError):
             machine.report("spawn", job, refused=True)
@@ -71,6 +71,10 @@ class FakeSeams:
         handle = FakeHandle(job)
         handle.seams = self
         handle.tree = machine.processes.spawn(job, machine.program_of[job], files, disk_limit)
+        if command is not None and command.timeout_ms is not None:
+            clock = self.scheduler.clock
+            self.scheduler.state.store(("timeout", job), clock.now_ms + command.timeout_ms)
+            handle.tree.timeout = clock.after(command.timeout_ms, handle.tree.time_out)
         self._handles.append(handle)
         return handle
 
@@ -93,7 +97,7 @@ class FakeSeams:
             assert isinstance(process, FakeHandle)
             job = str(process)
             if machine.enter("kill", job):
-                refused[process] = refusal()
+                refused[process] = machine.refusal()
                 machine.report("kill", job, name, refused=True)
                 continue
             tree = process.tree
@@ -135,22 +139,27 @@ class FakeSeams:
         machine, job = self.machine, str(handle)
         if machine.enter("poll", job):
             machine.report("poll", job, refused=True)
-            raise refusal()
+            raise machine.refusal()
         if self.scheduler.state.tracking:
             self.scheduler.state.touch(handle.tree.life, OBSERVES)
         exit = self.exit_of(handle.tree)
         if exit is None:
             machine.report("poll", job)
         else:
-            self.scheduler.state.remember(exit[1:])
+            self.scheduler.state.remember((*exit[1:], exit.timed_out, handle.tree.signal_number))
             machine.report("poll", job, exit.ending.code if isinstance(exit.ending, Ended) else "signalled")
         return exit
 
     def exit_of(self, tree: Tree) -> Exit | None:
         if tree.ending is None:
             return None
-        ending = Ended(tree.ending) if isinstance(tree.ending, int) else _SIGNALLED
-        return Exit(ending, tree.living > 0, tree.over_limit)
+        return Exit(
+            Ended(tree.ending) if isinstance(tree.ending, int) else Signalled(tree.signal_number),
+            tree.living > 0,
+            tree.over_limit,
+            still_writing=tree.living > 0 and tree.world.piped,
+            timed_out=tree.timed_out and tree.ending == "signalled",
+        )
 
     def dispose(self, handle: FakeHandle) -> None:
         scheduler = self.scheduler
@@ -211,10 +220,13 @@ class FakeSeams:
         job = machine.job_of.get(directory, "")
         try:
             if machine.enter("read", job, stream):
-                raise refusal()
+                raise machine.refusal()
             piece = self.piece_of(directory, stream, offset, limit)
-        except OSError:
-            machine.report("read", job, Read(stream, offset, b""), refused=True)
+        except OSError as error:
+            passing = error.errno in SHORTAGES
+            machine.report(
+                "read", job, Shortage(stream, offset) if passing else Read(stream, offset, b""), True
+            )
             raise
         if piece.data:
             call = machine.call
@@ -251,7 +263,7 @@ class FakeSeams:
         job = machine.call.job
         try:
             if machine.enter("scratch", job):
-                raise refusal()
+                raise machine.refusal()
             path = machine.temp.create(name, exclusive)
         except OSError:
             machine.report("scratch", job, name, refused=True)
@@ -277,4 +289,4 @@ class FakeSeams:
             machine.temp.remove(directory)
         machine.report("remove", job, directory.removeprefix(ROOT), refused)
         if refused:
-            raise refusal()
+            raise machine.refusal()

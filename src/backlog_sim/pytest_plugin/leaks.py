@@ -10,6 +10,7 @@ import pytest
 
 from backlog import Backlog, BacklogError, Command, Signalled
 from backlog.host import TempScratch
+from backlog.table import Taken
 from backlog.values import Verdict
 from backlog.waits import Waits
 from backlog_sim.scenario.errors import printable
@@ -23,8 +24,8 @@ class _OwnerTrackingTable(Backlog):
         super().__init__(scratch=TempScratch(root), **options)
         self.owners: set[str] = set()
 
-    def _run(self, owner: str, scope: str, what: str, command: Command) -> Waits[Verdict]:
-        waits = super()._run(owner, scope, what, command)
+    def _run(self, owner: str, scope: str, what: str, command: Command, taken: Taken) -> Waits[Verdict]:
+        waits = super()._run(owner, scope, what, command, taken)
         self.owners.add(owner)
         return waits
 

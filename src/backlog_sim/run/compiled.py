@@ -120,6 +120,7 @@ class ScenarioExecution:
             compiled.faults,
             scenario.search.ties == "processes_first",
             compiled.counted,
+            scenario.spawner == "pipes",
         )
         machine.processes.awaited = compiled.awaited
         self.subjects = {

@@ -35,7 +35,7 @@ class LocalTable:
         if spec.asyncio:
             from backlog_sim.harness.loop import awaited  # asyncio takes long to import
 
-            front, tool = awaited(self.table, seams, spec.name)
+            front, tool = awaited(self.table, seams)
         self._dispatcher = Dispatcher(self.table, tool, front)
         seams.scheduler.on_teardown(self._dispatcher.forget)
 

@@ -9,7 +9,7 @@ from backlog.agent.turns import Point
 from backlog.output import MIN_RESULT_LIMIT
 from backlog.values import Stream
 from backlog_sim.engine.search import Strategy
-from backlog_sim.harness.script import Seam
+from backlog_sim.harness.script import Errno, FaultSite, Seam, Spawner
 from backlog_sim.scenario import limits
 from backlog_sim.scenario.types import Scenario, SearchOptions
 
@@ -18,6 +18,7 @@ FINALLY = "finally"
 """The actor that runs the `finally` steps."""
 
 ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+_UPPER_CASE = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
 Count = Annotated[int, Field(ge=0, le=limits.NUMBER)]
 Positive = Annotated[int, Field(ge=1, le=limits.NUMBER)]
 ExitCode = Annotated[int, Field(ge=0, le=255)]
@@ -96,7 +97,7 @@ class OpForm(Form):
     on_term: Annotated[Literal["ignore"] | ExitCode | None, ANY_CASE] = Field(
         None, description="From now on, SIGTERM is ignored (`ignore`) or makes it exit with this code."
     )
-    reopen: StreamName | None = Field(None, description="Truncates that stream's file.")
+    reopen: StreamName | None = Field(None, description="Reopens that stream, which truncates a file.")
 
 
 class UntilForm(Form):
@@ -125,19 +126,22 @@ class InterruptionForm(Form):
 class FaultForm(Form):
     """A seam call that is refused, held up or interrupted."""
 
-    at: SeamName = Field(description="The seam call. `poll` is the look, and `wait` the interval before it.")
+    at: Annotated[FaultSite, ANY_CASE] = Field(
+        description="The seam call, or a process's `write`. `poll` is the look that follows a `wait`."
+    )
     program: Word | None = Field(None, description="Only calls about a command that runs this program.")
-    stream: StreamName | None = Field(None, description="Only this stream, for `read` and `sink`.")
+    stream: StreamName | None = Field(None, description="Only this stream, for `read`, `sink` and `write`.")
     actor: Word | None = Field(None, description="Only calls that this actor makes.")
     nth: Positive | None = Field(None, description="Only this one of the matching calls, counted from 1.")
     stall: Positive | None = Field(None, description="Do not refuse: hold the actor this many milliseconds.")
     interrupt: bool = Field(
         False,
-        description="Ctrl-C at a `wait`. With `asyncio`, cancels the actor's task at any seam.",
+        description="Ctrl-C at a `wait` or a `read`. With `asyncio`, cancels the actor's task at any seam.",
     )
     late: Annotated[Positive, Field(le=1000)] | None = Field(
         None, description="Do not refuse this `kill`: its signal lands this many milliseconds later."
     )
+    errno: Annotated[Errno, _UPPER_CASE] = Field("EIO", description="What the system says as it refuses.")
 
 
 IF_POSSIBLE = "if possible"
@@ -173,6 +177,10 @@ class FileForm(Form):
     window: BudgetForm | None = Field(None, description="How long a call waits for its command.")
     sink: bool = Field(False, description="Whether a live sink is attached.")
     asyncio: bool = Field(False, description="Whether the actors are tasks that use `AsyncBacklog`.")
+    spawner: Annotated[Spawner | None, ANY_CASE] = Field(
+        None,
+        description="By default `pipes`, as in the library; `files` if a program has `child` or `reopen`.",
+    )
     result_limit: int = Field(
         Scenario.result_limit,
         ge=MIN_RESULT_LIMIT,

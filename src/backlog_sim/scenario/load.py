@@ -9,7 +9,7 @@ from backlog_sim.scenario import cases, document, limits, sections, shapes
 from backlog_sim.scenario.document import Node
 from backlog_sim.scenario.errors import START, Mistake, Mistakes, ScenarioError, quote
 from backlog_sim.scenario.forms import FINALLY, IF_POSSIBLE, VERSION, BudgetForm, FileForm
-from backlog_sim.scenario.programs import read_programs
+from backlog_sim.scenario.programs import read_programs, tells_spawners_apart
 from backlog_sim.scenario.reader import Entries, Reader
 from backlog_sim.scenario.steps import StepReader
 from backlog_sim.scenario.types import Scenario
@@ -120,6 +120,7 @@ def _read(reader: Reader, body: Node, case: int | None, parameters: cases.Parame
         search=sections.read_search(reader, form.search, entries.get("search")),
         window=(form.window or BudgetForm.model_construct()).budget(),
         **form.model_dump(include={"profile", "sink", "asyncio", "result_limit", "disk_limit"}),
+        spawner=form.spawner or ("files" if tells_spawners_apart(programs) else "pipes"),
         backlogs=backlogs,
         programs=programs,
         faults=tuple(

@@ -33,6 +33,11 @@ def started_by(roots: Collection[str], programs: Programs) -> set[str]:
     return found
 
 
+def tells_spawners_apart(programs: Programs) -> bool:
+    """Files that name no `spawner` gave these steps their meaning on `files`, and keep it."""
+    return any(op.name in ("child", "reopen") for ops in programs.values() for op in ops)
+
+
 def as_mapping(step: Node) -> Node:
     """A bare word, as the key with no value that it stands for."""
     if not step.is_scalar:

@@ -54,7 +54,21 @@ def read_fault(
         return None
     at, stall, interrupt = form.at, form.stall, form.interrupt
     for wrong, key, cause in (
-        (form.stream and at not in ("read", "sink"), "stream", "only `read` and `sink` have a `stream`"),
+        (
+            form.stream and at not in ("read", "sink", "write"),
+            "stream",
+            "only `read`, `sink` and `write` have a `stream`",
+        ),
+        (
+            at == "write" and (form.actor or stall or interrupt),
+            "at",
+            "a `write` is a process's, and can only be refused",
+        ),
+        (
+            "errno" in entries and (stall or interrupt or form.late or at == "sink"),
+            "errno",
+            "`errno` goes only with a refusal by the system",
+        ),
         (form.program and at == "lock", "program", "a `lock` call is about no program"),
         (at == "sink" and not file.sink, "at", "a `sink` fault needs `sink: true` at the top of the file"),
         (at == "lock" and not (stall or interrupt), "at", "a `lock` cannot be refused; give `stall`"),
@@ -64,16 +78,18 @@ def read_fault(
             "a `wait` cannot be refused; give `stall` or `interrupt`",
         ),
         (
-            interrupt and at != "wait" and not file.asyncio,
+            interrupt and at not in ("wait", "read") and not file.asyncio,
             "interrupt",
-            "`interrupt` goes only with `at: wait`, unless the file has `asyncio: true`",
+            "`interrupt` goes only with `at: wait` or `at: read`, unless the file has `asyncio: true`",
         ),
         (interrupt and stall, "interrupt", "a fault cannot have both `stall` and `interrupt`"),
         (form.late and (at != "kill" or interrupt), "late", "`late` goes only with a plain `at: kill`"),
     ):
         if wrong:
             reader.add(entries[key].place, cause)
-    return Fault(at, form.program, form.stream, form.actor, form.nth, stall or 0, interrupt, form.late or 0)
+    return Fault(
+        at, form.program, form.stream, form.actor, form.nth, stall or 0, interrupt, form.late or 0, form.errno
+    )
 
 
 def read_turn(

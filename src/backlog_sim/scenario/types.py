@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from backlog import PollBudget
 from backlog_sim.engine.search import Strategy
-from backlog_sim.harness.script import Fault, RunScript, ScheduleTurn
+from backlog_sim.harness.script import Fault, RunScript, ScheduleTurn, Spawner
 from backlog_sim.simos.programs import Op
 
 
@@ -77,6 +77,7 @@ class Scenario:
     window: PollBudget = PollBudget.DEFAULT
     sink: bool = False
     asyncio: bool = False
+    spawner: Spawner = "pipes"
     result_limit: int = 1 << 20
     disk_limit: int = 1 << 30
     backlogs: Mapping[str, TableHost] = field(default_factory=lambda: {"main": TableHost("host", 100)})

@@ -1,18 +1,20 @@
 """Fake processes. A run of writes, a fork, an exit and the landing of a signal are each one event."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from signal import SIGTERM
 from typing import Any
 
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.registry import CHANGES, OBSERVES, WRITES
 from backlog_sim.engine.scheduler import Scheduler
-from backlog_sim.engine.tasks import Actor
+from backlog_sim.engine.tasks import Actor, Task
 from backlog_sim.simos.events import Death, Ending
 from backlog_sim.simos.files import File
 from backlog_sim.simos.life import Life
 from backlog_sim.simos.programs import Op, next_event, op_at
 
 _WRITES = ("out", "err", "reopen")
+_SIGKILL = 9
 
 
 class Tree:
@@ -30,6 +32,13 @@ class Tree:
         """The root's."""
         self.killed = False
         self.over_limit = False
+        self.timeout = 0
+        """Its timer."""
+        self.timed_out = False
+        self.signal_number: int | None = None
+        """Of the signal that ended the root."""
+        self.put_off: list[Task] = []
+        """The root's exit, or the landing of its signal, while descendants are busy behind pipes."""
         self.disposed = False
         self.waiters: dict[Actor, int] = {}
         """Who is in a wait that the root's end cuts short, with the timer of each."""
@@ -37,6 +46,7 @@ class Tree:
         """Whose wait is over as soon as the root has done what is due."""
         self.life = ("life", job)
         self.signals = ("signals", job)
+        self.busy = ("busy", job)
 
     def observe(self) -> None:
         if (state := self.scheduler.state).tracking:
@@ -51,6 +61,11 @@ class Tree:
             self.killed = self.killed or name == "kill"
             for process in self.processes:
                 process.signal(name)
+
+    def time_out(self) -> None:
+        if self.ending is None and not self.killed:
+            self.timed_out = True
+            self.signal("kill")
 
     def wake_tied(self) -> None:
         for actor in self.tied:
@@ -97,7 +112,8 @@ class FakeProcess(Life):
         name, value = op = op_at(self._ops, self._pc)
         if name == "exit":
             assert isinstance(value, int)
-            self.die(value)
+            if not self._lingers(self.task):
+                self.die(value)
             return
         if name == "child":
             self._pc += 1
@@ -107,15 +123,23 @@ class FakeProcess(Life):
             if isinstance(op.value, bytes):
                 self.write(op.name, op.value)
             else:
-                self.write(str(op.value), None)
+                self.reopen(str(op.value))
             op = op_at(self._ops, self._pc)
         self._prepare()
 
     def land(self) -> None:
         self.scheduler.state.touch(self.tree.signals, WRITES)
         self.scheduler.state.touch(self.tree.life, OBSERVES)
+        assert self._landing is not None
+        if (self.pending == "kill" or self.on_term != "ignore") and self._lingers(self._landing):
+            return
+        self.take_signal()
+
+    def take_signal(self) -> None:
         name, self.pending = self.pending, None
         if name == "kill" or self.on_term is None:
+            if self is self.tree.processes[0]:
+                self.tree.signal_number = _SIGKILL if name == "kill" else int(SIGTERM)
             self.die("signalled")
         elif self.on_term != "ignore":
             self.die(self.on_term)
@@ -124,13 +148,32 @@ class FakeProcess(Life):
             self.scheduler.log.append(Event("note", self.task.name, self.tree.job, "ignores SIGTERM"))
             self._store()
 
+    def reopen(self, stream: str) -> None:
+        if not self.tree.world.piped:
+            self.write(stream, None)
+
     def write(self, stream: str, data: bytes | None) -> None:
         tree = self.tree
+        if data and tree.world.refuses_write(tree.job, stream):
+            self.lose(stream, data)
+            return
         tree.files[stream].write(data)
         self.scheduler.emit(Event("write", self.task.name, tree.job, (stream, data)))
-        if not tree.over_limit and sum([len(file.data) for file in tree.files.values()]) > tree.disk_limit:
+        if sum([len(file.data) for file in tree.files.values()]) > tree.disk_limit:
+            self._stop_writer()
+
+    def lose(self, stream: str, data: bytes) -> None:
+        """The disk refuses a write. Only behind a pipe does anyone but the process hear of it."""
+        self.scheduler.emit(Event("write", self.task.name, self.tree.job, (stream, data), refused=True))
+        if self.tree.world.piped:
+            self._stop_writer()
+
+    def _stop_writer(self) -> None:
+        tree = self.tree
+        if not tree.over_limit:
             tree.over_limit = True
             self.scheduler.state.touch(tree.life, WRITES)
+            self.scheduler.state.store(("over limit", tree.job), True)
             self.scheduler.emit(Event("limit", self.task.name, tree.job))
             tree.signal("kill")
 
@@ -150,7 +193,8 @@ class FakeProcess(Life):
         scheduler.clock.cancel(self._timer)
         scheduler.state.touch(tree.life, WRITES)
         if root:
-            tree.ending = ending
+            tree.ending, tree.put_off = ending, []
+            scheduler.clock.cancel(tree.timeout)
             for actor, timer in tree.waiters.items():
                 scheduler.clock.cancel(timer)
                 scheduler.wake(actor)
@@ -159,6 +203,22 @@ class FakeProcess(Life):
         self._store()
         tree.world.counted(self, "ended")
         scheduler.emit(Event("exit", self.task.name, tree.job, Death(ending, root, not tree.living)))
+        if root and tree.living and tree.world.piped:
+            scheduler.emit(Event("hold", self.task.name, tree.job))
+
+    def _lingers(self, task: Task) -> bool:
+        """Behind pipes, the root's end is made known only once its descendants have ended or fallen idle."""
+        scheduler, tree = self.scheduler, self.tree
+        if not tree.world.piped or self is not tree.processes[0] or len(tree.processes) == 1:
+            return False
+        scheduler.state.touch(tree.busy, WRITES)
+        scheduler.state.touch(tree.signals, OBSERVES)
+        if not any(p.pending or scheduler.ready & p.task.bit for p in tree.processes[1:]):
+            return False
+        scheduler.suspend(task)
+        tree.put_off.append(task)
+        scheduler.state.store(tree.busy, frozenset([each.name for each in tree.put_off]))
+        return True
 
     def _prepare(self) -> None:
         """Moves on to its next event, and is ready if that is due now."""
@@ -180,17 +240,26 @@ class FakeProcess(Life):
         self._store()
 
     def _store(self) -> None:
-        if self.scheduler.state.tracking:
+        scheduler, tree = self.scheduler, self.tree
+        if scheduler.state.tracking:
             alive = self._pc, self._due_ms, self.pending
-            self.scheduler.state.store(self.task.name, alive if self.ending is None else self.ending)
+            scheduler.state.store(self.task.name, alive if self.ending is None else self.ending)
+        if tree.world.piped and self is not tree.processes[0]:
+            scheduler.state.touch(tree.busy, WRITES)
+            scheduler.state.store(tree.busy, frozenset())
+            while tree.put_off:  # to ask again
+                scheduler.wake(tree.put_off.pop())
 
 
 class Processes:
     """Every fake process of the execution."""
 
-    def __init__(self, scheduler: Scheduler, programs: Mapping[str, Sequence[Op]]) -> None:
+    def __init__(self, scheduler: Scheduler, programs: Mapping[str, Sequence[Op]], piped: bool) -> None:
         self.scheduler = scheduler
         self.programs = programs
+        self.piped = piped
+        """Whether commands write to pipes that are drained into their files, or straight to the files."""
+        self.refuses_write: Callable[[str, str], bool] = lambda job, stream: False
         self.trees: dict[str, Tree] = {}
         self.new_process: Callable[[Tree, str, str], FakeProcess] = FakeProcess
         self.awaited: Collection[tuple[str, str]] = ()

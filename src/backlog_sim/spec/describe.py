@@ -97,6 +97,7 @@ _ACTIONS = {
     "remove": "removes scratch of {job}",
     "fork": "starts {data}",
     "limit": "passes the disk limit",
+    "hold": "leaves its output open to what it started",
     "time": "time moves to {data} ms",
     "turn": "gets a turn",
     "step": "begins the step on line {data}",
@@ -123,7 +124,11 @@ def _describe_action(event: Event) -> str:
         case "sink":
             return f"sinks {data.stream} {quote(data.data)}"
         case "interrupt":
-            return "is interrupted" if data is None else f"is cancelled {data}"
+            return (
+                "is interrupted" + f" in a read of {job}" * bool(job)
+                if data is None
+                else f"is cancelled {data}"
+            )
         case "drive":
             return describe_beat(data)
         case "write":

@@ -14,16 +14,18 @@ A *job* is one command under a name that is the same on every schedule, unlike i
 | `expire`    | caller  | none: the window's last wait is over                    |
 | `poll`      | caller  | the ending that it found, or None                       |
 | `kill`      | caller  | `kill` or `term`                                        |
-| `read`      | caller  | `Read`                                                  |
+| `read`      | caller  | `Read`, or `Shortage` if it is refused for now          |
 | `sink`      | caller  | `Sunk`                                                  |
 | `dispose`   | caller  |                                                         |
 | `remove`    | caller  | the directory's name                                    |
 | `interrupt` | caller  | none for Ctrl-C; text if a task is cancelled in a step  |
+|             |         | (it has a job if it struck a read of that job's output) |
 | `drive`     | actor   | `Beat`                                                  |
 | `write`     | process | `(stream, bytes)`, with None for a truncation           |
 | `fork`      | process | the child's name                                        |
 | `limit`     | process | none: its files passed the disk limit                   |
 | `exit`      | process | `Death`                                                 |
+| `hold`      | process | none: it has ended, and descendants hold its pipes      |
 | `end`       |         | `Remains`, once every table has closed                  |
 
 These are only for the reader, and no check sees them:
@@ -56,7 +58,7 @@ class Request(NamedTuple):
     scope: str | None = None
     what: str = ""
     id: int | None = None
-    """The member that it names. For a harvest, the one that it skips."""
+    """The member that it names. For a harvest, the one that it skips. 0 for a run that a tool makes."""
     polls: int | None = None
     """With `interval_ms`: its window, or its grace."""
     interval_ms: int = 0
@@ -99,6 +101,13 @@ class Read(NamedTuple):
     stream: str
     offset: int
     data: bytes
+
+
+class Shortage(NamedTuple):
+    """A read was refused for lack of descriptors or memory, so it may work later."""
+
+    stream: str
+    offset: int
 
 
 class Sunk(NamedTuple):

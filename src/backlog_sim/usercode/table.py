@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from backlog import Backlog, BacklogError, Chunk, Command
 from backlog.agent import results
 from backlog.names import check_id
+from backlog.recipient import Recipient
 from backlog.seams import Sink
 from backlog_sim.engine.tasks import Abort, Interrupted
 from backlog_sim.harness.seams import FakeSeams
@@ -74,7 +75,11 @@ class SimulatedBacklog(Backlog):
         return result
 
     def _begin(self, verb: str, given: dict[str, Any]) -> None:
-        fields: dict[str, Any] = {name: given[name] for name in ("owner", "scope", "what") if name in given}
+        fields: dict[str, Any] = {
+            name: str(given[name]) for name in ("owner", "scope", "what") if given.get(name) is not None
+        }
+        if verb == "run" and isinstance(given["owner"], Recipient) and given["owner"].has_left is not None:
+            fields["id"] = 0
         if (id := given.get("id", given.get("skip"))) is not None:
             fields["id"] = int(check_id(id))
         if budget := given.get("window") or given.get("grace") or (verb in WINDOWED and self._spec.window):

@@ -39,7 +39,7 @@ def test_it_leaves_nothing_behind_on_any_schedule(polls):
 
     report = explore(function)
     assert report.exhaustive
-    assert report.outcomes == {"E_INVALID_ARGS", "unknown", "signalled", "backgrounded"}
+    assert report.outcomes == {"E_INVALID_ARGS", "unknown", "backgrounded"}
 
 
 def test_it_spares_the_commands_of_the_owners_next_tool():
@@ -67,3 +67,16 @@ def test_it_leaves_the_results_of_the_owners_next_tool():
             return backgrounded
 
     assert explore(function).outcomes == {False, True}
+
+
+def test_no_command_outlives_the_close_by_any_time():
+    def function(world):
+        world.program("server", ["hang"])
+        tool = ExecTool(world.backlog(window=PollBudget(3, 20)), "alice", "lab")
+        world.start(tool.invoke, "exec", {"argv": ["server"]})
+        world.checkpoint()
+        tool.close()
+        world.settle()
+        assert (world.now(), world.alive()) == (0, 0)
+
+    assert explore(function).exhaustive

@@ -82,7 +82,7 @@ def test_a_cancelled_harvest_loses_nothing_and_repeats_nothing(table, nth):
     assert drive(table.harvest("b")) == drive(table.harvest("a", skip=id)) == []
     assert [(row.id, row.stdout) for row in drive(table.harvest("a"))] == [(id, "built\n")]
     assert drive(table.harvest("a")) == []
-    assert not table._undelivered._shelves
+    assert table.blocking.standing() == []
 
 
 @pytest.mark.parametrize("nth", range(5))
@@ -117,8 +117,8 @@ def test_an_undelivered_result_reaches_no_one_after_a_release(table, release):
     drive(table.harvest("a"), 1, meanwhile=lambda: release == "during" and drive(table.release("a")))
     if release == "after":
         drive(table.release("a"))
-    assert not table._undelivered._stocked
     assert drive(table.harvest("a")) == []
+    assert table.blocking.standing() == []
 
 
 @pytest.mark.parametrize("nth", range(3))

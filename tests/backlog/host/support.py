@@ -17,6 +17,7 @@ import pytest
 
 import backlog
 from backlog import Command, PollBudget
+from backlog.host import PipeSpawner
 
 AT_ONCE = PollBudget(polls=0)
 FOR_EVER = PollBudget(polls=1, interval_ms=600_000)
@@ -44,6 +45,11 @@ def sh(table, line, owner="alice", scope="lab/room1", **options):
 def finished(table, owner="alice"):
     [row] = until(lambda: table.harvest(owner))
     return row
+
+
+def left_open(spawner):
+    """The `lost` of a command that leaves a process behind. Only a pipe shows that it is held."""
+    return "still_writing" if isinstance(spawner, PipeSpawner) else None
 
 
 def lives(pid):

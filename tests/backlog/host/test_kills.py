@@ -12,6 +12,7 @@ from tests.backlog.host.support import (
     AT_ONCE,
     NOBODY,
     finished,
+    left_open,
     linux_only,
     lives,
     namespaces,
@@ -109,7 +110,7 @@ def test_a_halt_spares_other_scopes_tables_and_children_of_the_host(open_table, 
 @pytest.mark.parametrize("call", ["halt('lab')", "release('alice')", "close()"])
 def test_what_a_command_leaves_behind_lives_until_it_is_asked_for(open_table, either_spawner, sleep, call):
     table = open_table(spawner=either_spawner)
-    assert sh(table, f"{sleep} & echo hi") == Settled(Ended(0), "hi\n", "")
+    assert sh(table, f"{sleep} & echo hi") == Settled(Ended(0), "hi\n", "", lost=left_open(either_spawner))
     assert (table.standing(), table.harvest("alice"), table.halt("other"), table.release("bob")) == (
         [],
         [],
@@ -219,7 +220,9 @@ def test_a_halt_takes_a_nested_host_with_its_commands_and_files(open_table, host
 
 def test_a_nested_hosts_halt_stays_inside_it(open_table, hosts, sleep):
     inner = hosts.argv(f"table = Backlog(AT_ONCE); sh(table, '{sleep}'); say(table.halt()); table.close()")
-    assert sh(open_table(), f"{sleep} & {shlex.join(inner)}") == Settled(Ended(0), "1\n", "")
+    assert sh(open_table(), f"{sleep} & {shlex.join(inner)}") == Settled(
+        Ended(0), "1\n", "", lost="still_writing"
+    )
     sleep.wait_for(1)
 
 

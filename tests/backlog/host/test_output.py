@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 from backlog import BacklogError, Ended, Settled, Signalled
-from backlog.host import FileReader, PipeSpawner, TempScratch
+from backlog.host import FileReader, FileSpawner, TempScratch
 from tests.backlog.host.support import (
     AT_ONCE,
     NOBODY,
     finished,
+    left_open,
     linux_only,
     namespaces,
     root_only,
@@ -101,7 +102,9 @@ def test_a_leftover_that_floods_a_deleted_file_is_killed(
     open_table, either_spawner, scratch_root, sleep, gate
 ):
     table = open_table(spawner=either_spawner, disk_limit=100_000)
-    assert sh(table, f"{sleep} & ({gate}; yes {sleep.seconds}) &") == Settled(Ended(0), "", "")
+    assert sh(table, f"{sleep} & ({gate}; yes {sleep.seconds}) &") == Settled(
+        Ended(0), "", "", lost=left_open(either_spawner)
+    )
     sleep.wait_for(1)
     assert list(scratch_root.iterdir()) == []
     gate.open()
@@ -133,18 +136,20 @@ def test_the_disk_limit_counts_both_streams_and_only_what_was_written(open_table
     ids=["shorter", "grown past its old size", "emptied", "written over", "cut inside the marker"],
 )
 def test_a_reopened_file_is_reported_as_rewritten(open_table, line, left):
-    assert sh(open_table(), line) == Settled(Ended(0), "", left, lost="rewritten")
+    assert sh(open_table(spawner=FileSpawner()), line) == Settled(Ended(0), "", left, lost="rewritten")
 
 
 @linux_only
-def test_a_file_reopened_to_append_loses_nothing(open_table):
-    assert sh(open_table(), "echo a; echo b >>/dev/stdout; echo c") == Settled(Ended(0), "a\nb\nc\n", "")
+def test_a_file_reopened_to_append_loses_nothing(open_table, either_spawner):
+    assert sh(open_table(spawner=either_spawner), "echo a; echo b >>/dev/stdout; echo c") == Settled(
+        Ended(0), "a\nb\nc\n", ""
+    )
 
 
 @linux_only
 @pytest.mark.parametrize("reopen", ["echo a >/dev/stdout", "echo a 1<>/dev/stdout"])
 def test_a_rewritten_file_is_kept_without_the_marker(open_table, reopen):
-    result = sh(open_table(result_limit=200), f"{reopen}; seq 5000")
+    result = sh(open_table(spawner=FileSpawner(), result_limit=200), f"{reopen}; seq 5000")
     assert result.lost == "rewritten"
     assert Path(result.stdout_path).read_text() == "a\n" + numbers(5000)
 
@@ -152,7 +157,7 @@ def test_a_rewritten_file_is_kept_without_the_marker(open_table, reopen):
 @linux_only
 def test_live_output_recovers_after_a_rewrite(open_table, gate, sleep):
     chunks = []
-    table = open_table(AT_ONCE, sink=chunks.append)
+    table = open_table(AT_ONCE, spawner=FileSpawner(), sink=chunks.append)
     sh(table, f"echo first; {gate}; echo second and longer >/dev/stdout; {sleep}")
     until(lambda: table.harvest("alice") or chunks)
     gate.open()
@@ -160,9 +165,9 @@ def test_live_output_recovers_after_a_rewrite(open_table, gate, sleep):
     assert [chunk.data for chunk in chunks] == [b"first\n", b"second and longer\n"]
 
 
-def test_the_pipe_spawner_loses_nothing_to_a_reopened_stream(open_table):
+def test_the_default_spawner_loses_nothing_to_a_reopened_stream(open_table):
     line = "echo a >&2; echo b >/dev/stderr; echo c | tee /dev/stderr; echo d >/dev/stdout"
-    assert sh(open_table(spawner=PipeSpawner()), line) == Settled(Ended(0), "c\nd\n", "a\nb\nc\n")
+    assert sh(open_table(), line) == Settled(Ended(0), "c\nd\n", "a\nb\nc\n")
 
 
 def test_after_a_cleaner_takes_the_root_the_loss_is_told_and_the_next_command_works(
@@ -207,7 +212,7 @@ def test_a_full_or_read_only_temporary_directory_is_named_and_left_empty(hosts, 
 def test_a_disk_that_fills_behind_a_pipe_is_not_a_silent_loss(hosts):
     code = """
         assert not os.system("mount -t tmpfs -o size=64k tmpfs $TMPDIR")
-        with Backlog(spawner=PipeSpawner()) as table:
+        with Backlog() as table:
             say(sh(table, "exec seq 15000").lost, sh(table, "echo next").stdout.strip())
     """
     assert hosts.run(code, wrapper=namespaces("--mount")) == ["disk_limit next"]
@@ -246,7 +251,9 @@ def test_scratch_is_private_and_never_shared_even_under_one_name(scratch_root):
 @pytest.mark.parametrize("last", ["", "end"])
 def test_a_hole_in_the_output_costs_the_host_no_disk(open_table, last):
     hole = 64 << 20
-    result = sh(open_table(), f"printf start; truncate -s +{hole} /dev/stdout; printf '{last}'")
+    result = sh(
+        open_table(spawner=FileSpawner()), f"printf start; truncate -s +{hole} /dev/stdout; printf '{last}'"
+    )
     assert os.stat(result.stdout_path).st_blocks * 512 < hole // 8
     with open(result.stdout_path, "rb") as whole:
         same = whole.read() == b"start" + bytes(hole) + last.encode()

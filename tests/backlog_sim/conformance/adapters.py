@@ -13,6 +13,13 @@ from backlog_sim.scenario.load import find_files, load_file
 from tests.backlog_sim.commanding import PROGRAM
 
 HERE = Path(__file__).parent
+NEED_MORE_THAN_THE_PROTOCOL = (
+    "failed-call-drops-results",
+    "put-back-undoes-release",
+    "late-writer-unreported",
+    "full-disk-unreported",
+)
+"""Defects that show only behind pipes, or under a fault that an adapter cannot be given."""
 
 
 def own(*words):

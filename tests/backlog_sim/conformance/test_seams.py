@@ -1,6 +1,7 @@
 """The scheduler drives a foreign table as it drives ours."""
 
 import json
+import re
 import shlex
 import sys
 from dataclasses import replace
@@ -13,11 +14,20 @@ from backlog_sim.defects import DEFECTS
 from backlog_sim.report.summary import coverage
 from backlog_sim.run.runner import run_scenario
 from tests.backlog_sim.commanding import DEFECT, RACE, report, typed, write
-from tests.backlog_sim.conformance.adapters import HERE, bundled, core, label, own, unshrunk
+from tests.backlog_sim.conformance.adapters import (
+    HERE,
+    NEED_MORE_THAN_THE_PROTOCOL,
+    bundled,
+    core,
+    label,
+    own,
+    unshrunk,
+)
 from tests.backlog_sim.playing import scenario_of
 
 ONE = "profile: core\nwindow: {polls: 3, interval_ms: 20}\nprograms: {job: [{sleep: 30}], server: [hang]}\n"
 TWO_RUNS = ONE.replace("polls: 3", "polls: 1") + "actors: {alice: [{run: server}], bob: [{run: server}]}\n"
+NOT_IN_THE_PROTOCOL = re.compile(r"drive:|spawner: pipes|at: write|errno:|at: read, .*interrupt")
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +49,7 @@ def test_backlog_passes_every_case_with_the_outcomes_that_it_has_without_an_adap
     with Adapter(own("--seams")) as adapter:
         for scenario in bundled():
             result = adapter.run(scenario)
-            if scenario.asyncio or "drive:" in scenario.source:
+            if scenario.asyncio or NOT_IN_THE_PROTOCOL.search(scenario.source):
                 assert result.excuse == "unsupported"
                 continue
             assert (result.verdict, result.failure, result.exhaustive) == ("passed", None, True), label(
@@ -49,7 +59,14 @@ def test_backlog_passes_every_case_with_the_outcomes_that_it_has_without_an_adap
                 assert result.outcomes.keys() == run_scenario(scenario).outcomes.keys(), label(scenario)
 
 
-@pytest.mark.parametrize("name", [name for name, defect in DEFECTS.items() if defect.part != "driver"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        name
+        for name, defect in DEFECTS.items()
+        if defect.part != "driver" and name not in NEED_MORE_THAN_THE_PROTOCOL
+    ],
+)
 def test_a_seeded_defect_is_caught_through_the_adapter(name, defective):
     file, adapter = defective
     file.write_text(name)

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from backlog.aio import driver, undelivered
+from backlog.aio import driver
 from backlog.calls import Calls
+from backlog.table import Table
 from backlog_sim.run.runner import run_scenario
 from backlog_sim.scenario.errors import ScenarioError
 from backlog_sim.scenario.load import find_files, load_file
@@ -45,15 +46,25 @@ def test_a_cancellation_that_leaves_the_command_running_is_caught(monkeypatch):
 
 
 def test_a_kept_result_that_is_delivered_twice_is_caught(monkeypatch):
-    monkeypatch.setattr(undelivered.Undelivered, "take", lambda _, shelf, ids: [shelf.rows[id] for id in ids])
+    def take_and_leave(table, member, exit, taken):
+        return member if member.result else take(table, member, exit, taken)
+
+    take = Table._take
+    monkeypatch.setattr(Table, "_take", take_and_leave)
     assert [failure.rule for failure in failures("cancelled-harvest")] == ["O3"]
 
 
 def test_a_kept_result_that_survives_a_release_is_caught(monkeypatch):
-    monkeypatch.setattr(undelivered.Undelivered, "release", lambda *_: None)
-    assert failures("cancelled-harvest")
+    def forgetting(table, members):
+        table.released.clear()
+        return put_back(table, members)
+
+    put_back = Table.put_back
+    monkeypatch.setattr(Table, "put_back", forgetting)
+    (scenario,) = load_file(ROOT / "scenarios/release/release-against-a-failed-harvest.yaml")
+    assert run_scenario(replace(scenario, asyncio=True)).failure
 
 
-def test_a_thread_cannot_be_interrupted_outside_a_wait():
+def test_a_thread_cannot_be_interrupted_outside_a_wait_or_a_read():
     with pytest.raises(ScenarioError, match="unless the file has `asyncio: true`"):
         scenario_of("{programs: {a: []}, actors: {x: [{run: a}]}, faults: [{at: spawn, interrupt: true}]}")

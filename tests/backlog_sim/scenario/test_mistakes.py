@@ -83,7 +83,7 @@ def test_a_mistake_in_the_document_is_refused(text, cause):
         ("faults: [{at: spawn, nth: §0}]", "at least 1"),
         ("faults: [{at: spawn, program: §sever}]", "did you mean 'server'?"),
         ("faults: [{at: spawn, actor: §bob}]", "unknown actor"),
-        ("faults: [{at: spawn, stream: §out}]", "only `read` and `sink`"),
+        ("faults: [{at: spawn, stream: §out}]", "only `read`, `sink` and `write`"),
         ("faults: [{at: lock, stall: 5, program: §server}]", "about no program"),
         ("faults: [{at: §sink}]", "needs `sink: true`"),
         ("faults: [{at: §lock}]", "give `stall`"),

@@ -8,10 +8,15 @@ from contextlib import suppress
 from backlog.host import libc, wire
 from backlog.host.procfs import RLIMIT_LOCKS
 
+Scheduling = tuple[int, set[int] | None]
+Launch = tuple[list[bytes], bytes | None, dict[bytes, bytes], bytes | None, int, Scheduling]
+"""The last arguments of `Launcher.launch`."""
+
 
 class Launcher:
     def __init__(self) -> None:
-        self._null = os.open(os.devnull, os.O_WRONLY)
+        self._null = os.open(os.devnull, os.O_RDWR)
+        self._scheduling = libc.scheduling()
         self._locks = resource.getrlimit(RLIMIT_LOCKS) if wire.LINUX else None
         self._files = resource.getrlimit(resource.RLIMIT_NOFILE)
         with suppress(ValueError):  # the watcher holds files for every tree; commands get the host's limit
@@ -26,11 +31,17 @@ class Launcher:
         argv: list[bytes],
         cwd: bytes | None,
         env: dict[bytes, bytes],
+        input: bytes | None,
         umask: int,
+        scheduling: Scheduling,
     ) -> tuple[int, int]:
         """Returns a `wire.REPLY`."""
-        outcome, marked = wire.BAD_DIRECTORY, False
+        outcome, marked = wire.BAD_STORAGE, False
         try:
+            if input:
+                with wire.nameless_file(input) as file:
+                    os.dup2(file.fileno(), 0)
+            outcome = wire.BAD_DIRECTORY
             if host_cwd is not None:
                 os.fchdir(host_cwd)
             if cwd is not None:
@@ -40,9 +51,12 @@ class Launcher:
             os.putenv(b"PATH", env.get(b"PATH", os.defpath))  # the search uses the caller's
             os.dup2(outputs[0], 1)
             os.dup2(outputs[1], 2)
-            resource.setrlimit(resource.RLIMIT_NOFILE, self._files)
             marked = self._wear(mark)
-            pid = libc.spawn_in_new_session(argv, env)
+            if scheduling == self._scheduling:
+                resource.setrlimit(resource.RLIMIT_NOFILE, self._files)
+                pid = libc.spawn_in_new_session(argv, env)
+            else:
+                pid = self._fork_and_exec(argv, env, *scheduling)
             return wire.STARTED if marked else wire.STARTED_UNMARKED, pid
         except OSError as error:
             return outcome, error.errno or errno.EIO
@@ -52,9 +66,27 @@ class Launcher:
             if marked and self._locks:
                 resource.setrlimit(RLIMIT_LOCKS, self._locks)
             resource.setrlimit(resource.RLIMIT_NOFILE, (self.most_files, self._files[1]))
-            os.dup2(self._null, 1)
-            os.dup2(self._null, 2)
+            for fd in range(3):
+                os.dup2(self._null, fd)
+            os.umask(0o077)
             os.chdir("/")  # or it would keep a file system from being unmounted
+
+    def _fork_and_exec(
+        self, argv: list[bytes], env: dict[bytes, bytes], niceness: int, cpus: set[int] | None
+    ) -> int:
+        """Slower, but the watcher could not take back a niceness that it had adopted."""
+        import subprocess
+
+        def prepare() -> None:
+            resource.setrlimit(resource.RLIMIT_NOFILE, self._files)
+            with suppress(OSError):  # as when the CPUs have gone offline
+                os.setpriority(os.PRIO_PROCESS, 0, niceness)
+                if cpus is not None:
+                    os.sched_setaffinity(0, cpus)
+
+        child = subprocess.Popen(argv, env=env, start_new_session=True, preexec_fn=prepare)
+        child.returncode = 0  # or `subprocess` would reap it
+        return child.pid
 
     def _wear(self, mark: int) -> bool:
         if self._locks is None:

@@ -1,8 +1,8 @@
 """Becoming the watcher: leave the host's family, drop its settings, serve it, and clean up after it."""
 
+import _socket
 import os
 import signal
-import socket
 from contextlib import suppress
 
 from backlog.host import libc, procfs, wire
@@ -20,9 +20,10 @@ def main(host_pid: int, board_fd: int) -> None:
         os._exit(0)  # the host reaps this one at once, and has no child to wait for afterwards
     if wire.LINUX:
         libc.become_subreaper(procfs.WATCHER_NAME)
-    board = wire.open_board(board_fd)
+        procfs.retitle(procfs.WATCHER_NAME)
+    board = wire.open_page(board_fd)
     os.close(board_fd)
-    control = socket.socket(fileno=os.dup(0))
+    control = _socket.socket(fileno=os.dup(0))
     control.setblocking(True)
     server = Server(control, host, _reset_signals(), board)
     null = os.open(os.devnull, os.O_RDONLY)

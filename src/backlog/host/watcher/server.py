@@ -5,21 +5,23 @@ lives exactly as long as the watcher has a child of it, and killing such childre
 the whole tree, with no search and no pid that could have been reused.
 """
 
+import _socket
 import errno
 import os
 import selectors
 import signal
-import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
 from backlog.host import procfs, wire
-from backlog.host.watcher.launch import Launcher
-from backlog.host.watcher.tree import Tree, kill_child, ring, tell
+from backlog.host.watcher import cleanup
+from backlog.host.watcher.launch import Launch, Launcher
+from backlog.host.watcher.output import Output
+from backlog.host.watcher.tree import Tree, kill_child, ring
 
 _TICK_S = 0.05
-"""How often sizes are checked while any tree lives."""
+"""How often sizes, timeouts and lingering trees are checked while any tree lives."""
 _SPARE_FDS = 96
 """Kept back from new commands, so that the watcher can always look after those that it has."""
 _LAST_WAIT_S = 1.0
@@ -27,41 +29,46 @@ _LAST_WAIT_S = 1.0
 
 
 class Server:
-    def __init__(self, control: socket.socket, host: int | None, signals: int, board: memoryview) -> None:
+    def __init__(self, control: _socket.socket, host: int | None, signals: int, page: memoryview) -> None:
         self._control = control
         self._signals = signals
-        self._board = board
+        self._pages = {0: page}
         self._launcher = Launcher()
         self._trees: dict[int, Tree] = {}
-        """Every tree that has a process, by mark."""
+        """Every tree that has a process or an open pipe, by mark."""
         self._roots: dict[int, Tree] = {}
         self._rootless: set[Tree] = set()
         self._orphans: dict[int, Tree] = {}
         self._sweeps: set[tuple[bytes, bytes]] = set()
+        self._inherited_marks = range(0)
         self._pinned: list[int] = []
+        """Directories, held until the next tick so that the host's `rmdir` need not wait for the disk."""
         self._host_lives = True
         self._requests: dict[object, Callable[..., None]] = {
             wire.SPAWN: self._spawn,
             wire.NOTIFY: self._notify,
             wire.DOOM: self._doom_marks,
             wire.SWEEP: lambda _, *sweep: self._sweeps.add(sweep),
+            wire.PAGE: lambda fds, number: self._pages.update({number: wire.open_page(fds[1])}),
+            wire.INHERIT: self._inherit,
         }
         self._selector = selectors.DefaultSelector()
         self._selector.register(control, selectors.EVENT_READ, self._take_request)
         self._selector.register(signals, selectors.EVENT_READ, self._take_signals)
         if host is not None:
             # Requests that were sent are still read, since one may name a directory to sweep. Then EOF.
-            self._selector.register(host, selectors.EVENT_READ, lambda: control.shutdown(socket.SHUT_RD))
+            self._selector.register(host, selectors.EVENT_READ, lambda: control.shutdown(_socket.SHUT_RD))
 
     def serve(self) -> None:
         """Returns when the host is dead, or has let go."""
         next_tick = 0.0
         while self._host_lives:
-            for key, _ in self._selector.select(_TICK_S if self._trees or self._pinned else None):
+            timeout = max(next_tick - time.monotonic(), 0) if self._trees or self._pinned else None
+            for key, _ in self._selector.select(timeout):
                 key.data()
             if (now := time.monotonic()) >= next_tick:
                 next_tick = now + _TICK_S
-                self._tick()
+                self._tick(now)
 
     def shut_down(self) -> None:
         self._control.close()
@@ -73,9 +80,13 @@ class Server:
                 if not procfs.is_watcher(pid):
                     kill_child(pid)
             time.sleep(0.002)
-        if not self._board[wire.RETIRED]:
+        if not self._pages[0][wire.RETIRED]:
+            deadline = time.monotonic() + _LAST_WAIT_S
+            while self._inherited_marks and cleanup.kill_marked(self._inherited_marks):
+                if time.monotonic() > deadline:
+                    break
             for root, token in self._sweeps:
-                _sweep(root, token)
+                cleanup.sweep(root, token)
 
     # Requests
 
@@ -100,13 +111,14 @@ class Server:
         directory: bytes,
         disk_limit: int,
         piped: bool,
-        command: tuple[list[bytes], bytes | None, dict[bytes, bytes], int],
+        timeout_ms: int | None,
+        command: Launch,
     ) -> None:
-        tree = Tree(mark, slot, directory, disk_limit)
         line, host_cwd = fds[0], fds[1] if fds[1:] else None
+        output = Output(directory, piped)
         ends: list[int] = []
         try:
-            outputs = tree.open(piped, ends)
+            outputs = output.open(ends)
             if self._is_last(max(outputs)):
                 raise OSError(errno.EMFILE, "no room")
         except OSError as error:
@@ -114,16 +126,24 @@ class Server:
         else:
             outcome, number = self._launcher.launch(mark, outputs, host_cwd, *command)
         fds += ends
-        self._board[slot] = wire.stamp(mark)
-        tell(line, wire.REPLY.pack(outcome, number))
         if outcome not in (wire.STARTED, wire.STARTED_UNMARKED):
-            tree.close()
+            wire.tell(line, wire.REPLY.pack(outcome, number))
+            output.close()
             return
+        output.make_files()
+        page, index = self._pages[slot // wire.PAGE_SLOTS], slot % wire.PAGE_SLOTS
+        page[index] = wire.stamp(mark)
+        wire.tell(line, wire.REPLY.pack(outcome, number))
+        tree = self._trees[mark] = self._roots[number] = Tree(mark, page, index, output, disk_limit)
         tree.pid = number
         tree.lines.append(fds.pop(0))
-        self._trees[mark] = self._roots[tree.pid] = tree
-        for source in tree.pipes:
+        if timeout_ms is not None:
+            tree.deadline = time.monotonic() + min(timeout_ms, 1 << 60) / 1000
+        for source in output.pipes:
             self._drain_always(tree, source)
+
+    def _inherit(self, _: list[int], first: int) -> None:
+        self._inherited_marks = range(first, first + procfs.MARKS_PER_HOST * wire.LINUX)
 
     def _notify(self, fds: list[int], mark: int) -> None:
         tree = self._trees.get(mark)
@@ -144,39 +164,44 @@ class Server:
     # Output
 
     def _drain_always(self, tree: Tree, source: int) -> None:
-        self._selector.register(source, selectors.EVENT_READ, lambda: self._drain(tree, source))
+        def drain() -> None:
+            if source in tree.output.pipes:  # else it ended earlier in this round of events
+                self._drain(tree, source)
+                if not tree.output.pipes and tree in self._rootless:
+                    self._take_stock()
 
-    def _drain(self, tree: Tree, source: int) -> None:
-        if source not in tree.pipes:  # it ended earlier in this round of events
-            return
+        self._selector.register(source, selectors.EVENT_READ, drain)
+
+    def _drain(self, tree: Tree, source: int) -> int | None:
         try:
-            if tree.pump(source):
-                return
+            if (moved := tree.output.pump(source)) is not None:
+                return moved
         except OSError:  # the disk is full, and the command cannot notice that through a pipe
             self._stop_writer(tree)
+        self._close_pipe(tree, source)
+        return None
+
+    def _close_pipe(self, tree: Tree, source: int) -> None:
         self._selector.unregister(source)
-        del tree.pipes[source]
+        del tree.output.pipes[source]
         os.close(source)
 
-    def _pin(self, directory: bytes) -> None:
-        """Holds a directory until the next tick, so that the host's `rmdir` need not wait for the disk."""
-        if len(self._pinned) < _SPARE_FDS // 2:
-            with suppress(OSError):
-                self._pinned.append(os.open(directory, os.O_RDONLY | os.O_DIRECTORY))
+    def _stop_writer(self, tree: Tree) -> None:
+        tree.publish(wire.OVER_LIMIT)
+        self._doom(tree)
 
-    def _tick(self) -> None:
+    def _tick(self, now: float) -> None:
         while self._pinned:
             os.close(self._pinned.pop())
-        if self._rootless and not wire.LINUX:
-            self._take_stock()
         for tree in self._trees.values():
-            if not tree.doomed and tree.is_over_limit():
+            if tree.output.exceeds(tree.disk_limit):
                 self._stop_writer(tree)
-
-    def _stop_writer(self, tree: Tree) -> None:
-        tree.state |= wire.OVER_LIMIT
-        self._publish(tree)
-        self._doom(tree)
+                for source in list(tree.output.pipes):  # in case the writer is none of the tree's
+                    self._close_pipe(tree, source)
+            elif now >= tree.deadline and not tree.doomed and tree not in self._rootless:
+                tree.state |= wire.TIMED_OUT
+                self._doom(tree)
+        self._settle(now)
 
     # Lives and deaths
 
@@ -199,18 +224,22 @@ class Server:
     def _take_stock(self) -> None:
         if self._reap() and wire.LINUX:
             self._adopt()
+        self._settle(None)
+
+    def _settle(self, tick: float | None) -> None:
+        """Publishes what has become of the trees whose root has ended."""
         for tree in list(self._rootless):
+            output = tree.output
             gone = not (tree.orphans if wire.LINUX else _group_lives(tree.pid))
             if gone or not tree.state & wire.ENDED:
-                for source in list(tree.pipes):
-                    self._drain(tree, source)
-                if gone:  # first, so that the space is free as soon as the host removes the files
-                    self._forget(tree)
-                self._pin(tree.directory)
-                tree.state |= wire.ENDED | (wire.GONE if gone else 0)
-                self._publish(tree)
-                while tree.lines:
-                    ring(tree.lines.pop())
+                for source in list(output.pipes):
+                    if self._drain(tree, source):
+                        self._drain(tree, source)  # to see its end, if that has come
+            if output.pipes and not tree.state & wire.ENDED and (tick is None or tree.lingers(tick)):
+                continue
+            if gone and not output.pipes:  # first, so that the space is free once the host removes the files
+                self._forget(tree)
+            tree.publish(wire.ENDED | wire.GONE * gone | wire.DRAINED * (not output.pipes))
 
     def _reap(self) -> bool:
         """Returns whether any child is left."""
@@ -222,7 +251,10 @@ class Server:
             if not pid:
                 return True
             if tree := self._roots.pop(pid, None):
-                tree.state |= wire.SIGNALLED if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+                if os.WIFSIGNALED(status):
+                    tree.state |= wire.SIGNALLED | os.WTERMSIG(status)
+                else:  # it ended by itself, if only just ahead of a timeout's kill
+                    tree.state = tree.state & ~wire.TIMED_OUT | os.WEXITSTATUS(status)
                 self._rootless.add(tree)
             elif tree := self._orphans.pop(pid, None):
                 del tree.orphans[pid]
@@ -240,15 +272,11 @@ class Server:
     def _by_session(self, session: int) -> Tree | None:
         return self._roots.get(session) or next((t for t in self._rootless if t.pid == session), None)
 
-    def _publish(self, tree: Tree) -> None:
-        stamp = wire.stamp(tree.mark)
-        if self._board[tree.slot] & ~wire.STATE == stamp:  # else it was disposed, and the slot reused
-            self._board[tree.slot] = stamp | tree.state
-
     def _forget(self, tree: Tree) -> None:
-        for source in tree.pipes:
-            self._selector.unregister(source)
-        tree.close()
+        tree.output.close()
+        if len(self._pinned) < _SPARE_FDS // 2:
+            with suppress(OSError):
+                self._pinned.append(os.open(tree.output.directory, os.O_RDONLY | os.O_DIRECTORY))
         self._rootless.remove(tree)
         del self._trees[tree.mark]
 
@@ -259,14 +287,3 @@ def _group_lives(group: int) -> bool:
     except OSError:
         return False
     return True
-
-
-def _sweep(root: bytes, token: bytes) -> None:
-    """Removes this user's directories that carry the host's token."""
-    with suppress(OSError), os.scandir(root) as entries:
-        for entry in entries:
-            with suppress(OSError):
-                if token in entry.name and entry.stat(follow_symlinks=False).st_uid == os.geteuid():
-                    import shutil  # only a host that left something pays for it
-
-                    shutil.rmtree(entry.path, ignore_errors=True)

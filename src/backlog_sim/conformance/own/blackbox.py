@@ -1,4 +1,4 @@
-"""Black-box mode: real processes, and a thread for each call."""
+"""Black-box mode: real processes that write to files, as in the protocol, and a thread for each call."""
 
 import json
 import threading
@@ -6,7 +6,7 @@ from functools import partial
 from typing import BinaryIO
 
 from backlog import Chunk
-from backlog.host import TempScratch
+from backlog.host import FileSpawner, TempScratch
 from backlog_sim.conformance.own.served import Fields, ServedTable, TableVariant, chunk_fields
 from backlog_sim.conformance.protocol.wire import line_of
 
@@ -39,7 +39,9 @@ def serve(kind: TableVariant, requests: BinaryIO, replies: BinaryIO) -> None:
                 send({"id": request["id"], "result": None})
             case "open":
                 name, scratch = request["table"], TempScratch(request.get("scratch_root"))
-                tables[name] = ServedTable(kind, request, partial(sink, name), scratch=scratch)
+                tables[name] = ServedTable(
+                    kind, request, partial(sink, name), scratch=scratch, spawner=FileSpawner()
+                )
                 send({"id": request["id"], "result": None})
             case _:
                 threading.Thread(target=call, args=(tables[request["table"]], request), daemon=True).start()

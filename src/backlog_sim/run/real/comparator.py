@@ -74,6 +74,8 @@ def _gist(answer: object) -> object:
     """What must be equal in two answers. An error's text need not be: it names paths."""
     if isinstance(answer, OSError):
         return OSError, answer.errno
+    if isinstance(answer, Exit):
+        return answer, answer.still_writing
     return (BacklogError, answer.code) if isinstance(answer, BacklogError) else answer
 
 
@@ -86,7 +88,9 @@ def _words(answer: object) -> str:
         case Exit(ending, survivors, over_disk_limit):
             words = [describe_ending(ending.code if isinstance(ending, Ended) else "signalled")]
             words += ["something lives on" if survivors else "nothing lives on"]
-            return ", ".join(words + ["over the disk limit"] * over_disk_limit)
+            return ", ".join(
+                words + ["over the disk limit"] * over_disk_limit + ["still writing"] * answer.still_writing
+            )
         case Piece(data, size, rewritten):
             return f"{quote(data)} of {size:,} bytes" + ", rewritten" * rewritten
         case bytes():

@@ -29,6 +29,8 @@ class RealTree:
         self.processes: dict[str, SteppedProcess] = {}
         self.killed_because = ""
         """Once SIGKILL has really landed: why the tree cannot be seen until the fake catches up."""
+        self.write_refused = False
+        """By an injected fault, which the real watcher does not see."""
         self._held: list[Callable[[], None]] = []
         self._living_at_dispose: int | None = None
 
@@ -55,7 +57,10 @@ class RealTree:
             self.comparator.give_up(DISPOSED)
         if self._living_at_dispose is None:
             self._await_watcher()
-        return self.handle.look()
+        exit = self.handle.look()
+        if exit is not None and self.write_refused:
+            exit = Exit(exit.ending, exit.survivors, True, still_writing=exit.still_writing)
+        return exit
 
     def names(self, tree: Tree) -> list[str]:
         """The names of the processes that the real spawner lists."""
@@ -141,36 +146,48 @@ class RealProcess(FakeProcess):
         super().step()
         self._stepping = False
 
+    def reopen(self, stream: str) -> None:
+        self._real.require_in_sync(self.tree)
+        super().reopen(stream)
+        with self._comparator.succeeding(f"a reopening by {self.name}"):
+            self._stepped.reopen(stream)
+
+    def lose(self, stream: str, data: bytes) -> None:
+        if self.tree.world.piped and not self.tree.over_limit:
+            self._real.write_refused = True
+            self._real.kill(self.tree, gently=False)
+        super().lose(stream, data)
+
     def write(self, stream: str, data: bytes | None) -> None:
         self._real.require_in_sync(self.tree)
+        size = len(self.tree.files[stream].data)
         super().write(stream, data)
+        if len(self.tree.files[stream].data) == size or data is None:
+            return
         with self._comparator.succeeding(f"a write by {self.name}"):
             try:
-                if data is None:
-                    self._stepped.reopen(stream)
-                else:
-                    self._stepped.write(stream, data)
+                self._stepped.write(stream, data)
             except Gone:
                 if not self.tree.over_limit:
                     raise
                 self._comparator.give_up(LIMIT)  # the watcher was quick, and may have cut the write short
-        if self.tree.over_limit:
+        if self.tree.over_limit and not self._real.write_refused:
             self._real.land_sigkill(LIMIT, f"{self.name} passes the disk limit")
 
     def fork(self, program: str) -> None:
         super().fork(program)
         self._real.check(self.tree, f"a fork by {self.name}")
 
-    def land(self) -> None:
+    def take_signal(self) -> None:
         if self.pending == "kill":
             self._real.land_sigkill(TOGETHER, f"the kill of {self.tree.job} lands")
-            super().land()
+            super().take_signal()
             return
         self._real.require_in_sync(self.tree)
         with self._comparator.succeeding(after := f"SIGTERM lands on {self.name}"):
             self._stepped.on_term(self.on_term)
             self._stepped.take_term()
-        super().land()
+        super().take_signal()
         self._real.check(self.tree, after)
 
     def die(self, ending: Ending) -> None:

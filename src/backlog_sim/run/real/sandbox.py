@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from backlog import Command
-from backlog.host import ExitPoller, FileReader, FileSpawner, TempScratch
+from backlog.host import ExitPoller, FileReader, FileSpawner, PipeSpawner, TempScratch
 from backlog.seams import Process
 from backlog_sim.harness.stepped import SteppedLauncher
 
@@ -17,14 +17,16 @@ class Sandbox:
         os.mkdir(self.root)
         self.nowhere = f"{home}/nothing"
         self.launcher = launcher
-        self.spawner = FileSpawner()
+        self.spawner = PipeSpawner()
+        """It kills what either spawner has started."""
         self.poller = ExitPoller()
         self.reader = FileReader()
         self.scratch = TempScratch(self.root)
         self._handles: list[Process] = []
 
-    def spawn(self, argv: list[str], directory: str, disk_limit: int) -> Process:
-        self._handles.append(self.spawner.spawn(Command(argv, cwd="/", env={}), directory, disk_limit))
+    def spawn(self, argv: list[str], directory: str, disk_limit: int, piped: bool) -> Process:
+        spawner = self.spawner if piped else FileSpawner()
+        self._handles.append(spawner.spawn(Command(argv, cwd="/", env={}), directory, disk_limit))
         return self._handles[-1]
 
     def directories(self) -> list[str]:

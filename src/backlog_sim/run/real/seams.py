@@ -5,13 +5,15 @@ names, so that results can be compared.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from backlog.seams import Exit, Piece, Process
+from backlog.seams import PIPED, Exit, Piece, Process
 from backlog.values import Stream
 from backlog_sim.harness.machine import Machine
 from backlog_sim.harness.seams import FakeHandle, FakeSeams
+from backlog_sim.harness.stepped import eventually
 from backlog_sim.run.real.comparator import Comparator
 from backlog_sim.run.real.processes import RealProcess, RealTree, living_in
 from backlog_sim.run.real.sandbox import Sandbox
@@ -26,6 +28,7 @@ class RealDirectory(TempDirectory):
         super().__init__(machine.scheduler)
         self._sandbox = sandbox
         self._comparator = comparator
+        self._suffix = PIPED * machine.processes.piped
         self._real: dict[str, str] = {}
 
     def real(self, path: str) -> str:
@@ -36,7 +39,7 @@ class RealDirectory(TempDirectory):
             self._comparator.give_up(RENAMED)
         path = super().create(name, exclusive)
         with self._comparator.succeeding("making a scratch directory"):
-            self._real[path] = self._sandbox.scratch.create(name)
+            self._real[path] = self._sandbox.scratch.create(name + self._suffix)
         return path
 
     def remove(self, path: str) -> None:
@@ -57,7 +60,8 @@ class RealDirectory(TempDirectory):
 
 class RealProcesses(Processes):
     def __init__(self, machine: Machine, comparator: Comparator) -> None:
-        super().__init__(machine.scheduler, machine.processes.programs)
+        super().__init__(machine.scheduler, machine.processes.programs, machine.processes.piped)
+        self.refuses_write = machine.processes.refuses_write
         self.awaited = machine.processes.awaited
         self._comparator = comparator
         self.real: dict[str, RealTree] = {}
@@ -108,7 +112,7 @@ class RealSeams(FakeSeams):
 
         def real() -> str:
             argv = sandbox.launcher.argv(job) if known else [sandbox.nowhere]
-            handle = sandbox.spawn(argv, self._temp.real(directory), disk_limit)
+            handle = sandbox.spawn(argv, self._temp.real(directory), disk_limit, self.machine.processes.piped)
             self._trees[job] = RealTree(sandbox, self._comparator, job, handle)
             return "it starts"
 
@@ -149,6 +153,7 @@ class RealSeams(FakeSeams):
         self._trees[handle.tree.job].dispose(handle.tree)
 
     def piece_of(self, directory: str, stream: Stream, offset: int, limit: int) -> Piece:
+        self._await_drain(directory, stream)
         return self._comparator.ask(
             f"a read of {stream} of {self.machine.job_of.get(directory)} from byte {offset:,}",
             partial(super().piece_of, directory, stream, offset, limit),
@@ -156,9 +161,17 @@ class RealSeams(FakeSeams):
         )
 
     def path_of(self, directory: str, stream: Stream) -> str:
+        self._await_drain(directory, stream)
         self._comparator.ask(
             f"the file that keeps {stream} of {self.machine.job_of.get(directory)}",
             lambda: self._temp.open(directory, stream).data,
             lambda: Path(self._sandbox.scratch.keep(self._temp.real(directory), stream)).read_bytes(),
         )
         return super().path_of(directory, stream)
+
+    def _await_drain(self, directory: str, stream: Stream) -> None:
+        """What is written to a pipe reaches its file a moment later."""
+        if self.machine.processes.piped:
+            with suppress(OSError):
+                size, real = len(self._temp.open(directory, stream).data), self._temp.real(directory)
+                eventually(lambda: self._sandbox.reader.read(real, stream, 0, 0).size >= size)

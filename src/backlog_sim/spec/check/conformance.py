@@ -49,7 +49,7 @@ class Conformance:
         table = (facts.origin(job) if kind == "exit" else facts.request(who)).table
         belief = facts.peek(("model", table)) or judge.START
         if kind == "interrupt" and event.data:
-            # This may leave a result taken but not delivered, and the model has no such state.
+            # The step is over, so the call may be past every phase in which the model can be interrupted.
             facts.touch(("model", table), WRITES)
             facts.note(("model", table), belief := _UNJUDGED)
         if belief is _UNJUDGED:

@@ -6,7 +6,7 @@ from backlog_sim.engine.events import Event
 from backlog_sim.spec.check.facts import Facts, broken
 from backlog_sim.spec.check.truth import contents, writes_of
 from backlog_sim.spec.describe import describe_ending
-from backlog_sim.spec.events import WINDOWED, Error, Request, Row
+from backlog_sim.spec.events import WINDOWED, Error, Request, Row, Shortage
 
 KINDS = ("read", "poll", "return", "end")
 
@@ -14,12 +14,9 @@ KINDS = ("read", "poll", "return", "end")
 def see(facts: Facts, event: Event) -> None:
     kind, who, job, data = event[:4]
     if kind == "end":
-        for table, id, (caller, _, _) in facts.get("unannounced") or ():
-            broken(
-                "O4", f"{caller} harvested bg-{id} from {table}, which no call ever reported as backgrounded"
-            )
+        _account_for_unannounced(facts)
     elif kind == "read":
-        _mark(facts, who, (job, data.stream), event.refused)
+        _mark(facts, who, (job, data.stream), event.refused and not isinstance(data, Shortage))
     elif kind == "poll" and event.refused:
         _mark(facts, who, (job, "look"), True)
     elif kind == "return":
@@ -27,6 +24,20 @@ def see(facts: Facts, event: Event) -> None:
         facts.note(("refused to", who), None)
         if not isinstance(data, Error):
             _returned(facts, event, refusals)
+        elif job and facts.get("spawned", job):
+            facts.add(("failed calls",), job)
+
+
+def _account_for_unannounced(facts: Facts) -> None:
+    """A result whose id no call gave out must be one that its failed call left for the next (O5)."""
+    left = facts.items("failed calls")
+    for table, id, (who, (request, row), refusals) in facts.get("unannounced") or ():
+        origins = {job: facts.origin(job) for job in left}
+        fitting = [job for job, run in origins.items() if (run.table, run.owner) == (table, request.owner)]
+        if not fitting:
+            broken("O4", f"{who} harvested bg-{id} from {table}, which no call ever reported as backgrounded")
+        if len(fitting) == 1:  # among several, only the model knows which
+            _deliver(facts, who, request, fitting[0], row, refusals)
 
 
 def _mark(facts: Facts, who: str, what: tuple[str, str], refused: bool) -> None:
@@ -100,6 +111,15 @@ def _compare_output(
     over_limit = bool(facts.get("over limit", job))
     must_say = {"disk_limit"} if over_limit and row.ending == "signalled" else set()
     may_say = {"disk_limit"} if over_limit else set()
+    whole_result = request.verb != "peek"
+    if whole_result and facts.get("refused before the end", job):
+        must_say.add("disk_limit")
+    if whole_result and facts.get("held open", job):
+        may_say.add("still_writing")
+        if row.lost is None:  # it claims to be all that there will ever be
+            least = len(writes)
+            if not facts.get("gone", job):
+                must_say.add("still_writing")
     for stream, text in (("out", row.stdout), ("err", row.stderr)):
         if (job, stream) in refusals:
             must_say.add("unreadable")
@@ -111,7 +131,7 @@ def _compare_output(
                 if text == whole:
                     break
             elif is_cut_from(text, whole, limit):
-                if stream not in row.kept and request.verb != "peek":
+                if stream not in row.kept and whole_result:
                     must_say.add("unreadable")
                 break
         else:

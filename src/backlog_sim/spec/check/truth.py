@@ -26,6 +26,10 @@ def before(facts: Facts, event: Event) -> None:
             facts.add(group, job)
             if group[0] == "alive under":
                 facts.add(("spawned under", *group[1:]), job)
+    elif kind == "write" and event.refused:
+        facts.put(("write refused", job), True)
+    elif kind == "hold":
+        facts.put(("held open", job), True)
     elif kind == "write":
         _record_write(facts, job, *data)
     elif kind == "limit":
@@ -33,6 +37,7 @@ def before(facts: Facts, event: Event) -> None:
     elif kind == "exit":
         if data.root:
             facts.put(("ended", job), (data.ending, facts.get("wrote", job) or 0))
+            facts.put(("refused before the end", job), facts.get("write refused", job))
         if data.last:
             facts.put(("gone", job), True)
             for group in groups(facts.origin(job)):

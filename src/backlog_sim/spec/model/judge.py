@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from backlog_sim.engine.events import Event
-from backlog_sim.spec.events import Profile, Row
+from backlog_sim.spec.events import Profile, Row, Shortage
 from backlog_sim.spec.model import machine
 from backlog_sim.spec.model.state import Call, State
 
@@ -103,6 +103,10 @@ def without_output(answer: object) -> object:
 def move_name(event: Event, profile: Profile) -> str | None:
     """The move that the event shows, if any."""
     match event.kind, event.refused:
+        case ("interrupt", False) if event.job:
+            return "fail in a read"
+        case ("read", True) if isinstance(event.data, Shortage):
+            return "fail in a read"
         case ("spawn" | "interrupt", False):
             return event.kind
         case ("spawn" | "scratch", True):
@@ -134,6 +138,9 @@ def _successors(state: State, event: Event, profile: Profile, reach: Reach) -> I
             yield machine.finish(state, event.who)
     elif (name := move_name(event, profile)) is None:
         yield state
+    elif name == "fail in a read":
+        error = machine.FATAL if event.refused else machine.INTERRUPTED
+        yield machine.fail_in_read(state, state.call(event.who), event.job, error)
     else:
         possible = machine.outside_moves(state, state.call(event.who), profile, name)
         matching = [m.state for m in possible if m.name == name and (m.job == event.job or name == "expire")]

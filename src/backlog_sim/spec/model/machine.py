@@ -8,6 +8,8 @@
     halt, stop, release, close      one move on the table, then a kill for each command reached
     the rest                        one move
 
+A call that fails once it has taken members puts them back, in one more move.
+
 The core profile allows all that the strict one does. It also lets a command spawn before it is a member
 (H3), a release pass over commands in their window (R2), and a refused look go without a kill (W5).
 The model knows endings and not output: the invariants compare the bytes.
@@ -60,6 +62,7 @@ def can_return(state: State, call: Call) -> bool:
 def finish(state: State, caller: str) -> State:
     calls = tuple([call for call in state.calls if call.caller != caller])
     known = {member.job for member in state.members} | {call.job for call in calls}
+    known |= {member.job for call in calls for member in call.taken}
     processes = tuple([p for p in state.processes if p.ending is None or p.job in known])
     return state._replace(calls=calls, processes=processes)
 
@@ -129,6 +132,39 @@ def kill(state: State, call: Call, job: str) -> State:
     return state.with_call(call._replace(owes=call.owes - {job}))
 
 
+def fail_in_read(state: State, call: Call, job: str, error: Error) -> State:
+    """A read of the job's output is interrupted, or refused for now (O5)."""
+    verb, kept = call.request.verb, call.taken
+    if error == FATAL and verb != "peek" and all(member.job != job for member in kept):
+        return state  # a preview sits it out (L3)
+    if call.phase == "waiting" and verb != "wait":
+        return state.with_call(_failing(call, "W7", error))
+    answer: object = error
+    if error == FATAL and verb == "exec" and job != call.job:  # the call's own verdict stands (T2)
+        answer, kept = call.rows[:1], tuple([member for member in kept if member.job != call.job])
+    failed = call._replace(phase="returning", todo=(), rows=(), taken=kept, rule="O5", answer=answer)
+    return state.with_call(failed if kept else failed.done("O5", answer))
+
+
+def _taking(state: State, call: Call, member: Member) -> State:
+    return state.without(member.job).with_call(call._replace(taken=(*call.taken, member)))
+
+
+def _put_back(state: State, call: Call) -> Move:
+    wanted = [m for m in call.taken if not state.closed and m.claim is not None]
+    back = [member._replace(claim="run") if member.owner else member for member in wanted]
+    return Move("O5", "put back", state.with_members(back).with_call(call._replace(phase="done", taken=())))
+
+
+def _cut_off(state: State, owner: str | None) -> State:
+    """What calls in flight have taken for a released run can no longer go back to it."""
+    for call in state.calls:
+        if any(member.owner == owner for member in call.taken):
+            taken = [member._replace(claim=None) if member.owner else member for member in call.taken]
+            state = state.with_call(call._replace(taken=tuple(taken)))
+    return state
+
+
 def _failing(call: Call, rule: str, error: Error) -> Call:
     return call._replace(phase="failing", rule=rule, answer=error)
 
@@ -138,6 +174,9 @@ def _failing(call: Call, rule: str, error: Error) -> Call:
 
 def table_moves(state: State, call: Call, profile: Profile) -> Iterator[Move]:
     verb = call.request.verb
+    if call.phase == "returning":
+        yield _put_back(state, call)
+        return
     if state.poisoned and verb not in ("release", "drop", "close"):
         yield from _poisoned(state, call)
         if call.phase == "called":
@@ -161,7 +200,7 @@ def table_moves(state: State, call: Call, profile: Profile) -> Iterator[Move]:
 def keeps_to_its_own(call: Call) -> bool:
     """Whether its next move on the table reads no member but its own command: see `_run`."""
     in_a_run = call.request.verb in ("run", "exec") or call.phase == "waiting"
-    return in_a_run and not call.rows and call.phase not in ("dropping", "done")
+    return in_a_run and not call.rows and call.phase not in ("dropping", "returning", "done")
 
 
 def _poisoned(state: State, call: Call) -> Iterator[Move]:
@@ -177,6 +216,9 @@ def _poisoned(state: State, call: Call) -> Iterator[Move]:
 def _run(state: State, call: Call, profile: Profile) -> Iterator[Move]:
     request, member = call.request, state.member(call.job)
     new = Member(call.id, "command", request.scope or "", request.what, call.job, request.owner, "window")
+
+    if call.phase == "called" and request.id == 0:
+        yield Move("R4", "find the tool closed", state.with_call(call.done("R4", INVALID)))
 
     if call.phase == "called" and state.closed:
         yield Move("R5", "raise", state.with_call(call.done("R5", FATAL)))
@@ -214,7 +256,7 @@ def _run(state: State, call: Call, profile: Profile) -> Iterator[Move]:
         ending = _seen(state, call, call.job)
         if ending is not None and request.polls != 0:
             settled = _judged(call, "W2", Row(None, None, ending))
-            yield Move("W2", "settle", state.without(call.job).with_call(settled))
+            yield Move("W2", "settle", _taking(state, settled, member))
         if call.may_background:
             backgrounded = _judged(call, "W3", Row(member.id, member.what, "running"))
             yield Move(
@@ -248,10 +290,10 @@ def _harvest(state: State, call: Call) -> Iterator[Move]:
     if member is None or not due:  # a racing call took it (O3), or it ran when the harvest began
         yield Move("O3", "pass", state.with_call(call))
     if member is not None and ending is not None and member.claim == "nobody":
-        yield Move("O4", "drop", state.without(job).with_call(call))
+        yield Move("O4", "drop", _taking(state, call, member))
     elif member is not None and ending is not None:
         call = call._replace(rows=(*call.rows, Row(member.id, member.what, ending)))
-        yield Move("O2", "deliver", state.without(job).with_call(_next(call, call.todo)))
+        yield Move("O2", "deliver", _taking(state, _next(call, call.todo), member))
 
 
 def _next(call: Call, todo: tuple[tuple[str, bool], ...]) -> Call:
@@ -271,9 +313,9 @@ def _stop_many(state: State, call: Call, profile: Profile) -> Iterator[Move]:
         )
 
     elif request.verb == "close":
-        after = [_nobodys(m) if m.kind == "command" else m._replace(stopping=True) for m in state.members]
-        closing = _kills(call, after)._replace(phase="dropping", rule="R5")
-        yield Move("R5", "close", state._replace(closed=True).with_members(after).with_call(closing))
+        left = [_nobodys(m) if m.kind == "command" else m._replace(stopping=True) for m in state.members]
+        closing = _kills(call, left)._replace(phase="dropping", rule="R5")
+        yield Move("R5", "close", state._replace(closed=True).with_members(left).with_call(closing))
 
     else:
         owned = [m for m in state.members if m.kind == "command" and m.owner == request.owner]
@@ -281,7 +323,8 @@ def _stop_many(state: State, call: Call, profile: Profile) -> Iterator[Move]:
         for found in [owned, backgrounded] if profile == "core" else [owned]:
             rule = "R1" if found == backgrounded else "R2"
             released = _kills(call, found).done(rule, len(found) if request.verb == "release" else None)
-            yield Move(rule, "release", state.with_members(map(_nobodys, found)).with_call(released))
+            after = _cut_off(state, request.owner).with_members(map(_nobodys, found))
+            yield Move(rule, "release", after.with_call(released))
 
 
 def _kills(call: Call, members: list[Member]) -> Call:

@@ -15,6 +15,7 @@ Phase = Literal[
     "failing",  # it will raise, and has yet to give its command up
     "dropping",  # it will take the commands that it killed out of the table
     "collecting",
+    "returning",  # it has failed, and has yet to put back what it took
     "done",
 ]
 
@@ -55,6 +56,8 @@ class Call(NamedTuple):
     todo: tuple[tuple[str, bool], ...] = ()
     """A harvest's candidates, each with whether it had ended when the harvest began."""
     rows: tuple[Row, ...] = ()
+    taken: tuple[Member, ...] = ()
+    """The members that it has taken, and would put back if it failed."""
     answer: Any = None
     rule: str = ""
     """The rule that gives the answer."""

@@ -13,6 +13,7 @@ from backlog_sim.conformance.blackbox import runner, synchronizer
 from backlog_sim.conformance.blackbox.timing import Timing
 from backlog_sim.defects import DEFECTS
 from backlog_sim.scenario.load import find_files, load_file
+from tests.backlog_sim.conformance.adapters import NEED_MORE_THAN_THE_PROTOCOL
 from tests.backlog_sim.playing import scenario_of
 
 ROOT = Path(__file__).parents[4]
@@ -105,7 +106,10 @@ def test_what_needs_seams_is_unsupported_with_the_reason(own, name, reason, play
 
 def test_the_guide_lists_every_defect_in_the_tables_calls_and_two_thirds_are_caught():
     assert list(CATCHERS) == [name for name, defect in DEFECTS.items() if defect.part == "table"]
-    assert 3 * sum(["/" in catcher for catcher in CATCHERS.values()]) >= 2 * len(CATCHERS)
+    portable = {
+        name: catcher for name, catcher in CATCHERS.items() if name not in NEED_MORE_THAN_THE_PROTOCOL
+    }
+    assert 3 * sum(["/" in catcher for catcher in portable.values()]) >= 2 * len(portable)
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ def test_ctrl_c_in_a_harvest_is_not_hidden_by_a_poisoned_table():
     passes(text, backend=interrupting("look", 2))
 
 
-def test_ctrl_c_in_reading_one_result_still_cleans_up_after_the_others():
+def test_ctrl_c_in_reading_one_result_leaves_them_all_for_the_next_harvest():
     text = """
         window: {polls: 0}
         programs: {build: [{out: built}], daemon: [hang], starter: [{child: daemon}]}
@@ -117,12 +117,14 @@ def test_ctrl_c_in_reading_one_result_still_cleans_up_after_the_others():
             - run: starter
             - settle
             - {harvest: alice, expect: {error: interrupted}}
+            - {harvest: alice, expect: [{stdout: built}, {exit_code: 0}]}
             - {scratch: , expect: 0}
             - halt: /
             - settle
             - {alive: daemon, expect: 0}
+        faults: [{at: read, nth: 1, interrupt: true}]
     """
-    passes(text, backend=interrupting("read"))
+    passes(text)
 
 
 def test_ctrl_c_between_a_spawn_and_its_entry_still_takes_the_command_down():
@@ -152,11 +154,12 @@ def test_ctrl_c_in_reading_a_verdict_leaves_what_the_command_left_behind_alone()
     text = """
         programs: {daemon: [hang], starter: [{child: daemon}], build: []}
         actors: {alice: [{run: $program, expect: {error: interrupted}}]}
-        finally: [{alive: daemon, expect: $left}, {standing: /, expect: []}]
+        finally: [{alive: daemon, expect: $left}, {standing: /, expect: [{handle: bg-1}]}]
+        faults: [{at: read, nth: 1, interrupt: true}]
     """
     for program, left in (("starter", "1"), ("build", "0")):
         case = f"{text}    cases: [{{program: {program}, left: {left}}}]"
-        passes(case, backend=interrupting("read"))
+        passes(case)
 
 
 class Finalizing(LocalTable):

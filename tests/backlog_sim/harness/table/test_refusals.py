@@ -13,7 +13,7 @@ from tests.backlog_sim.playing import backend_of, passes
 
 BUILD = Command(["build"])
 SEAMS = {
-    "spawner": "FileSpawner",
+    "spawner": "PipeSpawner",
     "poller": "ExitPoller",
     "reader": "FileReader",
     "scratch": "TempScratch",
@@ -65,11 +65,12 @@ def test_a_command_that_cannot_start_says_why():
         cause = "[Errno 5] refused by an injected fault"
         assert refusal(table.run, "alice", "lab", "x", BUILD) == (
             f"E_STORAGE_FATAL: cannot make a scratch directory: {cause}. "
-            "Make room in the temporary directory, or set TMPDIR to one that can be written."
+            "Check that this user can write there, set TMPDIR to another directory, "
+            "or give the Backlog scratch=TempScratch(directory)."
         )
         assert refusal(table.run, "alice", "lab", "x", BUILD) == (
             f"E_TOOL_UNAVAILABLE: cannot start the command: 'build' ({cause}). "
-            "Check that the program is installed and executable, and that the working directory exists."
+            "Check the program's path, and that it may be run."
         )
         table.close()
         assert refusal(table.run, "alice", "lab", "x", BUILD) == (
@@ -82,7 +83,7 @@ def test_a_command_that_cannot_start_says_why():
 def test_a_command_that_is_too_long_is_not_blamed_on_a_missing_program():
     def calls(world):
         assert refusal(world.backlog().run, "alice", "lab", "x", BUILD).endswith(
-            "Shorten the command or its environment. Write long text to a file in several smaller commands."
+            "Shorten the command or its environment. Pass long text as input, or in a file."
         )
 
     with patch.object(FakeSeams, "start", side_effect=OSError(errno.E2BIG, "Argument list too long")):

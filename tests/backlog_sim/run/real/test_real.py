@@ -150,7 +150,9 @@ WRONG = {
         ("who has SIGTERM", "server", "server, server>worker"),
     ),
     "SIGTERM cannot be ignored": (
-        change(FakeProcess, "land", lambda f, p: p.die("signalled") if p.on_term == "ignore" else f(p)),
+        change(
+            FakeProcess, "take_signal", lambda f, p: p.die("signalled") if p.on_term == "ignore" else f(p)
+        ),
         ("who lives after SIGTERM lands on server>worker", "", "server>worker"),
     ),
     "SIGKILL misses children": (
