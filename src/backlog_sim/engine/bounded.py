@@ -15,7 +15,7 @@ Such programs fill caches and keep other state, so a schedule may not repeat. Th
 """
 
 from array import array
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -57,7 +57,8 @@ class BoundedSearch:
         self._open: dict[Cost, Iterator[tuple[Turns, int]]] = {}
         """The children of the first in each queue."""
         self._left: dict[Cost, int] = {}
-        self._numbers: dict[object, int] = {}
+        self._numbers: defaultdict[object, dict[object, int]] = defaultdict(dict)
+        """Of situations: by the other tasks and their sites, then by the plain choice's site and weight."""
         self._pairs: dict[object, int] = {}
         self._situations: list[_Situation] = []
         """Few are distinct, so a pending execution costs four bytes a choice."""
@@ -107,29 +108,33 @@ class BoundedSearch:
         """`expected` are the tasks that could run at its last deviation."""
         turns, last = dict(deviations), deviations[-1][0] if deviations else -1
         seen = self._seen = array("I")
-        numbers, index, self._followed = self._numbers, -1, not expected
-        waiting: tuple[object, ...] = ()
+        index, self._followed = -1, not expected
+        running = running_among = 0
+        numbers: dict[object, int] = {}
+        """For as long as one task goes on among the same others, none of those moves."""
 
         def choose(scheduler: Scheduler, enabled: int) -> int:
-            nonlocal index, waiting
+            nonlocal index, running, running_among, numbers
             index += 1
-            plain = scheduler.plain_choice(enabled)
             if index <= last:
                 if index == last:
                     self._followed = enabled == expected or not expected
-                return turns.get(index, 0) & enabled or plain
-            tasks, preempts = scheduler.tasks, plain == scheduler.last
-            if not preempts or waiting[:2] != (enabled, plain):  # or none of the others has moved
-                waiting = (
-                    enabled,
-                    plain,
-                    *[task.site for bit, task in tasks.items() if bit & enabled & ~plain],
-                )
-            task = tasks.get(plain)
-            key = waiting, task and task.site, task.weight if task and preempts else 0
+                return turns.get(index, 0) & enabled or scheduler.plain_choice(enabled)
+            if enabled == running_among and scheduler.last == running:
+                plain, task = running, scheduler.tasks[running]
+                key = task.site, task.weight
+            else:
+                plain, tasks = scheduler.plain_choice(enabled), scheduler.tasks
+                sites = [task.site for bit, task in tasks.items() if bit & enabled & ~plain]
+                numbers = self._numbers[enabled, plain, *sites]
+                if plain in tasks:
+                    running, running_among, task = plain, enabled, tasks[plain]
+                    key = task.site, task.weight if plain == scheduler.last else 0
+                else:
+                    key = None, 0
             if (number := numbers.get(key)) is None:
                 number = numbers[key] = len(self._situations)
-                self._situations.append(self._situation(scheduler, enabled, plain, key[2]))
+                self._situations.append(self._situation(scheduler, enabled, plain, key[1]))
             seen.append(number)
             return plain
 

@@ -71,6 +71,9 @@ class Scheduler:
         self._chooser = chooser
         self._constraint: Constraint | None = None
         self._max_steps = MAX_STEPS
+        self._on_limit: Callable[[], object] = bool
+        self._chosen: int | None = None
+        """A choice that `goes_on` has made, and that has yet to take effect."""
         self._run_to_end = False
         self._observer = observer
         self._memo = observer.memo
@@ -88,6 +91,10 @@ class Scheduler:
 
     def constrain(self, constraint: Constraint | None) -> None:
         self._constraint = constraint
+
+    def on_limit(self, action: Callable[[], object]) -> None:
+        """Called once `max_steps` is passed. It may fail the execution in words of its own."""
+        self._on_limit = action
 
     def on_finish(self, action: Callable[[], None], first: bool = False) -> None:
         """Called once every actor has finished. It may fail the execution."""
@@ -176,6 +183,26 @@ class Scheduler:
             self._yield(actor)
         return actor
 
+    def goes_on(self) -> bool:
+        """A cheaper `point`, if others are ready and neither the constraint nor tracking has a say in it.
+
+        False if another task is chosen. The actor must then come to `point`, with the same tasks ready.
+        """
+        try:
+            bit = self._chooser(self, self.ready)
+        except Failed as failed:
+            self.verdict.fail(failed.failure)
+            return False
+        except Exception as error:
+            self.verdict.escape(error)
+            return False
+        if bit == self.last and self.steps < self._max_steps:
+            self.steps += 1
+            self.log.append(self.actor.id.chosen)
+            return True
+        self._chosen = bit
+        return False
+
     def block(self, waits_for: str | Callable[[], str]) -> None:
         """Stops the running actor until something wakes it."""
         actor = self.actor
@@ -250,7 +277,10 @@ class Scheduler:
             return self.last
         if self.picking:
             return self.task_ids["=0"].bit
-        return next(bit for bit in self.tasks if bit & enabled)
+        for bit in self.tasks:
+            if bit & enabled:
+                return bit
+        raise ValueError("only costly tasks can run")
 
     def fingerprint(self) -> int:
         """Equal for two executions only if all their futures, and all verdicts on those, are equal."""
@@ -282,7 +312,10 @@ class Scheduler:
                     self._fail_if_stuck()
                     return self.workers.main, None
                 if enabled & (enabled - 1):
-                    task = self.tasks[self._chooser(self, enabled) or self._prune(enabled)]
+                    if (bit := self._chosen) is None:
+                        bit = self._chooser(self, enabled)
+                    self._chosen = None
+                    task = self.tasks[bit or self._prune(enabled)]
                     self.log.append(task.id.chosen)
                 else:
                     if self.state.tracking and not self._chooser(self, enabled):
@@ -292,6 +325,7 @@ class Scheduler:
                 self.last = task.bit
                 self.steps += 1
                 if self.steps > self._max_steps:
+                    self._on_limit()
                     self.fail(
                         Failure("livelock", f"the execution has not ended after {self._max_steps:,} steps")
                     )

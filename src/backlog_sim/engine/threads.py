@@ -6,11 +6,13 @@ that started the execution, so that it may set signal handlers.
 """
 
 import _thread
-import sys
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import Context
+from functools import partial
 from typing import Any
 
+from backlog_sim.engine.pool import PooledThread, ThreadPool
 from backlog_sim.engine.tasks import Abort
 from backlog_sim.engine.verdict import Verdict
 from backlog_sim.engine.workers import Handover, Life, Worker
@@ -21,12 +23,9 @@ LOOK_SECONDS = 0.05
 GRACE_LOOKS = 20
 """How long a thread that is blocked for real may hold up a search that must end."""
 
-Start = Callable[[Callable[[], None]], Any]
-"""Starts a real thread, as `_thread` does."""
-
 
 class ThreadWorker:
-    __slots__ = ("_error", "_join", "_lock", "_pool", "abandoned", "on_exit")
+    __slots__ = ("_error", "_lock", "_pool", "abandoned", "on_exit")
 
     def __init__(self, pool: "Threads", lock: "_thread.LockType | None" = None) -> None:
         self._pool = pool
@@ -34,9 +33,8 @@ class ThreadWorker:
         """It is released to let the thread run."""
         _acquire(self._lock, False)
         self._error: type[BaseException] | None = None
-        self._join: Callable[[], object] = bool
         self.on_exit: Callable[[], object] = bool
-        """Called once its thread is gone, thread-local values and all."""
+        """Called once nothing more of its actor can run, such as the finalizer of a thread-local value."""
         self.abandoned = False
 
     def switch(self, life: Life | None, /) -> None:
@@ -82,25 +80,23 @@ class ThreadWorker:
         self._pool.current = self
         if life is None:
             _release(self._lock)
-        elif sys.version_info >= (3, 13):
-            self._join = self._pool.start(lambda: self._run(life)).join
         else:
-            self._pool.start(lambda: self._run(life))
+            self._pool.real.run(partial(self._run, life))
 
-    def _run(self, life: Life) -> None:
+    def _run(self, life: Life, thread: PooledThread) -> None:
         pool = self._pool
-        if sys.version_info < (3, 13):
-            gone = _thread._set_sentinel()  # type: ignore[attr-defined]
-            _acquire(gone)
-            self._join = lambda: _acquire(gone)
-        pool.await_exit()
-        target, next_life = pool.around(life)
+        if pool.exiting is not None:
+            pool.await_exit()
+        target, next_life = Context().run(pool.around, life)
         if self.abandoned:
             self.on_exit()
+            return
+        if thread.stay():
+            self.on_exit()
         else:
-            assert isinstance(target, ThreadWorker)
-            pool.exiting = self
-            target._resume(next_life)
+            pool.exiting = self, thread
+        assert isinstance(target, ThreadWorker)
+        target._resume(next_life)
 
     def _wake(self) -> None:
         pool = self._pool
@@ -120,18 +116,19 @@ class Threads:
     def __init__(
         self,
         verdict: Verdict,
-        start: Start,
+        real: ThreadPool,
         around: Callable[[Life], Handover],
         on_abandon: Callable[[Worker], None],
     ) -> None:
         """`around` is called on each actor's thread, to run its life."""
         self.verdict = verdict
-        self.start = start
+        self.real = real
+        real.begin_execution()
         self.around = around
         self.main: Any = ThreadWorker(self)
         self.current: ThreadWorker = self.main
         self.first: ThreadWorker | None = None
-        self.exiting: ThreadWorker | None = None
+        self.exiting: tuple[ThreadWorker, PooledThread] | None = None
         self._on_abandon = on_abandon
 
     def take(self) -> Worker:
@@ -141,15 +138,13 @@ class Threads:
         return ThreadWorker(self)
 
     def give_back(self, worker: Worker) -> None:
-        """A thread is never used again: the next actor must not find its thread-local values."""
+        """Whether its thread serves again is known only once it has handed over."""
 
     def await_exit(self) -> None:
         """Waits until the thread that has just handed over is gone, so that its finalizers race nothing."""
-        worker, self.exiting = self.exiting, None
-        if worker is not None:
-            while worker._join is bool:  # its starter has yet to store the handle
-                _acquire(worker._lock, True, 0.0001)
-            worker._join()
+        if self.exiting is not None:
+            (worker, thread), self.exiting = self.exiting, None
+            thread.join()
             worker.on_exit()
 
     def abandon(self, worker: ThreadWorker) -> None:

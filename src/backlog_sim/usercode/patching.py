@@ -35,14 +35,14 @@ class _MethodDef(ctypes.Structure):
     )
 
 
-class _Builtin(ctypes.Structure):
-    """`PyCFunctionObject`, after its header."""
-
-    _fields_ = tuple(
-        (name, ctypes.c_void_p) for name in ("method", "self", "module", "weakrefs", "vectorcall")
-    )
-
-
+_Builtin = ctypes.c_void_p * 5
+"""`PyCFunctionObject`, after its header."""
+_METHOD, _SELF, _MODULE, _WEAKREFS, _VECTORCALL = range(5)
+_CALL = ctypes.cast(ctypes.pythonapi.PyObject_Call, ctypes.c_void_p)
+_incref, _decref, _type_modified = [
+    ctypes.PYFUNCTYPE(None, ctypes.py_object)((name, ctypes.pythonapi))
+    for name in ("Py_IncRef", "Py_DecRef", "PyType_Modified")
+]
 _new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(
     ("PyCFunction_NewEx", ctypes.pythonapi)
 )
@@ -56,13 +56,13 @@ def real(function: Any) -> Any:
         return function
     if id(function) not in _originals:
         fields = _fields_of(function)
-        if fields.self != id(function.__self__):
+        if fields[_SELF] != id(function.__self__):
             raise RuntimeError("backlog-sim does not know this interpreter's layout of built-in functions")
-        _originals[id(function)] = _new_builtin(fields.method, fields.self, fields.module), function
+        _originals[id(function)] = _new_builtin(fields[_METHOD], fields[_SELF], fields[_MODULE]), function
     return _originals[id(function)][0]
 
 
-def _fields_of(function: object) -> _Builtin:
+def _fields_of(function: object) -> Any:
     return _Builtin.from_address(id(function) + object.__basicsize__)
 
 
@@ -76,28 +76,31 @@ class Redirect:
 
     def __init__(self, function: Any, replacement: Callable[..., Any]) -> None:
         fields = self._fields = _fields_of(function)
-        old = _MethodDef.from_address(fields.method)
-        call = ctypes.cast(ctypes.pythonapi.PyObject_Call, ctypes.c_void_p)
-        self._method = _MethodDef(old.name, call, _TUPLE_AND_DICT, old.doc)
-        self._before = fields.method, fields.self, fields.vectorcall
-        self._kept = function, replacement
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(replacement))  # the collector counts the pointer to it
-        self._write(ctypes.addressof(self._method), id(replacement), None)
-
-    def undo(self) -> None:
-        self._write(*self._before)
-        ctypes.pythonapi.Py_DecRef(ctypes.py_object(self._kept[1]))
-
-    def _write(self, method: int, self_: int, vectorcall: int | None) -> None:
-        old, function = self._fields, self._kept[0]
+        old = _MethodDef.from_address(fields[_METHOD])
+        self._method = _MethodDef(old.name, _CALL, _TUPLE_AND_DICT, old.doc)
+        self._before = fields[_METHOD], fields[_SELF], fields[_VECTORCALL]
+        self._function, self._replacement = function, replacement
         # Its hash changes, and `os` keeps its functions in sets to say what each supports.
-        sets = [each for each in _SUPPORTS if function in each]
-        for each in sets:
-            each.remove(function)
-        # In one assignment, since another thread may call it at any moment.
-        ctypes.pointer(old)[0] = _Builtin(method, self_, old.module, old.weakrefs, vectorcall)
-        for each in sets:
-            each.add(function)
+        self._sets = [each for each in _SUPPORTS if function in each]
+
+    def apply(self) -> Callable[[], None]:
+        """Returns what undoes it."""
+        _incref(self._replacement)  # the collector counts the pointer to it
+        self._write((ctypes.addressof(self._method), id(self._replacement), None))
+        return self._undo
+
+    def _undo(self) -> None:
+        self._write(self._before)
+        _decref(self._replacement)
+
+    def _write(self, values: tuple[int, int, int | None]) -> None:
+        fields = self._fields
+        for each in self._sets:
+            each.discard(self._function)
+        # On one line and with no call, since another thread may call it at any moment.
+        fields[_METHOD], fields[_SELF], fields[_VECTORCALL] = values
+        for each in self._sets:
+            each.add(self._function)
 
 
 def guard_for_good(function: Any, check: Callable[..., None]) -> None:
@@ -110,22 +113,26 @@ def guard_for_good(function: Any, check: Callable[..., None]) -> None:
 
     guarded.__name__ = original.__name__
     _originals[id(function)] = guarded, function
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(Redirect(function, guarded)))  # it is called until exit
+    _redirects.clear()
+    _incref(Redirect(function, guarded).apply())  # it is called until exit
 
 
 def _assign(owner: Any, name: str, value: object) -> None:
     """As `setattr`, or `delattr` for None, also on a built-in type."""
-    if isinstance(owner, type) and owner.__flags__ & _SHARED_TYPE and value is not None:
+    before = owner.__flags__ if isinstance(owner, type) else 0
+    if before & _SHARED_TYPE and value is not None:
         gc.get_referents(vars(owner))[0][name] = value  # `setattr` would write to another dict
-        ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
-        return
-    with ExitStack() as stack:
-        if isinstance(owner, type) and (before := owner.__flags__) & _IMMUTABLE_TYPE:
-            flags = ctypes.c_ulong.from_address(id(owner) + object.__basicsize__ + 19 * _POINTER)
-            if flags.value != before:
-                raise RuntimeError("backlog-sim does not know this interpreter's layout of types")
+        _type_modified(owner)
+    elif before & _IMMUTABLE_TYPE:
+        flags = ctypes.c_ulong.from_address(id(owner) + object.__basicsize__ + 19 * _POINTER)
+        if flags.value != before:
+            raise RuntimeError("backlog-sim does not know this interpreter's layout of types")
+        try:
             flags.value &= ~_IMMUTABLE_TYPE
-            stack.callback(lambda: setattr(flags, "value", flags.value | _IMMUTABLE_TYPE))
+            delattr(owner, name) if value is None else setattr(owner, name, value)
+        finally:
+            flags.value |= _IMMUTABLE_TYPE
+    else:
         delattr(owner, name) if value is None else setattr(owner, name, value)
 
 
@@ -141,6 +148,8 @@ def assigned(owner: type, name: str, value: object) -> Iterator[None]:
 
 
 _builtins: dict[Target, Any] = {}
+_redirects: dict[Target, Redirect] = {}
+"""For those, made once and applied in each search."""
 
 
 def table(*groups: tuple[object, str, Handler]) -> dict[Target, Handler]:
@@ -161,6 +170,8 @@ def table(*groups: tuple[object, str, Handler]) -> dict[Target, Handler]:
 
 def _patch(target: Target) -> Callable[[], None]:
     """Returns what undoes it."""
+    if target in _redirects:
+        return _redirects[target].apply()
     owner, name = target
     found = _builtins.get(target) or getattr(owner, name)
     in_place = isinstance(found, types.BuiltinFunctionType) and not isinstance(owner, type)
@@ -170,13 +181,19 @@ def _patch(target: Target) -> Callable[[], None]:
 
     def dispatch(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        entry = intercepted.get(thread_id()) if intercepted else None
+        entry = intercepted.get(thread_id())
         if entry is None or (handler := entry[0].get(target)) is None:
             return original(*args, **kwargs)
-        return handler(entry[1], original, *args, **kwargs)
+        if kwargs or len(args) > 1:
+            return handler(entry[1], original, *args, **kwargs)
+        # Most calls are of these two forms, which Python makes three times as fast.
+        return handler(entry[1], original, args[0]) if args else handler(entry[1], original)
 
     if in_place:
-        return Redirect(found, dispatch).undo
+        redirect = Redirect(found, dispatch)
+        if target in _builtins:
+            _redirects[target] = redirect
+        return redirect.apply()
     dispatch.__name__, dispatch.__doc__ = name, found.__doc__
     _assign(owner, name, classmethod(dispatch) if of_class else dispatch)
     return lambda: _assign(owner, name, before)
@@ -191,25 +208,32 @@ def patched(handlers: Mapping[Target, Handler]) -> Iterator[None]:
     """Threads in `intercepted` get their handlers, and all others the real thing. It may be nested."""
     with ExitStack() as stack:
         stack.callback(intercept({}, None))  # in case an interrupt strikes before an inner one is ended
-        for target in handlers:
-            with _installing:
+        taken: list[Target] = []
+        stack.callback(_release, taken)
+        with _installing:
+            for target in handlers:
                 users, undo = _installed.get(target) or (0, _patch(target))
                 _installed[target] = users + 1, undo
-                stack.callback(_release, target)
+                taken.append(target)
         yield
 
 
-def _release(target: Target) -> None:
-    with _installing:
-        users, undo = _installed.pop(target)
-        if users > 1:
-            _installed[target] = users - 1, undo
-        else:
-            undo()
+def _release(targets: list[Target]) -> None:
+    try:
+        with _installing:
+            while targets:
+                users, undo = _installed.pop(target := targets.pop())
+                if users > 1:
+                    _installed[target] = users - 1, undo
+                else:
+                    undo()
+    finally:
+        if targets:  # Ctrl-C has struck
+            _release(targets)
 
 
 def intercept(handlers: Mapping[Target, Handler], context: object) -> Callable[[], object]:
     """For the calling thread. Returns what ends that."""
-    thread, before = thread_id(), intercepted.get(thread_id())
+    before = intercepted.get(thread := thread_id())
     intercepted[thread] = handlers, context
     return lambda: intercepted.pop(thread, None) if before is None else intercepted.update({thread: before})

@@ -50,7 +50,18 @@ _OPERATIONS = ("_SUBSCR", "_SLICE", "CONTAINS_OP")
 
 
 class Site:
-    __slots__ = ("loop", "names", "operates", "private", "splits", "stored", "threads", "version", "weight")
+    __slots__ = (
+        "loop",
+        "names",
+        "operates",
+        "private",
+        "splits",
+        "stored",
+        "threads",
+        "version",
+        "weight",
+        "within",
+    )
 
     def __init__(self, instructions: list[dis.Instruction], loop: str, splits: bool) -> None:
         self.splits = splits
@@ -65,6 +76,8 @@ class Site:
         self.operates = any(each.opname.endswith(_OPERATIONS) for each in instructions)
         self.threads = self.version = 0
         self.weight = POSSIBLE
+        self.within = object()
+        """Stands for the scheduling points in what it calls."""
 
 
 class Sharing:

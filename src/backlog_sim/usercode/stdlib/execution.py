@@ -1,6 +1,5 @@
 """One execution of a user's function with the standard library simulated: its threads, system and end."""
 
-import _thread
 import asyncio
 import inspect
 import os
@@ -40,13 +39,7 @@ HURRIED = ("hurried",)
 """Marks an execution in which a loop took more virtual time than its lines would."""
 FIRST_IDENT = 6_000_000
 """Of a simulated thread. No real thread has such an id, native or not."""
-LINES_PER_STEP = 25
-"""How many lines `max_steps` allows for each step."""
 _NOT_IN_NAMES = re.compile(r"[^\w.-]+|[-_.]*\d+")
-if sys.version_info >= (3, 13):
-    _start_thread = real(_thread.start_joinable_thread)
-else:
-    _start_thread = partial(lambda start, function: start(function, ()), real(_thread.start_new_thread))
 
 
 class StdlibExecution(ExecutionState[SimThread]):
@@ -55,7 +48,6 @@ class StdlibExecution(ExecutionState[SimThread]):
     ) -> None:
         super().__init__(scheduler, search)
         settings, self._call = search.settings, call
-        self.pacing.on_step.append(self.check_length)
         self._labels: dict[Actor, str] = {}
         self._ready = 0
         """Who could run when a line was last logged."""
@@ -65,9 +57,10 @@ class StdlibExecution(ExecutionState[SimThread]):
         self.system.supply = partial(supply, self)
         self.system.on_unsupported = self._unsupported
         self._latest_place: tuple[object, ...] = ()
-        self._workers = Threads(scheduler.verdict, _start_thread, self._run_on_thread, self._forget)
+        self._workers = Threads(scheduler.verdict, search.pool, self._run_on_thread, self._forget)
         scheduler.log.append(Event("stdlib", ""))
-        scheduler.configure(2 * settings.step_limit, workers=self._workers)
+        scheduler.configure(settings.step_limit, workers=self._workers)
+        scheduler.on_limit(self.check_length)
         self.acting = 1
         self.main = self.add_thread("test", self._run_test, self.system.host)
         self.main.ident = self.main.real_id = thread_id()
@@ -99,7 +92,8 @@ class StdlibExecution(ExecutionState[SimThread]):
                 self.search.sites_of(frame.f_code)
 
     def real_ids(self) -> list[int]:
-        return [self.search.watchdog_id, *[thread.real_id for thread in self.threads.values()]]
+        ids = [thread.real_id for thread in self.threads.values()]
+        return [self.search.watchdog_id, *ids, *[thread.id for thread in self.search.pool.threads]]
 
     def _thread_of(self, actor: Actor, process: Process | None = None) -> SimThread:
         if actor not in self.threads:
@@ -239,8 +233,8 @@ class StdlibExecution(ExecutionState[SimThread]):
             if process.alive and process.actor is None:
                 yield f"the process {process.name} waits for {process.waits_for}"
 
-    def check_length(self, _: object = None) -> None:
-        if self.scheduler.steps > self._max_steps or self.lines > LINES_PER_STEP * self._max_steps:
+    def check_length(self) -> None:
+        if self.scheduler.steps > self._max_steps or self.lines > self.max_lines:
             message = (
                 f"it has not ended after {self.scheduler.steps:,} steps, {self.lines:,} lines and "
                 f"{self.scheduler.clock.now_ms / 1000:,g} s of virtual time"

@@ -16,27 +16,37 @@ from backlog_sim.usercode.stdlib.places import Places
 from backlog_sim.usercode.stdlib.simthread import SimThread
 
 _settrace, _gettrace = real(sys.settrace), real(sys.gettrace)
+_getframe = sys._getframe
+_NO_THREAD = None, None
 HANDLERS: dict[Target, Handler] = {}
 
 
 class Monitoring:
+    """Only the starts of functions are heard of everywhere, and lines are asked for in the user's code alone.
+
+    Code that runs inside a callback, as the scheduler does, could never switch its own line events off.
+    """
+
     _disabled_for: object = None
-    """The choice of modules for which lines have been switched off. That outlasts a search."""
+    """The choice of modules for which events have been switched off. That outlasts a search."""
 
     def __init__(self, places: Places) -> None:
         self._places = places
         self._monitoring: Any = getattr(sys, "monitoring")  # noqa: B009 (3.11 has none)
         self._tool: int | None = None
-        self._splits: dict[int, tuple[CodeType, frozenset[int]]] = {}
         self._callbacks: dict[str, object] = {
+            "PY_START": self._on_start,
+            "PY_RESUME": self._on_resume,
+            "PY_THROW": self._on_throw,
             "LINE": self._on_line,
             "JUMP": self._on_jump,
             "INSTRUCTION": self._on_instruction,
+            "PY_RETURN": self._on_return,
         }
-        self._callbacks |= {"PY_START": self._on_start, "PY_RETURN": self._on_return}
-        self._on_one_line: dict[int, tuple[CodeType, int]] = {}
-        """Functions whose body begins on their own first line, with the offset at which it does."""
-        self._turns: dict[tuple[int, int], tuple[CodeType, bool]] = {}
+        self._watched: dict[int, tuple[CodeType, frozenset[int]]] = {}
+        self._on_one_line: dict[int, int] = {}
+        """For each function that has started: the offset of its body if that begins on its own first line."""
+        self._turns: dict[tuple[int, int], bool] = {}
 
     def follow(self, thread: SimThread) -> None:
         if self._tool is not None:
@@ -49,13 +59,14 @@ class Monitoring:
         Monitoring._disabled_for = self._places.asked
         for name, callback in self._callbacks.items():
             monitoring.register_callback(self._tool, getattr(events, name), callback)
-        monitoring.set_events(self._tool, events.LINE | events.JUMP | events.PY_START | events.PY_RETURN)
+        monitoring.set_events(self._tool, events.PY_START | events.PY_RESUME | events.PY_THROW)
 
     def watch(self, code: CodeType, splits: frozenset[int]) -> None:
-        """Asks for an event at these offsets too."""
-        if splits:
-            self._splits[id(code)] = code, splits
-            self._monitoring.set_local_events(self._tool, code, self._monitoring.events.INSTRUCTION)
+        """Asks for an event at its lines, and at these offsets too."""
+        events = self._monitoring.events
+        self._watched[id(code)] = code, splits
+        wanted = events.LINE | events.JUMP | events.PY_RETURN | (events.INSTRUCTION if splits else 0)
+        self._monitoring.set_local_events(self._tool, code, wanted)
 
     def leave(self, thread: SimThread) -> None:
         """Events stay on for the whole search, since each change has all code instrumented anew."""
@@ -63,49 +74,59 @@ class Monitoring:
     def close(self) -> None:
         if self._tool is not None:
             self._monitoring.set_events(self._tool, 0)
-            for code, _ in self._splits.values():
+            for code, _ in self._watched.values():
                 self._monitoring.set_local_events(self._tool, code, 0)
             for name in self._callbacks:
                 self._monitoring.register_callback(self._tool, getattr(self._monitoring.events, name), None)
             self._monitoring.free_tool_id(self._tool)
 
+    def _discover(self, frame: FrameType) -> bool:
+        """Whether it runs the user's code, which is then watched."""
+        if id(frame.f_code) in self._watched:
+            return True
+        if theirs := self._places.is_theirs(frame):
+            self.watch(frame.f_code, frozenset())
+        return theirs
+
+    def _on_start(self, code: CodeType, offset: int) -> object:
+        """Python 3.13.0 gives no line event for a lambda, or any body that begins on its function's line."""
+        body = self._on_one_line.get(id(code))
+        if body is None:
+            if not self._discover(_getframe(1)):
+                return self._monitoring.DISABLE
+            body = self._on_one_line[id(code)] = (offset + 2) * _share_a_line(code, offset, offset + 2)
+        return self._on_line(code, 0, 2) if body else None
+
+    def _on_resume(self, *_: object) -> object:
+        """A generator may have started before there was anything to switch to."""
+        return None if self._discover(_getframe(1)) else self._monitoring.DISABLE
+
+    def _on_throw(self, *_: object) -> None:
+        self._discover(_getframe(1))
+
     def _on_line(self, code: CodeType, number: int, depth: int = 1) -> object:
-        frame = sys._getframe(depth)
-        if not (self._places.get(frame.f_globals.get("__name__")) or self._places.is_theirs(frame)):
-            return self._monitoring.DISABLE
-        if number == code.co_firstlineno and frame.f_lasti in self._on_one_line.get(id(code), ()):
+        frame = _getframe(depth)
+        if number == code.co_firstlineno and frame.f_lasti == self._on_one_line.get(id(code)):
             return self._monitoring.DISABLE  # `_on_start` stands for it
-        thread = intercepted.get(thread_id(), (None, None))[1]
+        thread = intercepted.get(thread_id(), _NO_THREAD)[1]
         if type(thread) is SimThread and thread.execution.concurrent and not thread.muted:
             thread.line(frame)
         return None
 
-    def _on_start(self, code: CodeType, offset: int) -> object:
-        """Python 3.13.0 gives no line event for a lambda, or any body that begins on its function's line."""
-        if id(code) not in self._on_one_line:
-            if not (self._places.is_theirs(sys._getframe(1)) and _share_a_line(code, offset, offset + 2)):
-                return self._monitoring.DISABLE
-            self._on_one_line[id(code)] = code, offset + 2
-        return self._on_line(code, 0, 2)
-
     def _on_instruction(self, code: CodeType, offset: int) -> object:
-        return self._on_line(code, 0, 2) if offset in self._splits[id(code)][1] else self._monitoring.DISABLE
+        return self._on_line(code, 0, 2) if offset in self._watched[id(code)][1] else self._monitoring.DISABLE
 
-    def _on_return(self, *_: object) -> object:
-        frame = sys._getframe(1)
-        if not self._places.is_theirs(frame):
-            return self._monitoring.DISABLE
-        thread = intercepted.get(thread_id(), (None, None))[1]
+    def _on_return(self, *_: object) -> None:
+        thread = intercepted.get(thread_id(), _NO_THREAD)[1]
         if type(thread) is SimThread and thread.execution.concurrent and not thread.muted:
-            thread.returned(frame)
-        return None
+            thread.returned(_getframe(1))
 
     def _on_jump(self, code: CodeType, source: int, target: int) -> object:
         """A loop that stays on one line gives no further line events."""
         if target < source:
             if (key := (id(code), source)) not in self._turns:
-                self._turns[key] = code, _share_a_line(code, source, target)
-            if self._turns[key][1]:
+                self._turns[key] = _share_a_line(code, source, target)
+            if self._turns[key]:
                 return self._on_line(code, 0, 2)
         return self._monitoring.DISABLE
 

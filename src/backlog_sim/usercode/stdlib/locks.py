@@ -12,21 +12,23 @@ from functools import partial
 from operator import index
 from typing import Any
 
-from backlog_sim.engine.waiting import Wait
-from backlog_sim.usercode.patching import Handler, table
+from backlog_sim.engine.waiting import Gate, Wait
+from backlog_sim.usercode.patching import table
 from backlog_sim.usercode.shared import ms_of
 from backlog_sim.usercode.sources import is_excused, used_by_other_thread
 from backlog_sim.usercode.stdlib.places import TOOLS, caller_frame
 from backlog_sim.usercode.stdlib.simthread import SimThread
+from backlog_sim.usercode.stdlib.state import ExecutionState
 from backlog_sim.usercode.stdlib.variables import name_of, variables_of
 
 Lock: Any = _thread.LockType
 RLock: Any = _thread.RLock
 _locked = Lock.locked
-_acquire = {Lock: Lock.acquire, RLock: RLock.acquire}
+_take_lock, _take_rlock, _rlock_repr = Lock.acquire, RLock.acquire, RLock.__repr__
 _BOOKKEEPING = frozenset(["logging", "functools", "tempfile", "unittest.mock", "_strptime", "asyncio.events"])
 """Modules whose locks guard only their own state. Taking a free one there is no scheduling point."""
 _CONDITION = frozenset(["wait", "_is_owned"])
+_STOP = getattr(getattr(threading.Thread, "_stop", None), "__code__", None)
 OUTSIDE_SECONDS = 0.5
 """How long a thread from before the search gets to release a lock."""
 OLD_THREAD = (
@@ -35,58 +37,68 @@ OLD_THREAD = (
 )
 
 
+class _QuietModules(dict[object, bool]):
+    def __missing__(self, name: object) -> bool:
+        quiet = self[name] = name in _BOOKKEEPING or str(name).startswith(TOOLS)
+        return quiet
+
+
+_quiet_modules = _QuietModules()
+
+
 def acquire(thread: SimThread, original: Any, lock: Any, /, blocking: Any = True, timeout: Any = -1) -> Any:
     execution = thread.execution
+    take = _take_lock if type(lock) is Lock else _take_rlock
+    if lock in execution.search.left_alone:
+        return take(lock, blocking, timeout)
     timeout_ms = None if timeout == -1 and blocking is True else _timeout_ms(blocking, timeout)
-    holder = execution.holders.get(lock)
-    reentrant = type(lock) is not Lock
-    if reentrant and lock._is_owned():
-        return _acquire[RLock](lock)
+    if take is _take_rlock and lock._is_owned():
+        return take(lock)
     caller = caller_frame()
     module = caller.f_globals.get("__name__")
-    quiet = module in _BOOKKEEPING or str(module).startswith(TOOLS) or lock in execution.quiet_locks
-    quiet = quiet or (module == "threading" and caller.f_code.co_name in _CONDITION)
-    take = _acquire[RLock if reentrant else Lock]
-    if quiet and take(lock, False):
-        pass
-    elif quiet and timeout_ms == 0:
-        return False
+    if module == "threading":
+        quiet = caller.f_code.co_name in _CONDITION
     else:
-        if holder is None and not _is_free(lock):
-            _outwait_other_threads(thread, lock, take)
-        is_free = partial(_is_free, lock)
-        thread.wait(execution.gate, Wait(is_free, partial(_describe, thread, lock), timeout_ms))
-        if not take(lock, is_free(), OUTSIDE_SECONDS if is_free() else -1):
-            if timeout_ms == 0:
-                thread.polled(lock, is_free)
-            else:
-                thread.note("times out")
-            return False
-    execution.holders[lock] = (
-        thread,
-        execution.places.source(caller) if execution.verbose and not quiet else "",
-    )
-    execution.gate.changed()
+        quiet = _quiet_modules[module] or lock in execution.quiet_locks
+    taken = (quiet or (_is_free(lock) and thread.passes())) and take(lock, False)
+    if not taken and ((quiet and timeout_ms == 0) or not _wait_and_take(thread, lock, take, timeout_ms)):
+        return False
+    source = execution.places.source(caller) if execution.verbose and not quiet else ""
+    execution.holders[lock] = thread, source
+    if lock in execution.lock_gates:
+        execution.lock_gates[lock].changed()
     return True
 
 
-def unless_left_alone(handler: Handler) -> Handler:
-    def call(thread: SimThread, original: Any, lock: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if lock not in thread.execution.search.left_alone:
-            return handler(thread, original, lock, *args, **kwargs)
-        return original(lock, *args, **kwargs)
+def _wait_and_take(thread: SimThread, lock: Any, take: Any, timeout_ms: int | None) -> bool:
+    execution, is_free = thread.execution, partial(_is_free, lock)
+    if lock not in execution.holders and not is_free():
+        _outwait_other_threads(thread, lock, take)
+    gate = execution.lock_gates.get(lock) or execution.lock_gates.setdefault(lock, Gate(thread.scheduler))
+    wait = Wait(is_free, partial(_describe, thread, lock), timeout_ms)
+    if thread.wait(gate, wait) and take(lock, True, OUTSIDE_SECONDS):
+        return True
+    if timeout_ms == 0:
+        thread.polled(lock, is_free)
+    else:
+        thread.note("times out")
+    return False
 
-    return call
+
+def changed(execution: ExecutionState[SimThread], lock: Any) -> None:
+    if lock in execution.lock_gates:
+        execution.lock_gates[lock].changed()
 
 
 def _timeout_ms(blocking: Any, timeout: Any) -> int | None:
-    _acquire[Lock](_thread.allocate_lock(), blocking, timeout)  # raises what the real one would
+    _take_lock(_thread.allocate_lock(), blocking, timeout)  # raises what the real one would
     return 0 if not blocking else None if timeout == -1 else ms_of(timeout)
 
 
 def _is_free(lock: Any) -> bool:
     # A re-entrant lock tells only its owner whether it is held, and this is asked on any thread.
-    return not _locked(lock) if type(lock) is Lock else RLock.__repr__(lock).startswith("<unlocked")
+    # Its text begins "<locked" or "<unlocked".
+    return not _locked(lock) if type(lock) is Lock else _rlock_repr(lock)[1] == "u"
 
 
 def _outwait_other_threads(thread: SimThread, lock: Any, take: Any) -> None:
@@ -106,26 +118,34 @@ _release = {True: Lock.release, False: RLock.release}
 
 def release(thread: SimThread, original: Any, lock: Any, /, *args: Any) -> Any:
     execution = thread.execution
-    awaited = lock not in execution.holders and used_by_other_thread(lock, execution.real_ids())
+    awaited = lock not in execution.holders
+    if awaited and lock in execution.search.left_alone:
+        return original(lock, *args)
+    awaited = awaited and used_by_other_thread(lock, execution.real_ids())
     result = original(lock, *args)
     if awaited and not thread.verdict.over and not is_excused(sys._getframe()):
         thread.refuse(*OLD_THREAD)
     if type(lock) is Lock or not lock._is_owned():
         execution.holders.pop(lock, None)
-        execution.gate.changed()
+        changed(execution, lock)
     return result
 
 
 def _restore(thread: SimThread, original: Any, lock: Any, state: tuple[int, int], /) -> None:
     acquire(thread, original, lock)
     for _ in range(index(state[0]) - 1):
-        _acquire[RLock](lock)
+        _take_rlock(lock)
 
 
 def ask(thread: SimThread, original: Any, subject: Any, /) -> Any:
     thread.point()
     thread.watched[subject] = partial(original, subject)
     return original(subject)
+
+
+def _is_locked(thread: SimThread, original: Any, lock: Any, /) -> Any:
+    """`join` asserts that the lock of an ended thread is free, which no other thread can change."""
+    return ask(thread, original, lock) if caller_frame().f_code is not _STOP else original(lock)
 
 
 def _describe(thread: SimThread, lock: Any) -> str:
@@ -167,6 +187,5 @@ HANDLERS = table(
     *[(kind, "acquire acquire_lock __enter__", acquire) for kind in (Lock, RLock)],
     *[(kind, "release release_lock __exit__ _release_save", release) for kind in (Lock, RLock)],
     (RLock, "_acquire_restore", _restore),
-    (Lock, "locked locked_lock", ask),
+    (Lock, "locked locked_lock", _is_locked),
 )
-TAKING_AND_RELEASING = [key for key, handler in HANDLERS.items() if handler in (acquire, release)]

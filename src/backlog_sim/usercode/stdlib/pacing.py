@@ -24,6 +24,7 @@ class Pacing:
         self.on_step: list[Callable[[Task], None]] = []
         self.stuck = stuck
         self._scheduler = scheduler
+        self._timers = scheduler.clock.timers
         self._lag_left_ms = max_lag_ms
         self._lag = scheduler.add_task(LAG, self._let_time_pass, costly=True).bit
         scheduler.constrain(self)
@@ -33,7 +34,18 @@ class Pacing:
         due_ms = clock.next_ms()
         return due_ms is not None and due_ms - clock.now_ms <= self._lag_left_ms
 
+    def goes_on(self, bit: int) -> bool:
+        """Passes a scheduling point of the running actor if that takes no hand-over, as most do.
+
+        If not, the actor must come to the scheduler's own.
+        """
+        if self.parked or self.guests or (self._timers and self.may_lag()):
+            return False
+        return self._scheduler.ready == bit or (not self.on_step and self._scheduler.goes_on())
+
     def allow(self, ready: int) -> int:
+        if not (self.parked or self.guests or self._timers):
+            return ready
         held = (
             sum([actor.bit for actor, process in self.guests.items() if process.held]) if self.guests else 0
         )

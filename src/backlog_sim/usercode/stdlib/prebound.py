@@ -54,10 +54,13 @@ def redirect(stack: ExitStack, targets: Collection[Target], tracers_locks: set[o
     methods = {id(each): each for each in found if issubclass(type(getattr(each, "__self__", None)), _OWNERS)}
     _known.methods = list(map(ref, methods.values()))
     _known.tracers_locks = list(map(ref, tracers_locks))
-    # While the search lasts, a method that is taken from a lock is ours already.
-    stack.callback(lambda: setattr(_known, "promotions", _promotions()))
     for method in methods.values():
         owner, name = method.__self__, method.__name__
         kind = next(kind for kind in _OWNERS if isinstance(owner, kind))
         if (kind, name) in targets and owner not in tracers_locks:
-            stack.callback(Redirect(method, partial(getattr(kind, name), owner)).undo)
+            stack.callback(Redirect(method, partial(getattr(kind, name), owner)).apply())
+
+
+def note_all_seen() -> None:
+    """For the end of a search that called `redirect`: a method taken from a lock meanwhile is ours."""
+    _known.promotions = _promotions()

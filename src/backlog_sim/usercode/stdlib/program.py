@@ -1,5 +1,6 @@
 """What the executions of one search share with `stdlib=True`, and the patches that they run under."""
 
+import _thread
 import gc
 import inspect
 import os
@@ -7,16 +8,17 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from backlog_sim.engine.executor import Execution
+from backlog_sim.engine.pool import ThreadPool
 from backlog_sim.engine.replay import Deviations
 from backlog_sim.engine.scheduler import Chooser, Scheduler
 from backlog_sim.engine.tasks import Abort
 from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.usercode.execution import UserExecution
-from backlog_sim.usercode.patching import Handler, Target, intercept, intercepted, patched, thread_id
+from backlog_sim.usercode.patching import Handler, Target, intercept, intercepted, patched, real, thread_id
 from backlog_sim.usercode.settings import Settings
 from backlog_sim.usercode.stdlib import (
     clock,
@@ -47,9 +49,14 @@ _HANDLERS = clock.HANDLERS | lines.HANDLERS | loops.HANDLERS | signals.HANDLERS
 for _module in (descriptors, determinism, files, locks, polling, processes, procfs, queues, sockets, threads):
     _HANDLERS |= lines.without_tracing(_module.HANDLERS)
 
-_HANDLERS |= {key: locks.unless_left_alone(_HANDLERS[key]) for key in locks.TAKING_AND_RELEASING}
 _HANDLERS |= realfiles.handlers(_HANDLERS)
 
+if sys.version_info >= (3, 13):
+    _start_thread = real(_thread.start_joinable_thread)
+else:
+    _start_thread = partial(lambda start, function: start(function, ()), real(_thread.start_new_thread))
+
+_IGNORE_ALL: list[Any] = [("ignore", None, Warning, None, 0)]
 _kept: list[dict[Target, Handler]] = []
 
 
@@ -89,6 +96,7 @@ class StdlibProgram(CheckedExecutor):
             signals.real_handlers(),
             (os.getpid(), os.getpgid(0), os.getsid(0)),
             watchdog.id,
+            ThreadPool(_start_thread),
             self._prepare_for_concurrency,
         )
         self.had_choices = False
@@ -108,7 +116,7 @@ class StdlibProgram(CheckedExecutor):
             if gc.isenabled():
                 stack.callback(gc.enable)
                 gc.disable()
-            stack.callback(self._collect)
+            stack.callback(self._collect_at_last)
             if not (_kept and _kept[-1] is self.state.handlers):
                 stack.enter_context(patched(self.state.handlers))
                 determinism.install(stack)
@@ -117,6 +125,7 @@ class StdlibProgram(CheckedExecutor):
             if not self.state.places.asked.get("threading"):
                 locks.spare_threadings_own(stack)
             stack.callback(self.state.tracer.close)
+            stack.callback(self.state.pool.close)
             stack.callback(setattr, sys, "unraisablehook", hook := sys.unraisablehook)
             sys.unraisablehook = lambda args: None if _comes_of_unwinding(args.exc_value) else hook(args)
             yield
@@ -140,15 +149,20 @@ class StdlibProgram(CheckedExecutor):
             restore()
             self._watchdog.execution = None
 
-    def _collect(self) -> None:
+    def _collect(self, oldest: int = 0) -> None:
         """Finalizers of earlier executions run now, in silence: what they would act on is gone."""
         if self._concurrent or self.executions > 1:
-            hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
+            before = sys.unraisablehook, warnings.filters
             try:
-                with warnings.catch_warnings(action="ignore"):
-                    gc.collect((not self.executions % 10) + (not self.executions % 2000))
+                sys.unraisablehook, warnings.filters = _ignore, _IGNORE_ALL[:]
+                gc.collect(max(oldest, (not self.executions % 10) + (not self.executions % 2000)))
             finally:
-                sys.unraisablehook = hook
+                sys.unraisablehook, warnings.filters = before
+
+    def _collect_at_last(self) -> None:
+        self._collect(1)
+        if self._concurrent:
+            prebound.note_all_seen()
 
     def _call(self, execution: UserExecution) -> object:
         if not self._takes_world:
@@ -157,6 +171,10 @@ class StdlibProgram(CheckedExecutor):
 
     def _set_up(self, scheduler: Scheduler) -> None:
         self._watchdog.execution = StdlibExecution(scheduler, self.state, self._call)
+
+
+def _ignore(_: object) -> None:
+    pass
 
 
 def _takes_an_argument(function: Callable[..., object]) -> bool:

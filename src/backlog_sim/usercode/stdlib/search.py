@@ -113,7 +113,7 @@ class StdlibSearch:
             if execution.failure is not None and HURRIED in execution.marks:
                 execution = self._unhurried(execution)
             yield execution
-            if not execution.choices and bounded is None:  # there is no other schedule
+            if bounded is None and not execution.choices:  # there is no other schedule
                 return
             if program.state.settings.max_executions is None and program.state.work > WORK_BUDGET:
                 return

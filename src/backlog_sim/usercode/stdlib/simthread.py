@@ -38,6 +38,7 @@ class SimThread:
         self.execution: ExecutionState[SimThread] = execution
         self.scheduler = execution.scheduler
         self.verdict = execution.scheduler.verdict
+        self.pacing = execution.pacing
         self.actor = actor
         self.process = process
         self.ident = ident
@@ -76,16 +77,31 @@ class SimThread:
             return
         actor = self.actor
         actor.progress += 1
-        if self.execution.verbose and not weight:
+        if not weight and self.execution.verbose:
             self.log_place(sys._getframe())
         if actor.fresh:
             actor.fresh = False
-        elif self.scheduler.ready != actor.bit or not self._is_alone():
+        else:
             actor.weight = weight or LIKELY
-            self._schedule(self.scheduler.point)
+            if not self.pacing.goes_on(actor.bit):
+                self._schedule(self.scheduler.point)
             actor.weight = LIKELY
         while self.signals:
             self.signals.pop(0)()
+
+    def passes(self) -> bool:
+        """As `wait` for what holds already, if no other task runs first. Otherwise it must now `wait`."""
+        if self.muted or self.verdict.over:
+            return True
+        if self.signals or self.execution.verbose:
+            return False
+        actor = self.actor
+        actor.progress += 1
+        if actor.fresh or self.pacing.goes_on(actor.bit):
+            actor.fresh = False
+            return True
+        actor.progress -= 1
+        return False
 
     def wait(self, gate: Gate, wait: Wait) -> bool:
         """A scheduling point that lasts until the condition holds. False if the time ran out."""
@@ -105,7 +121,9 @@ class SimThread:
             self.frame = sys._getframe(1)
             if timeout_ms != 0 and not holds():
                 self._work_ns = 0
-                if self.actor not in self.execution.pacing.parked:
+                if self.execution.lines > self.execution.max_lines:
+                    self._schedule(self.execution.check_length)
+                if self.actor not in self.pacing.parked:
                     self.moved_on()
                 if self.execution.verbose:
                     self.note(f"waits for {what if isinstance(what, str) else what()}", "wait")
@@ -141,7 +159,7 @@ class SimThread:
 
     def park(self, holds: Callable[[], object], what: str, timeout_ms: int | None, when_idle: bool) -> None:
         """As `wait`, for a condition that is looked at before every step, since nothing announces it."""
-        parked = self.execution.pacing.parked
+        parked = self.pacing.parked
         parked[self.actor] = holds, when_idle
         try:
             self.wait(self.execution.park_gate, Wait(holds, what, timeout_ms))
@@ -150,7 +168,7 @@ class SimThread:
 
     def _is_alone(self) -> bool:
         """Whether a scheduling point would offer no choice."""
-        pacing = self.execution.pacing
+        pacing = self.pacing
         return self.scheduler.ready == self.actor.bit and not (
             pacing.parked or pacing.guests or pacing.may_lag()
         )
@@ -168,14 +186,14 @@ class SimThread:
 
     def line(self, frame: FrameType) -> bool:
         """It is about to run a line of the user's code, or the rest of one. Returns whether that splits."""
-        execution, code, offset = self.execution, frame.f_code, frame.f_lasti
-        if self.verdict.over and self.aborts > STUBBORN_ABORTS:
+        execution = self.execution
+        if self.aborts > STUBBORN_ABORTS and self.verdict.over:
             self.abort()
         execution.lines += 1
         if execution.verbose:
             self.log_place(frame)
-        sites = execution.search.sites.get(id(code)) or execution.search.sites_of(code)
-        site, actor, sharing = sites[offset], self.actor, execution.search.sharing
+        search = execution.search
+        site = (search.sites.get(id(frame.f_code)) or search.sites_of(frame.f_code))[frame.f_lasti]
         if site.loop and not self.verdict.over:
             self._begin_round(frame, site)
         self._work_ns += LINE_NS
@@ -183,13 +201,14 @@ class SimThread:
             self.spend(0)
         if site.private:
             return False
-        if site.version != sharing.version or not site.threads & actor.bit:
-            sharing.weigh(site, actor.bit)
+        actor = self.actor
+        if site.version != search.sharing.version or not site.threads & actor.bit:
+            search.sharing.weigh(site, actor.bit)
         visits = self._visits[site] = self._visits.get(site, 0) + 1
         actor.site = site
         if visits <= HOT_VISITS or not visits % HOT_VISITS or self.signals:
             self.point(site.weight)
-            actor.site = site, "within"
+            actor.site = site.within
         elif self.scheduler.ready != self.actor.bit:
             execution.limit(f"{short(frame)} ran many times, and not each time was a switch tried there")
         return site.splits
@@ -228,7 +247,7 @@ class SimThread:
 
     def polled(self, what: object = None, look: Callable[[], object] | None = None) -> None:
         """A call has found nothing. `look` gives what it depends on: by default, the simulated system."""
-        pacing = self.execution.pacing
+        pacing = self.pacing
         self.watched[what] = look or (lambda: pacing.changes)
         self.spend(POLL_NS)
 
@@ -236,7 +255,7 @@ class SimThread:
         """It has done something that a loop which only waits would not."""
         self._loops.known.clear()
         self._busy_ms = 0
-        self.execution.pacing.changes += 1
+        self.pacing.changes += 1
 
     def _begin_round(self, frame: FrameType, site: Site) -> None:
         watched = self.watched

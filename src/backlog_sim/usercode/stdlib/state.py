@@ -10,6 +10,7 @@ from types import CodeType, FrameType
 from typing import Any, Generic, TypeVar
 
 from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.pool import ThreadPool
 from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tasks import Actor
 from backlog_sim.engine.waiting import Gate
@@ -25,6 +26,8 @@ from backlog_sim.usercode.stdlib.places import Places
 
 Thread = TypeVar("Thread")
 Part = TypeVar("Part")
+LINES_PER_STEP = 25
+"""How many lines `max_steps` allows for each step."""
 
 
 @dataclass
@@ -39,6 +42,7 @@ class SearchState:
     host_ids: tuple[int, int, int]
     """The real pid, process group and session."""
     watchdog_id: int
+    pool: ThreadPool
     prepare_for_concurrency: Callable[[], None]
     verbose: bool = False
     """Whether the log gets every line and wait. Only an execution that may be shown needs that."""
@@ -57,10 +61,13 @@ class SearchState:
 
     It is None until one has run for very long.
     """
-    affinity: Affinity = field(default_factory=Affinity)
     locked_before: set[object] = field(default_factory=set)
     left_alone: set[object] = field(default_factory=set)
     """The locks of tracers, which stay wholly real."""
+
+    @cached_property
+    def affinity(self) -> Affinity:
+        return Affinity(self.pool)
 
     def sites_of(self, code: CodeType) -> Sites:
         sites = self.sites.get(id(code))
@@ -85,12 +92,15 @@ class ExecutionState(UserExecution, ABC, Generic[Thread]):
         self.hurried = False
         self.random_seed = 0
         self.lines = self.clock_reads = 0
+        self.max_lines = LINES_PER_STEP * self._max_steps
         self.pacing = Pacing(scheduler, search.settings.max_lag_ms, self.deadlock)
         self.gate, self.park_gate = Gate(scheduler), Gate(scheduler)
         self.system = System(scheduler, *search.host_ids)
         self.threads: dict[Actor, Thread] = {}
         self.holders: dict[Any, tuple[Thread, str]] = {}
         """Of each lock that is held, with the line that took it."""
+        self.lock_gates: dict[Any, Gate] = {}
+        """Of each lock that a thread has had to stop at."""
         self.labels: dict[object, str] = {}
         """What waiting for one of our own locks means."""
         self.quiet_locks: set[object] = set()
@@ -139,7 +149,7 @@ class ExecutionState(UserExecution, ABC, Generic[Thread]):
     def crashed(self, thread: Thread, error: BaseException, who: str = "", then: str = "") -> None: ...
 
     @abstractmethod
-    def check_length(self, _: object = None) -> None:
+    def check_length(self) -> None:
         """Fails an execution that is past `max_steps`."""
 
     @abstractmethod

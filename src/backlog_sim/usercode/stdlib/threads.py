@@ -13,6 +13,7 @@ from typing import Any
 
 from backlog_sim.engine.tasks import Abort
 from backlog_sim.usercode.patching import table
+from backlog_sim.usercode.stdlib import locks
 from backlog_sim.usercode.stdlib.simthread import SimThread
 
 _acquire, _release = _thread.LockType.acquire, _thread.LockType.release
@@ -74,7 +75,7 @@ def _start(starter: SimThread, function: Callable[..., object], /, *args: Any, *
                 _release(running)
             _threading._limbo.pop(its_owner(), None)  # if it never ran
             execution.pacing.changes += 1
-            execution.gate.changed()
+            locks.changed(execution, running)
 
     def live() -> None:
         try:
@@ -178,7 +179,9 @@ def _call_back(thread: SimThread, original: Any, future: Any) -> None:
 
 def _current_frames(thread: SimThread, original: Any) -> Any:
     idents = {each.real_id: each.ident for each in thread.execution.threads.values()}
-    return {idents.get(real_id, real_id): frame for real_id, frame in original().items()}
+    idle = set(thread.execution.real_ids())
+    idle -= {each.real_id for each in thread.execution.threads.values() if not each.actor.done}
+    return {idents.get(id, id): frame for id, frame in original().items() if id not in idle}
 
 
 def _cpu_clock(thread: SimThread, original: Any, ident: int) -> Any:

@@ -141,6 +141,9 @@ class GuestThread(SimThread):
         super().point(weight)
         self._stop_if_over()
 
+    def passes(self) -> bool:
+        return False
+
     def wait(self, gate: Gate, wait: Wait) -> bool:
         self.in_turn = wait is TURN
         if not self.in_turn:
