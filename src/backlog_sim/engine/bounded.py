@@ -38,8 +38,8 @@ class _Situation(NamedTuple):
     """A choice, as far as the search can tell it from another."""
 
     enabled: int
-    others: tuple[tuple[int, Cost, int], ...]
-    """Each task but the plain choice: its bit, the cost of running it, and a number for the two sites."""
+    others: tuple[tuple[int, Cost, Cost, int], ...]
+    """Each task but the plain choice: its bit, its cost at first and as a repeat, and the sites' number."""
 
 
 class BoundedSearch:
@@ -147,29 +147,38 @@ class BoundedSearch:
                 (1, COSTLY_WEIGHT) if bit & scheduler.costly else (1, weight) if weight else (0, FREE_WEIGHT)
             )
             sites = [getattr(scheduler.tasks.get(each), "site", None) or each for each in (plain, bit)]
-            others.append((bit, cost, self._pairs.setdefault((*sites, cost[0]), len(self._pairs))))
+            pair = self._pairs.setdefault((*sites, cost[0]), len(self._pairs))
+            others.append((bit, cost, (cost[0], cost[1] + REPEAT_WEIGHT), pair))
         return _Situation(enabled, tuple(others))
 
     def _offer(self, deviations: Turns, cost: Cost) -> None:
         counts: dict[Cost, int] = {}
-        for _, _, added in self._options(self._seen):
+        for added in self._costs(self._seen):
             counts[added] = counts.get(added, 0) + 1
         for added, count in counts.items():
             key = cost[0] + added[0], cost[1] + added[1]
             self._queues.setdefault(key, deque()).append((deviations, self._seen, added))
             self._left[key] = self._left.get(key, 0) + count
 
-    def _options(self, situations: "array[int]") -> Iterator[tuple[int, int, Cost]]:
-        pairs = set()
-        for index, number in enumerate(situations):
-            for bit, cost, pair in self._situations[number].others:
-                yield index, bit, (cost[0], cost[1] + REPEAT_WEIGHT) if pair in pairs else cost
-                pairs.add(pair)
+    def _costs(self, situations: "array[int]") -> list[Cost]:
+        """Of each deviation that an execution offers, in order."""
+        pairs, costs, known = set(), [], self._situations
+        for number in situations:
+            for _, cost, repeat_cost, pair in known[number].others:
+                if pair in pairs:
+                    costs.append(repeat_cost)
+                else:
+                    costs.append(cost)
+                    pairs.add(pair)
+        return costs
 
     def _children(
         self, deviations: Turns, situations: "array[int]", added: Cost
     ) -> Iterator[tuple[Turns, int]]:
         first = deviations[-1][0] + 1 if deviations else 0
-        for index, bit, cost in self._options(situations):
-            if cost == added:
-                yield (*deviations, (first + index, bit)), self._situations[situations[index]].enabled
+        costs = iter(self._costs(situations))
+        for index, number in enumerate(situations, first):
+            enabled, others = self._situations[number]
+            for other in others:
+                if next(costs) == added:
+                    yield (*deviations, (index, other[0])), enabled

@@ -12,6 +12,8 @@ from backlog_sim.engine.tasks import UNLIKELY
 from backlog_sim.engine.tree import Prefix
 
 PCT_DEPTHS = (1, 2, 3, 4)
+LONGER_TURN = 0.3
+"""The chance that a task in a round robin takes one more step."""
 
 
 class RandomSearch:
@@ -90,3 +92,19 @@ class PctSearch(RandomSearch):
             self._highest.clear()
         bit = self._highest[enabled] = max(options, key=priorities.__getitem__)
         return bit
+
+
+class RoundRobinSearch(RandomSearch):
+    """The opposite of the plain schedule: tasks take turns, a step each, so that like ones go in lockstep.
+
+    All are then inside the same stretch of code at once. After the first execution some turns last longer.
+    """
+
+    def _pick(self, scheduler: Scheduler, enabled: int) -> int:
+        if scheduler.picking:
+            return super()._pick(scheduler, enabled)
+        if self._runs > 1 and enabled & scheduler.last and self._random.random() < LONGER_TURN:
+            return scheduler.last
+        enabled &= ~scheduler.costly
+        later = enabled & -2 * scheduler.last or enabled
+        return later & -later

@@ -2,9 +2,11 @@
 there, and whether what follows could touch anything that another thread can."""
 
 import dis
+from inspect import CO_COROUTINE
 from types import CodeType
 
 from backlog_sim.engine.tasks import LIKELY, POSSIBLE, UNLIKELY
+from backlog_sim.usercode.stdlib.instructions import Instruction, decode
 
 _PRIVATE = frozenset(
     [
@@ -45,6 +47,7 @@ _NEUTRAL = (
 )
 """They only pass on what a call has just returned."""
 _CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX", "BEFORE_WITH")
+_NO_NEXT = ("JUMP_FORWARD", "JUMP_BACKWARD", "RETURN_VALUE", "RETURN_CONST", "RAISE", "RERAISE")
 _NAMED = ("_ATTR", "_METHOD", "_GLOBAL", "_DEREF")
 _OPERATIONS = ("_SUBSCR", "_SLICE", "CONTAINS_OP")
 
@@ -63,16 +66,16 @@ class Site:
         "within",
     )
 
-    def __init__(self, instructions: list[dis.Instruction], loop: str, splits: bool) -> None:
+    def __init__(self, instructions: list[Instruction], loop: str, splits: bool) -> None:
         self.splits = splits
         """A point in mid-line may follow."""
         self.loop = loop
-        """`while` or `for` if a round of such a loop begins here."""
+        """`while` if a round of such a loop begins here, and `for` likewise in a coroutine."""
         self.private = loop != "while" and all(each.opname in _PRIVATE for each in instructions)
         """Nothing before the next line can be told from another thread, so a switch here adds no order."""
-        named = [each for each in instructions if each.opname.endswith(_NAMED)]
-        self.names = [each.argval for each in named]
-        self.stored = [each.argval for each in named if each.opname.startswith(("STORE", "DELETE"))]
+        named = [each for each in instructions if each.name and each.opname.endswith(_NAMED)]
+        self.names = [each.name for each in named]
+        self.stored = [each.name for each in named if each.opname.startswith(("STORE", "DELETE"))]
         self.operates = any(each.opname.endswith(_OPERATIONS) for each in instructions)
         self.threads = self.version = 0
         self.weight = POSSIBLE
@@ -105,73 +108,92 @@ class Sites(dict[int, Site]):
     """Of one code object, by offset."""
 
     def __init__(self, code: CodeType) -> None:
-        self._code = code
-        listed = list(dis.get_instructions(code))
-        self._at = {each.offset: each for each in listed}
-        self._after = dict(zip(self._at, listed[1:], strict=False))
+        self.code = code
+        self.instructions = decode(code)
         self._loops: dict[int, str] = {}
-        for jump in listed:
-            if "BACKWARD" in jump.opname:
-                target = self._at[jump.argval]
-                while target.opname == "EXTENDED_ARG":
-                    target = self._after[target.offset]
-                if target.opname != "SEND":
-                    # A loop on one line is heard of at its jump.
-                    heads = [jump.argval, target.offset, *[jump.offset] * (_line(jump) == _line(target))]
-                    kind = "for" if target.opname in ("FOR_ITER", "GET_ANEXT") else "while"
-                    self._loops.update(dict.fromkeys(heads, kind))
-
-        after_calls = [self._after[each.offset].offset for each in listed if each.opname in _CALLS]
-        after_calls += [each.argval for each in listed if each.opname == "SEND"]
-        self.splits = frozenset([offset for offset in after_calls if self._acts_in_mid_line(offset)])
+        after_calls = []
+        for each in self.instructions.values():
+            if each.opname in _CALLS and each.following:
+                after_calls.append((each, each.following))
+            elif each.target and each.opname == "SEND":
+                after_calls.append((self._before(each.target.offset - 1), each.target))
+            elif each.target and "BACKWARD" in each.opname:
+                self._note_loop(each, each.target)
+        self.splits = frozenset([rest.offset for call, rest in after_calls if _acts(rest, call.line)])
         """Python may switch threads after any call. It shows where the rest of the line acts on the result,
         as in `counts[key] = counts.get(key, 0) + 1`."""
         self._after_returns: dict[int, bool] = {}
 
+    def _note_loop(self, jump: Instruction, target: Instruction) -> None:
+        head = target
+        while head.opname == "EXTENDED_ARG" and head.following:
+            head = head.following
+        if head.opname in ("FOR_ITER", "GET_ANEXT"):
+            kind = "for" * bool(self.code.co_flags & CO_COROUTINE)
+        else:
+            kind = "while" * (head.opname != "SEND" and self._dominates(target, jump))
+        if kind:
+            # A loop on one line is heard of at its jump.
+            heads = [target.offset, head.offset, *[jump.offset] * (jump.line == head.line)]
+            self._loops.update(dict.fromkeys(heads, kind))
+
+    def _dominates(self, head: Instruction, jump: Instruction) -> bool:
+        """Whether every way to the jump leads through `head`. If not, it is no loop: from 3.12 on, the
+        handler of a `with` or a `try` lies at the end of the function, and jumps back to go on."""
+        if not self.code.co_exceptiontable:
+            return True
+        handlers = dis.Bytecode(self.code).exception_entries  # type: ignore[attr-defined]
+        todo, seen = [self.instructions[0]], {head}
+        while todo:
+            if (each := todo.pop()) not in seen:
+                seen.add(each)
+                todo += _successors(each)
+                todo += [self.instructions[h.target] for h in handlers if h.start <= each.offset < h.end]
+        return jump is head or jump not in seen
+
+    def _before(self, offset: int) -> Instruction:
+        """The instruction that this offset is in."""
+        while offset not in self.instructions:
+            offset -= 1
+        return self.instructions[offset]
+
     def splits_on_return(self, offset: int) -> bool:
         """Whether the line goes on to act once a property or an operator, called from here, returns."""
         if offset not in self._after_returns:
-            caller = self._at[max(each for each in self._at if each <= offset)]
-            implicit = caller.opname not in (*_CALLS, "PRECALL", "SEND") and caller.offset in self._after
-            self._after_returns[offset] = implicit and self._acts_in_mid_line(
-                self._after[caller.offset].offset
-            )
+            caller = self._before(offset)
+            rest = None if caller.opname in (*_CALLS, "PRECALL", "SEND") else caller.following
+            self._after_returns[offset] = rest is not None and _acts(rest, caller.line)
         return self._after_returns[offset]
 
-    def _acts_in_mid_line(self, offset: int) -> bool:
-        """A path that only raises, as in `assert`, does not count."""
-        line = _line(self._at[max(each for each in self._at if each < offset)])
-        todo, seen = [(self._at[offset], False)], set()
-        while todo:
-            each, acted = todo.pop()
-            name = each.opname
-            if _line(each) not in (line, None) or "BACKWARD" in name or name.startswith("RETURN"):
-                if acted:
-                    return True
-            elif "RAISE" not in name and (each.offset, acted) not in seen:
-                seen.add((each.offset, acted))
-                acted = acted or not name.startswith(_NEUTRAL)
-                todo += [(self._at[each.argval], acted)] if each.opcode in dis.hasjrel else []
-                todo += [(self._after[each.offset], acted)] if name != "JUMP_FORWARD" else []
-        return False
-
     def __missing__(self, offset: int) -> Site:
-        first = self._at[offset]
-        reached, seen = [first], {offset}
+        first = self.instructions[offset]
+        reached, seen, lines = [first], {offset}, (first.line, None)
         for each in reached:  # all that can run before another line begins
-            goes_on = not each.opname.startswith(("JUMP", "RETURN", "RAISE", "RERAISE"))
-            following = [self._after[each.offset]] if goes_on and each.offset in self._after else []
-            following += [self._at[each.argval]] if each.opcode in dis.hasjrel else []
-            new = [
-                other
-                for other in following
-                if other.offset not in seen and _line(other) in (_line(first), None)
-            ]
-            seen.update([other.offset for other in new])
-            reached += new
+            for other in _successors(each):
+                if other.offset not in seen and other.line in lines:
+                    seen.add(other.offset)
+                    reached.append(other)
         site = self[offset] = Site(reached, self._loops.get(offset, ""), not self.splits.isdisjoint(seen))
         return site
 
 
-def _line(instruction: dis.Instruction) -> int | None:
-    return instruction.positions.lineno if instruction.positions else None
+def _successors(each: Instruction) -> list[Instruction]:
+    found = [] if each.opname.startswith(_NO_NEXT) or each.following is None else [each.following]
+    return [*found, each.target] if each.target else found
+
+
+def _acts(rest: Instruction, line: int | None) -> bool:
+    """Whether that rest of the line does. A path that only raises, as in `assert`, does not count."""
+    todo, seen = [(rest, False)], set()
+    while todo:
+        each, acted = todo.pop()
+        name = each.opname
+        if each.line not in (line, None) or "BACKWARD" in name or name.startswith("RETURN"):
+            if acted:
+                return True
+        elif "RAISE" not in name and (each, acted) not in seen:
+            seen.add((each, acted))
+            acted = acted or not name.startswith(_NEUTRAL)
+            todo += [(each.target, acted)] if each.target else []
+            todo += [(each.following, acted)] if each.following and name != "JUMP_FORWARD" else []
+    return False

@@ -70,6 +70,12 @@ def _numbered(thread: SimThread, original: Any, self: object, /, *args: Any, **k
     original(self, *args, **kwargs)
 
 
+def _numbered_thread(thread: SimThread, original: Any, self: object, /, *args: Any, **kwargs: Any) -> None:
+    """Nothing is to be done about it when the execution ends."""
+    object.__setattr__(self, _NUMBER, next(thread.execution.part(_numbers)))
+    original(self, *args, **kwargs)
+
+
 def _urandom(thread: SimThread, _: Any, size: int, flags: int = 0) -> bytes:
     if size < 0:
         raise ValueError("negative argument not allowed")
@@ -88,6 +94,7 @@ def _uuid1(thread: SimThread, _: Any) -> tuple[bytes, None]:
 
 HANDLERS = table(
     *[(kind, "__init__", _numbered) for kind in _NUMBERED],
+    (threading.Thread, "__init__", _numbered_thread),
     (os, "urandom getrandom", _urandom),
     (random.Random, "seed", _seed),
     (getattr(uuid, "_uuid", None), "generate_time_safe", _uuid1),

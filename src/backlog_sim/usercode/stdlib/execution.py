@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from types import FrameType
 from typing import NoReturn
 
@@ -20,6 +20,7 @@ from backlog_sim.engine.threads import Threads
 from backlog_sim.engine.workers import Handover, Life, Worker
 from backlog_sim.simos.calls import Unsupported
 from backlog_sim.simos.process import Process
+from backlog_sim.simos.system import System
 from backlog_sim.usercode.errors import ends_the_test, refuse_lazy
 from backlog_sim.usercode.execution import UserExecution, crash_of
 from backlog_sim.usercode.patching import intercept, intercepted, real, thread_id
@@ -39,6 +40,7 @@ HURRIED = ("hurried",)
 """Marks an execution in which a loop took more virtual time than its lines would."""
 FIRST_IDENT = 6_000_000
 """Of a simulated thread. No real thread has such an id, native or not."""
+_BEGINS = Event("stdlib", "")
 _NOT_IN_NAMES = re.compile(r"[^\w.-]+|[-_.]*\d+")
 
 
@@ -53,16 +55,13 @@ class StdlibExecution(ExecutionState[SimThread]):
         """Who could run when a line was last logged."""
         if self.verbose:
             self.pacing.on_step.append(lambda _: setattr(self, "_ready", scheduler.ready))
-        self.system.on_host_signal = lambda number: self.part(Signals).deliver(number)
-        self.system.supply = partial(supply, self)
-        self.system.on_unsupported = self._unsupported
         self._latest_place: tuple[object, ...] = ()
         self._workers = Threads(scheduler.verdict, search.pool, self._run_on_thread, self._forget)
-        scheduler.log.append(Event("stdlib", ""))
+        scheduler.log.append(_BEGINS)
         scheduler.configure(settings.step_limit, workers=self._workers)
         scheduler.on_limit(self.check_length)
         self.acting = 1
-        self.main = self.add_thread("test", self._run_test, self.system.host)
+        self.main = self.add_thread("test", self._run_test, None)
         self.main.ident = self.main.real_id = thread_id()
         determinism.reset()
         scheduler.on_teardown(loops.without_current_loop())
@@ -70,18 +69,24 @@ class StdlibExecution(ExecutionState[SimThread]):
         threading.excepthook = self._on_thread_error
         scheduler.on_teardown(self._clean_up)
 
+    def make_system(self) -> System:
+        system = System(self.scheduler, *self.search.host_ids)
+        system.on_host_signal = lambda number: self.part(Signals).deliver(number)
+        system.supply = partial(supply, self)
+        system.on_unsupported = self._unsupported
+        return system
+
     # Threads
 
-    def add_thread(self, name: str, body: Callable[[], object], process: Process) -> SimThread:
-        # A number in a name may come from a counter that runs on, and schedules need names that repeat.
-        label, name = name, _NOT_IN_NAMES.sub("", name) or "thread"
+    def add_thread(self, name: str, body: Callable[[], object], process: Process | None) -> SimThread:
+        label, name = name, _without_numbers(name)
         actor = self.scheduler.add_actor(self.name(name, "actor"), body)
         actor.site = name  # until its first line
         if label != name:
             self._labels[actor] = label
-        if self.threads:
+        if self.threads and not self.concurrent:
             self.go_concurrent()
-        return self._thread_of(actor, process)
+        return self._new_thread(actor, process)
 
     def go_concurrent(self) -> None:
         if not self.concurrent:
@@ -95,38 +100,38 @@ class StdlibExecution(ExecutionState[SimThread]):
         ids = [thread.real_id for thread in self.threads.values()]
         return [self.search.watchdog_id, *ids, *[thread.id for thread in self.search.pool.threads]]
 
-    def _thread_of(self, actor: Actor, process: Process | None = None) -> SimThread:
-        if actor not in self.threads:
-            process = process or self.system.process_of(actor)
-            kind = GuestThread if process.sealed else SimThread
-            self.threads[actor] = kind(self, actor, process, FIRST_IDENT + len(self.threads))
-            if not process.is_host:
-                self.pacing.guests[actor] = process
-        return self.threads[actor]
+    def _new_thread(self, actor: Actor, process: Process | None) -> SimThread:
+        ident = FIRST_IDENT + len(self.threads)
+        if process is None or process.is_host:
+            thread = SimThread(self, actor, None, ident)
+        else:
+            thread = (GuestThread if process.sealed else SimThread)(self, actor, process, ident)
+            self.pacing.guests[actor] = process
+        self.threads[actor] = thread
+        return thread
 
     def _run_on_thread(self, life: Life) -> Handover:
         """Runs on each actor's thread."""
-        thread, worker = self._thread_of(self.scheduler.actor), self._workers.current
+        actor = self.scheduler.actor
+        thread = self.threads.get(actor) or self._new_thread(actor, self.system.process_of(actor))
         thread.real_id = thread_id()
         if thread is self.main:
             intercept(self.search.handlers, thread)  # the executor ends that, after the teardown
         else:
-            worker.on_exit = intercept(self.search.handlers, thread)
+            self._workers.current.on_exit = intercept(self.search.handlers, thread)
             self.tracer.follow(thread)
-        body = thread.actor.body
-
-        def run() -> None:
-            try:
-                body()
-            except BaseException:
-                if not self.scheduler.verdict.over:
-                    raise
-            finally:
-                thread.muted += 1
-                self.tracer.leave(thread)
-
-        thread.actor.body = run
+        actor.body = partial(self._run_body, thread, actor.body)
         return life()
+
+    def _run_body(self, thread: SimThread, body: Callable[[], object]) -> None:
+        try:
+            body()
+        except BaseException:
+            if not self.scheduler.verdict.over:
+                raise
+        finally:
+            thread.muted += 1
+            self.tracer.leave(thread)
 
     def _forget(self, worker: Worker) -> None:
         for actor in self.scheduler.actors:
@@ -289,7 +294,7 @@ class StdlibExecution(ExecutionState[SimThread]):
                 not thread.daemon or thread.actor.done or thread is self.main
             ):
                 self.limit(f"the loop at {source} waits for something that the search cannot watch")
-        left = processes_left(self.system)
+        left = processes_left(self.system) if self.has_system else []
         if left and self.search.settings.fail_on_leftovers:
             self.scheduler.verdict.fail(
                 Failure("invariant", "processes outlive the test", details=tuple(left))
@@ -297,18 +302,28 @@ class StdlibExecution(ExecutionState[SimThread]):
         self.search.notes.update(dict.fromkeys(left))
 
     def _clean_up(self) -> None:
-        self.search.notes.update(dict.fromkeys(self.system.warnings))
-        disarm(self.alive(object), self.system)
+        processes = 0
+        if self._made or self.has_system:
+            system = self.system
+            self.search.notes.update(dict.fromkeys(system.warnings))
+            disarm(self.alive(object), system)
+            system.close()
+            processes = len(system.processes) - 1 + len(system.reaped)
         locks.free_all(self.holders)
-        self.system.close()
         self.scheduler.verdict.marks += [HURRIED] * self.hurried
         self.search.work += (
             EXECUTION_WORK
             + THREAD_WORK * len(self.threads)
-            + PROCESS_WORK * (len(self.system.processes) - 1 + len(self.system.reaped))
+            + PROCESS_WORK * processes
             + STEP_WORK * self.scheduler.steps
             + LINE_WORK * self.lines
         )
+
+
+@lru_cache(256)
+def _without_numbers(name: str) -> str:
+    """A number in a name may come from a counter that runs on, and schedules need names that repeat."""
+    return _NOT_IN_NAMES.sub("", name) or "thread"
 
 
 def _walk(error: BaseException) -> Iterator[tuple[FrameType, int]]:

@@ -11,13 +11,12 @@ from functools import partial
 from types import CodeType, FrameType
 from typing import Any
 
-from backlog_sim.usercode.patching import Handler, Target, intercepted, real, table, thread_id
+from backlog_sim.usercode.patching import Handler, Target, real, table, thread_id
 from backlog_sim.usercode.stdlib.places import Places
 from backlog_sim.usercode.stdlib.simthread import SimThread
 
 _settrace, _gettrace = real(sys.settrace), real(sys.gettrace)
 _getframe = sys._getframe
-_NO_THREAD = None, None
 HANDLERS: dict[Target, Handler] = {}
 
 
@@ -43,12 +42,15 @@ class Monitoring:
             "INSTRUCTION": self._on_instruction,
             "PY_RETURN": self._on_return,
         }
+        self._followed: dict[int, SimThread] = {}
+        """By their real ids."""
         self._watched: dict[int, tuple[CodeType, frozenset[int]]] = {}
         self._on_one_line: dict[int, int] = {}
         """For each function that has started: the offset of its body if that begins on its own first line."""
         self._turns: dict[tuple[int, int], bool] = {}
 
     def follow(self, thread: SimThread) -> None:
+        self._followed[thread.real_id] = thread
         if self._tool is not None:
             return
         monitoring, events = self._monitoring, self._monitoring.events
@@ -70,6 +72,7 @@ class Monitoring:
 
     def leave(self, thread: SimThread) -> None:
         """Events stay on for the whole search, since each change has all code instrumented anew."""
+        self._followed.pop(thread.real_id, None)
 
     def close(self) -> None:
         if self._tool is not None:
@@ -95,7 +98,7 @@ class Monitoring:
             if not self._discover(_getframe(1)):
                 return self._monitoring.DISABLE
             body = self._on_one_line[id(code)] = (offset + 2) * _share_a_line(code, offset, offset + 2)
-        return self._on_line(code, 0, 2) if body else None
+        return self._on_point(code) if body else None
 
     def _on_resume(self, *_: object) -> object:
         """A generator may have started before there was anything to switch to."""
@@ -104,21 +107,27 @@ class Monitoring:
     def _on_throw(self, *_: object) -> None:
         self._discover(_getframe(1))
 
-    def _on_line(self, code: CodeType, number: int, depth: int = 1) -> object:
-        frame = _getframe(depth)
-        if number == code.co_firstlineno and frame.f_lasti == self._on_one_line.get(id(code)):
+    def _on_line(self, code: CodeType, number: int) -> object:
+        if number == code.co_firstlineno and _getframe(1).f_lasti == self._on_one_line.get(id(code)):
             return self._monitoring.DISABLE  # `_on_start` stands for it
-        thread = intercepted.get(thread_id(), _NO_THREAD)[1]
-        if type(thread) is SimThread and thread.execution.concurrent and not thread.muted:
-            thread.line(frame)
+        thread = self._followed.get(thread_id())
+        if thread is not None and not thread.muted:
+            thread.line(_getframe(1), code)
+        return None
+
+    def _on_point(self, code: CodeType) -> object:
+        """For the other callbacks that stand for a line."""
+        thread = self._followed.get(thread_id())
+        if thread is not None and not thread.muted:
+            thread.line(_getframe(2), code)
         return None
 
     def _on_instruction(self, code: CodeType, offset: int) -> object:
-        return self._on_line(code, 0, 2) if offset in self._watched[id(code)][1] else self._monitoring.DISABLE
+        return self._on_point(code) if offset in self._watched[id(code)][1] else self._monitoring.DISABLE
 
-    def _on_return(self, *_: object) -> None:
-        thread = intercepted.get(thread_id(), _NO_THREAD)[1]
-        if type(thread) is SimThread and thread.execution.concurrent and not thread.muted:
+    def _on_return(self, code: CodeType, offset: int, value: object) -> None:
+        thread = self._followed.get(thread_id())
+        if thread is not None and not thread.muted:
             thread.returned(_getframe(1))
 
     def _on_jump(self, code: CodeType, source: int, target: int) -> object:
@@ -127,7 +136,7 @@ class Monitoring:
             if (key := (id(code), source)) not in self._turns:
                 self._turns[key] = _share_a_line(code, source, target)
             if self._turns[key]:
-                return self._on_line(code, 0, 2)
+                return self._on_point(code)
         return self._monitoring.DISABLE
 
 
@@ -154,7 +163,7 @@ class Tracing:
                 return on_line
             if event in ("line", "opcode") and not thread.muted:
                 try:
-                    frame.f_trace_opcodes = thread.line(frame)
+                    frame.f_trace_opcodes = thread.line(frame, frame.f_code)
                 except BaseException:
                     _call_soon(self.follow, thread)
                     raise

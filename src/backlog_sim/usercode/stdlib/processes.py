@@ -95,13 +95,13 @@ def _fork_exec(thread: SimThread, _: Any, *given: Any) -> int:
         default_signals=_RESTORED if restore_signals else (),
     )
     if before_exec is not None:
-        parent, thread.process = thread.process, child
+        before, thread.child = thread.child, child
         thread.muted += 1
         try:
             before_exec()
         finally:
             thread.muted -= 1
-            thread.process = parent
+            thread.child = before
     return child.pid
 
 

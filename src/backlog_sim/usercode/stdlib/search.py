@@ -13,7 +13,7 @@ from backlog_sim.engine.executor import Execution
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.interrupts import heeding_interrupts
 from backlog_sim.engine.replay import follow
-from backlog_sim.engine.sample import PctSearch, RandomSearch
+from backlog_sim.engine.sample import PctSearch, RandomSearch, RoundRobinSearch
 from backlog_sim.engine.search import Findings, Plan
 from backlog_sim.engine.shards import split
 from backlog_sim.engine.shrink import Counterexample, fails_alike
@@ -29,8 +29,13 @@ SHRINK_WORK = 1_500_000
 MOST_SECONDS = 20.0
 """The budget does not see time spent in C or in the standard library, so this stands behind it."""
 MOST_NOTES = 10
-HEAD_START = 300
-"""Executions that go to the systematic search before a sample gets every other one."""
+OPENING, HEAD_START = 30, 300
+"""Every other execution is a sample, but for those between these two, which go to the systematic search."""
+FIRST_SAMPLES = 4
+"""Up to this execution all but the first are samples: they find most shallow bugs."""
+MANY_CHOICES = 10
+"""With fewer in its first execution, a search may well be done soon, and opens with no samples."""
+_OPENING_SAMPLERS: list[type[RandomSearch]] = [RoundRobinSearch, RandomSearch]
 _SAMPLERS: dict[str, list[type[RandomSearch]]] = {
     "exhaustive": [PctSearch, RandomSearch],
     "pct": [PctSearch],
@@ -48,6 +53,9 @@ class StdlibSearch:
         self._program = program
         self._plan = plan
         self._bounded: BoundedSearch | None = None
+        self._systematic: Iterator[Execution] = iter(())
+        self._in_opening = False
+        """Whether the latest execution was one of the opening samples."""
         self._out_of_time = False
         self._seconds = program.state.settings.max_seconds or (
             None if program.state.settings.max_executions else MOST_SECONDS
@@ -91,24 +99,31 @@ class StdlibSearch:
                 yield execution
         prefixes = [()] if plan.shard is None else split(program, *plan.shard)
         seed = plan.seed if plan.shard is None else f"{plan.seed} {plan.shard}"
-        # Each is made when it is first asked, as most searches never sample.
-        samples = cycle(
-            [
-                chain.from_iterable(map(kind, [program], [seed], [prefixes]))
-                for kind in _SAMPLERS[plan.strategy]
-            ]
-        )
+        opening, samples = [
+            # Each is made when it is first asked, as most searches never sample.
+            cycle(
+                [chain.from_iterable(map(kind, [program], [f"{seed}{salt}"], [prefixes])) for kind in kinds]
+            )
+            for kinds, salt in ((_OPENING_SAMPLERS, " opening"), (_SAMPLERS[plan.strategy], ""))
+        ]
         bounded = self._bounded = BoundedSearch(program, prefixes) if plan.strategy == "exhaustive" else None
-        systematic = iter(bounded or ())
+        systematic = self._systematic = iter(bounded or ())
+        opens = False
         for count in range(plan.max_executions):
             if not prefixes or (bounded is not None and bounded.done):
                 return
             if count:
                 program.state.affinity.before_execution(count)
             late = count >= HEAD_START or program.state.work > WORK_BUDGET // 4
-            sampling = bounded is None or (plan.sample and late and count > 2 and count % 2)
-            self.sampled += bool(sampling)
-            execution = next(next(samples) if sampling else systematic)
+            source, self._in_opening = systematic, False
+            if bounded is None or (plan.sample and late and count > 2 and count % 2):
+                source = next(samples)
+            elif opens and count < OPENING and (count < FIRST_SAMPLES or count % 2):
+                source, self._in_opening = next(opening), True
+            self.sampled += source is not systematic
+            execution = next(source)
+            if not count and plan.sample and plan.max_executions >= 2 * OPENING:
+                opens = len(execution.choices) >= MANY_CHOICES
             program.state.verbose = False
             if execution.failure is not None and HURRIED in execution.marks:
                 execution = self._unhurried(execution)
@@ -129,6 +144,12 @@ class StdlibSearch:
         state.hurrying = again.failure is not None
         return failing if state.hurrying else again
 
+    def _simple_case(self, sample: Execution, budget: int) -> Execution:
+        """What one of the opening samples finds, the systematic search is often about to find in its simplest
+        form. That takes fewer executions than to shrink the sample."""
+        executions = islice(self._systematic, min(OPENING, budget) if self._in_opening else 0)
+        return next((each for each in executions if fails_alike(each, sample)), sample)
+
     def _explain(self, failing: Execution) -> Counterexample:
         program, failure = self._program, failing.failure
         assert failure is not None
@@ -136,12 +157,16 @@ class StdlibSearch:
         budget = max(SHRINK_WORK * program.executions // max(program.state.work, 1), 10)
         if failure.kind == "livelock" or (program.executions == 1 and not program.had_choices):
             return as_found
-        passed = program.first_passed
-        if passed is not None and fails_alike(follow(program, passed, lenient=True)[0], failing):
+        failing = self._simple_case(failing, budget)
+        floor = 0 if self._bounded is None or self._plan.shard else self._bounded.bound + 1
+        simplest, passed = simplify(program, failing, budget, floor), program.first_passed
+        # Unless shrinking has just seen the plain schedule pass again, and that was the first.
+        doubted = simplest is None or not simplest[1].deviations or self._bounded is None or self._plan.shard
+        if doubted and passed is not None and fails_alike(follow(program, passed, lenient=True)[0], failing):
             message = f"it cannot be run twice: a schedule that passed now fails, as {failure.message}"
             diverged = replace(failure, kind="diverged", message=message, details=(_KEPT_STATE,))
             return Counterexample(failing._replace(failure=diverged, log=[]), {}, 0, False)
-        if (simplest := simplify(program, failing, budget)) is None:
+        if simplest is None:
             once = replace(failure, details=(*failure.details, f"It did not fail so again. {_KEPT_STATE}"))
             return as_found._replace(execution=failing._replace(failure=once))
         follower, bounded = simplest[1], self._bounded

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NoReturn, TypeVar
 
 from backlog_sim.engine.events import Event
@@ -12,7 +12,7 @@ from backlog_sim.engine.waiting import Gate, Wait
 from backlog_sim.simos.calls import Syscall, never
 from backlog_sim.simos.process import Process
 from backlog_sim.usercode.sources import stack_of
-from backlog_sim.usercode.stdlib.bytecode import Site
+from backlog_sim.usercode.stdlib.bytecode import Site, Sites
 from backlog_sim.usercode.stdlib.places import short
 from backlog_sim.usercode.stdlib.spinning import BusyLoops
 from backlog_sim.usercode.stdlib.state import ExecutionState
@@ -33,14 +33,15 @@ STUBBORN_ABORTS, MOST_ABORTS = 10, 200
 
 class SimThread:
     def __init__(
-        self, execution: "ExecutionState[SimThread]", actor: Actor, process: Process, ident: int
+        self, execution: "ExecutionState[SimThread]", actor: Actor, process: Process | None, ident: int
     ) -> None:
         self.execution: ExecutionState[SimThread] = execution
         self.scheduler = execution.scheduler
         self.verdict = execution.scheduler.verdict
         self.pacing = execution.pacing
         self.actor = actor
-        self.process = process
+        self.child = process
+        """The simulated process that it belongs to, if that is not the test's own."""
         self.ident = ident
         """What `get_ident` gives it."""
         self.real_id = 0
@@ -59,15 +60,22 @@ class SimThread:
         """Where it is blocked."""
         self.watched: dict[object, Callable[[], object]] = {}
         """What its fruitless polls looked at, in this round of a loop."""
+        self._search = execution.search
+        self._code: CodeType | None = None
+        self._sites: Sites
         self._work_ns = 0
         self._visits: dict[Site, int] = {}
         self._busy_ms = 0
-        self._loops = BusyLoops(execution.places)
+        self._loops: BusyLoops | None = None
+
+    @property
+    def process(self) -> Process:
+        return self.child or self.execution.system.host
 
     @property
     def unconfirmed(self) -> str:
         """The place of a loop that was taken to spin, ran on with nothing changed, and has not come round."""
-        return self._loops.unconfirmed
+        return self._loops.unconfirmed if self._loops else ""
 
     # Scheduling points
 
@@ -129,7 +137,7 @@ class SimThread:
                     self.note(f"waits for {what if isinstance(what, str) else what()}", "wait")
             elif self.execution.verbose:
                 self.log_place(self.frame)
-            if self is self.execution.main or not self.process.is_host:
+            if self is self.execution.main or self.child is not None:
                 wait = Wait(lambda: self.signals or holds(), what, timeout_ms)
             self._schedule(gate.wait, wait)
             self.frame = None
@@ -184,16 +192,17 @@ class SimThread:
 
     # Lines and loops
 
-    def line(self, frame: FrameType) -> bool:
+    def line(self, frame: FrameType, code: CodeType) -> bool:
         """It is about to run a line of the user's code, or the rest of one. Returns whether that splits."""
-        execution = self.execution
+        execution, search = self.execution, self._search
         if self.aborts > STUBBORN_ABORTS and self.verdict.over:
             self.abort()
         execution.lines += 1
         if execution.verbose:
             self.log_place(frame)
-        search = execution.search
-        site = (search.sites.get(id(frame.f_code)) or search.sites_of(frame.f_code))[frame.f_lasti]
+        if code is not self._code:
+            self._code, self._sites = code, search.sites_of(code)
+        site = self._sites.get(frame.f_lasti) or self._sites[frame.f_lasti]
         if site.loop and not self.verdict.over:
             self._begin_round(frame, site)
         self._work_ns += LINE_NS
@@ -215,7 +224,7 @@ class SimThread:
 
     def returned(self, frame: FrameType) -> None:
         """As in `self.count = self.next_count`, where a property reads on one line and its caller writes."""
-        caller, search = frame.f_back, self.execution.search
+        caller, search = frame.f_back, self._search
         if caller is None or not search.places.is_theirs(caller):
             return
         if search.sites_of(caller.f_code).splits_on_return(caller.f_lasti):
@@ -234,13 +243,14 @@ class SimThread:
             execution.limit(f"{self.actor.name} worked for long, and was made to let others run")
         execution.check_length()
         ms, due_ms, loops, busy_ms = 1, clock.next_ms(), self._loops, self._busy_ms
-        if execution.search.hurrying is None and loops.known and busy_ms >= FIRST_PATIENCE_MS and due_ms:
+        looping = loops and loops.known
+        if execution.search.hurrying is None and looping and busy_ms >= FIRST_PATIENCE_MS and due_ms:
             execution.search.hurrying = True
-        hurried = bool(execution.search.hurrying and loops.known and busy_ms >= PATIENCE_MS and due_ms)
+        hurried = bool(execution.search.hurrying and looping and busy_ms >= PATIENCE_MS and due_ms)
         if hurried and due_ms and not others_can_run:
             ms, execution.hurried = max(1, min(busy_ms, due_ms - clock.now_ms)), True
             execution.limit(f"{self.actor.name} worked for long, and was hurried on to the next timer")
-        self._loops = BusyLoops(execution.places)  # or the sleep would count as progress
+        self._loops = None  # or the sleep would count as progress
         self.sleep(ms)
         self._loops, self._busy_ms = loops, busy_ms + ms
         self._work_ns = SLICE_NS - HURRIED_SLICE_NS if hurried else 0
@@ -253,7 +263,8 @@ class SimThread:
 
     def moved_on(self) -> None:
         """It has done something that a loop which only waits would not."""
-        self._loops.known.clear()
+        if self._loops:
+            self._loops.known.clear()
         self._busy_ms = 0
         self.pacing.changes += 1
 
@@ -261,11 +272,12 @@ class SimThread:
         watched = self.watched
         if site.loop == "while":
             self.watched = {}
-        idle = self._loops.begin_round(frame, site, watched, self.scheduler.clock.next_ms() is not None)
+        loops = self._loops = self._loops or BusyLoops(self.execution.places)
+        idle = loops.begin_round(frame, site, watched, self.scheduler.clock.next_ms() is not None)
         if idle is not None:
             self._visits.clear()
             self.park(idle.has_changed, "a change that would end its loop", idle.sleep_ms, idle.runs_for_free)
-            self._loops.unconfirmed = "" if idle.reads_clock or idle.has_changed() else short(frame)
+            loops.unconfirmed = "" if idle.reads_clock or idle.has_changed() else short(frame)
             self.actor.fresh = True
 
     # The timeline

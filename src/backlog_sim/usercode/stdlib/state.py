@@ -78,7 +78,6 @@ class SearchState:
 
 
 class ExecutionState(UserExecution, ABC, Generic[Thread]):
-    system: System
     main: Thread
     if_blocked = "It may wait on a pipe from before the search, a file lock, or a call in C."
     locates_waits = True
@@ -95,7 +94,6 @@ class ExecutionState(UserExecution, ABC, Generic[Thread]):
         self.max_lines = LINES_PER_STEP * self._max_steps
         self.pacing = Pacing(scheduler, search.settings.max_lag_ms, self.deadlock)
         self.gate, self.park_gate = Gate(scheduler), Gate(scheduler)
-        self.system = System(scheduler, *search.host_ids)
         self.threads: dict[Actor, Thread] = {}
         self.holders: dict[Any, tuple[Thread, str]] = {}
         """Of each lock that is held, with the line that took it."""
@@ -107,6 +105,15 @@ class ExecutionState(UserExecution, ABC, Generic[Thread]):
         """Taking one of these while it is free is no scheduling point."""
         self._parts: dict[Any, Any] = {}
         self._made: list[weakref.ref[Any]] = []
+
+    @cached_property
+    def system(self) -> System:  # type: ignore[override]
+        """It is made on first use, as many tests have only threads."""
+        return self.make_system()
+
+    @property
+    def has_system(self) -> bool:
+        return "system" in self.__dict__
 
     @cached_property
     def random(self) -> Random:
@@ -133,7 +140,10 @@ class ExecutionState(UserExecution, ABC, Generic[Thread]):
         return [value for reference in self._made if isinstance(value := reference(), kind)]
 
     @abstractmethod
-    def add_thread(self, name: str, body: Callable[[], object], process: Process) -> Thread: ...
+    def make_system(self) -> System: ...
+
+    @abstractmethod
+    def add_thread(self, name: str, body: Callable[[], object], process: Process | None) -> Thread: ...
 
     @abstractmethod
     def go_concurrent(self) -> None: ...

@@ -89,7 +89,7 @@ def _start(starter: SimThread, function: Callable[..., object], /, *args: Any, *
         thread.note("ends", "end")
         end()
 
-    thread = execution.add_thread(_name_of(owner, function), live, starter.process)
+    thread = execution.add_thread(_name_of(owner, function), live, starter.child)
     thread.daemon = owner is None or owner.daemon
     execution.labels[running] = f"{thread.actor.name} to finish"
     execution.holders[running] = thread, ""

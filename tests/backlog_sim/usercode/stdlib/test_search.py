@@ -41,7 +41,7 @@ def test_a_search_that_is_not_done_passes_and_says_what_it_covered():
         lambda: together(*[lambda: [n + 1 for n in range(5)]] * 2), stdlib=True, max_executions=400
     )
     assert not report.exhaustive
-    assert re.fullmatch(r"every schedule with up to [12] preemptions? \(.*\), and 50 sampled", report.covered)
+    assert re.fullmatch(r"every schedule with up to [12] preemptions? \(.*\), and 66 sampled", report.covered)
     assert "not done" in str(failure(busy, max_executions=20, sample=False))
 
 
@@ -245,3 +245,35 @@ def test_pytest_timeout_ends_the_search_as_itself(pytester):
     result = pytester.runpytest_subprocess("--timeout=2", "-o", "timeout_func_only=true")
     result.assert_outcomes(passed=1, failed=1)
     result.stdout.fnmatch_lines(["E * Failed: Timeout*"])
+
+
+def test_a_bug_that_needs_all_threads_in_lockstep_is_found_at_once_and_shrunk():
+    def function():
+        forks = [threading.Lock() for _ in range(5)]
+
+        def dine(seat):
+            with forks[seat], forks[seat - 1]:
+                pass
+
+        together(*[lambda seat=seat: dine(seat) for seat in range(5)])
+
+    text = str(failure(function))
+    assert int(re.search(r"Found in execution (\d+)", text)[1]) < 10
+    assert "with 1 preemption" in text
+
+
+def test_a_sample_among_many_threads_is_shrunk_to_the_one_preemption_that_matters():
+    def function():
+        pair = [0, 0]
+
+        def write():
+            pair[0] = 1
+            pair[1] = 1
+
+        def check():
+            assert pair[0] == pair[1]
+
+        together(*[write] * 9, check)
+
+    for seed in range(4):
+        assert "with 1 preemption" in str(failure(function, strategy="random", seed=seed))

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 import warnings
-from types import FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any, NoReturn
 
 from backlog_sim.engine.failure import Failure
@@ -130,7 +130,7 @@ class GuestThread(SimThread):
         message = f"{self.process.origin}: {self.process.name} {did}, which is not simulated".lstrip(": ")
         self.fail(Failure("unsupported", message, details=(advice,), cause=did))
 
-    def line(self, frame: FrameType) -> bool:
+    def line(self, frame: FrameType, code: CodeType) -> bool:
         return False
 
     def returned(self, frame: FrameType) -> None:
