@@ -116,12 +116,17 @@ class RedactedStream:
         """As `feed`, at the stream's end."""
         return self._advance(self._held + text, final=True)
 
+    def cut(self) -> str:
+        """At a gap in the stream. What was held back may be the start of a secret, so it is masked."""
+        held, self._context, self._held, self._masked = self._held, "", "", 0
+        return MASK if held else ""
+
     def resume(self, text: str) -> str:
-        """As `feed`, after a gap. Either side of the gap may be part of a secret, and is masked."""
-        values = list(self._redactor._values)
+        """As `feed`, after a gap. The text may start with the end of a secret, which is masked."""
         word = _WORD.match(text, 0, _SHAPES[-1].most)
+        values = list(self._redactor._values)
         ends = [len(v) - n for v in values for n in range(1, len(v)) if text.startswith(v[n:])]
-        self._context, self._held, self._masked = "", "", max([word.end() if word else 0, *ends])
+        self._masked = max([word.end() if word else 0, *ends])
         return MASK * bool(self._masked) + self.feed(text)
 
     def _advance(self, raw: str, final: bool) -> str:

@@ -14,7 +14,7 @@ _STRING = r"[\]PX^_][^\x07\x1b\n]{0,4096}"
 _MOVE = r"\[[0-9]{0,4}[CDGK]"
 _UNFINISHED = re.compile(rf"\x1b(?:{_CSI}|{_STRING}|[ -/]{{0,4}})\Z")
 _IGNORED = re.compile(rf"\x1b(?:\[[0-9;]{{0,64}}m|(?!{_MOVE})(?:{_CSI}[@-~]|{_STRING}|[ -/]{{0,4}}[0-~]|))")
-_MOVES = re.compile(rf"(\r|\x08|\x1b{_MOVE})")
+_MOVES = re.compile(rf"(\r(?:\x1b\[2?K)?|\x08|\x1b{_MOVE})")
 _C0 = bytes([*range(0x08), 0x0B, 0x0C, *range(0x0E, 0x1B), *range(0x1C, 0x20), 0x7F])
 _C1 = re.compile(rb"\xc2[\x80-\x9f]")
 
@@ -43,8 +43,8 @@ class Terminal:
         first, *rest = _MOVES.split(text)
         done = [self._write(first)]
         for move, after in zip(rest[::2], rest[1::2], strict=True):
-            if move == "\r":
-                self._column = 0
+            if move[0] == "\r":
+                self.line, self._column = self.line if move == "\r" else "", 0
             else:
                 self._move(move)
             if after:

@@ -86,8 +86,9 @@ def test_what_is_held_back_is_bounded(endless):
 
 def test_neither_side_of_a_gap_shows_its_part_of_a_secret():
     stream = RedactedStream(Redactor(["correct horse battery"], env={}))
-    assert stream.feed("a correct ho") + stream.resume("se battery z") == f"a {MASK} z"
-    assert stream.resume(token("") + " z") == f"{MASK} z"
+    assert stream.feed("a correct ho") + stream.cut() == f"a {MASK}"
+    assert stream.resume("se battery z") == f"{MASK} z"
+    assert stream.cut() + stream.resume(token("") + " z") == f"{MASK} z"
 
 
 @pytest.mark.parametrize("values", ["hunter22", ["abc"], [b"hunter22"]])
