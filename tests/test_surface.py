@@ -14,6 +14,7 @@ import click
 
 from backlog import Backlog, BacklogError, Command
 from backlog.aio import AsyncBacklog
+from backlog.mcp.cli import parser as mcp_parser
 from backlog_sim import explore, pytest_plugin
 from backlog_sim.cli import main
 from backlog_sim.pytest_plugin.marker import ARGUMENTS
@@ -21,7 +22,10 @@ from backlog_sim.pytest_plugin.marker import ARGUMENTS
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 ROOT = Path(__file__).parents[1]
 MODULES = [
-    *(f"backlog{name}" for name in ("", ".agent", ".aio", ".host", ".live", ".live.monitor", ".seams")),
+    *(
+        f"backlog{name}"
+        for name in ("", ".agent", ".aio", ".host", ".live", ".live.monitor", ".seams", ".stages")
+    ),
     *(f"backlog_sim{name}" for name in ("", ".defects", ".fuzz")),
 ]
 PRIMITIVES = ("lock", "rlock", "event", "condition", "queue")
@@ -87,6 +91,7 @@ def flags():
         for parameter in main.get_command(context, name).params:
             choices = "|".join(getattr(parameter.type, "choices", ()))
             yield from (f"backlog-sim {name} {flag} {choices}".strip() for flag in parameter.opts)
+    yield from (f"backlog-mcp {flag}" for flag in re.findall(r"\[(--[\w-]+)", mcp_parser().format_usage()))
 
 
 def pytest_names():

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = {name: (DOCS / f"{name}.md").read_text("utf-8") for name in ("embedding", "processes", "monitor")}
+PAGES = {
+    name: (DOCS / f"{name}.md").read_text("utf-8") for name in ("embedding", "processes", "monitor", "stages")
+}
 EXAMPLES = {
     f"{name}-{number}": code
     for name, page in PAGES.items()
@@ -37,7 +39,9 @@ def test_an_example_runs_cleanly_and_leaves_no_file(name, tmp_path, monkeypatch)
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("module", ["", ".agent", ".aio", ".host", ".live", ".live.monitor", ".seams"])
+@pytest.mark.parametrize(
+    "module", ["", ".agent", ".aio", ".host", ".live", ".live.monitor", ".seams", ".stages"]
+)
 def test_a_module_exports_the_names_that_the_manual_lists(module):
     [row] = re.findall(rf"^\| `backlog{module}` \|(.*)", PAGES["embedding"], re.M)
     exporter = importlib.import_module(f"backlog{module}")

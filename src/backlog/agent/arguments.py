@@ -1,54 +1,43 @@
-"""The tools as a model sees them: their definitions, and reading the arguments that it sends."""
+"""Reading the arguments that a model sends."""
 
 import json
+import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from backlog.agent.definitions import Tools
 from backlog.errors import BacklogError, invalid
 from backlog.names import MemberId, check_id
 from backlog.values import Command
 
-
-def _tool(description: str, *required: str, **properties: object) -> dict[str, Any]:
-    # No `oneOf` for argv and shell: model APIs refuse one at the top of a tool's schema.
-    schema = {"properties": properties, "required": list(required), "additionalProperties": False}
-    return {"description": description, "input_schema": {"type": "object", **schema}}
-
-
 _MOST_LABEL_CHARS = 200
-_HANDLE = {"type": "string", "description": "The handle of one of your backgrounded commands, such as bg-1."}
+_MOST_TIMEOUT_S = 10_000_000
+_MOST_PLACE = 1 << 62
 
-TOOLS = {
-    "exec": _tool(
-        "Runs a command, with empty input. Give exactly one of `argv` and `shell`. A command that ends soon "
-        "returns its output and `exit_code`. One that takes longer keeps running and returns a `handle`: "
-        "carry on, and its result will follow a later one under `background`. Do not add `&` or `nohup`.",
-        argv={
-            "type": "array",
-            "items": {"type": "string"},
-            "minItems": 1,
-            "description": "The program and its arguments, with no shell in between.",
-        },
-        shell={"type": "string", "description": "A line for /bin/sh, passed on unchanged."},
-        cwd={"type": "string", "description": "The working directory, for this command only."},
-        what={"type": "string", "description": "A few words that name the command in lists and results."},
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+# For each type of JSON Schema: its test, its name, and advice. Some APIs send every number as a float.
+_TYPES: Mapping[str, tuple[Callable[[Any], bool], str, str]] = {
+    "string": (lambda value: isinstance(value, str), "a string", "Give it as one string."),
+    "array": (
+        lambda value: isinstance(value, list | tuple) and all(isinstance(word, str) for word in value),
+        "a list of strings",
+        'Give a list such as ["ls", "-l"], or use `shell`.',
     ),
-    "exec_status": _tool("Lists the commands and delegated runs that are still going."),
-    "exec_wait": _tool(
-        "Waits a little longer for a backgrounded command. Use it only when there is nothing else to do.",
-        "handle",
-        handle=_HANDLE,
-    ),
-    "exec_peek": _tool("Shows what a backgrounded command has written so far.", "handle", handle=_HANDLE),
-    "exec_stop": _tool("Kills a backgrounded command and all that it started.", "handle", handle=_HANDLE),
+    "number": (_is_number, "a number", "Give one such as 30, without quotes or a unit."),
+    "integer": (lambda value: _is_number(value) and value % 1 == 0, "a whole number", "Give one such as 1."),
+    "boolean": (lambda value: isinstance(value, bool), "true or false", "Give it without quotes."),
 }
 
 
-def read_arguments(name: str, sent: object) -> dict[str, Any]:
+def read_arguments(tools: Tools, name: str, sent: object) -> dict[str, Any]:
     """Takes an object or its JSON text. A null counts as absent, as strict tool modes send every key."""
-    if not isinstance(name, str) or name not in TOOLS:
-        raise invalid("find the tool", name, f"Call one of: {', '.join(TOOLS)}.")
+    if not isinstance(name, str) or name not in tools:
+        raise invalid("find the tool", name, f"Call one of: {', '.join(tools)}.")
     if isinstance(sent, str):
         try:
             sent = json.loads(sent.strip() or "{}")
@@ -58,32 +47,43 @@ def read_arguments(name: str, sent: object) -> dict[str, Any]:
         sent = {}
     if not isinstance(sent, Mapping):
         raise _bad("they are not an object", "Send one JSON object.")
-    schema = TOOLS[name]["input_schema"]
+    schema = tools[name]["input_schema"]
     arguments = {key: value for key, value in sent.items() if value is not None}
     for key, value in arguments.items():
         if key not in schema["properties"]:
             raise _bad(f"{name} has no {key!r}", f"It takes: {', '.join(schema['properties']) or 'nothing'}.")
-        if schema["properties"][key]["type"] == "string":
-            if not isinstance(value, str):
-                raise _bad(f"`{key}` is not a string", "Give it as one string.")
-        elif not (isinstance(value, list | tuple) and all(isinstance(word, str) for word in value)):
-            raise _bad(
-                f"`{key}` is not a list of strings", 'Give a list such as ["ls", "-l"], or use `shell`.'
-            )
+        test, kind, advice = _TYPES[schema["properties"][key]["type"]]
+        if not test(value):
+            raise _bad(f"`{key}` is not {kind}", advice)
     for key in schema["required"]:
         if key not in arguments:
             raise _bad(f"`{key}` is missing", schema["properties"][key]["description"])
     return arguments
 
 
-def read_command(arguments: Mapping[str, Any]) -> Command:
+def read_command(arguments: Mapping[str, Any], shell: str) -> Command:
     argv, line, cwd = arguments.get("argv"), arguments.get("shell", ""), arguments.get("cwd") or None
     if bool(argv) == bool(line.strip()):
         raise _bad(
             "both `argv` and `shell` are given" if argv else "there is no command",
             'Give either `argv`, such as ["ls", "-l"], or `shell`, such as "ls -l | head".',
         )
-    return Command(argv, cwd) if argv else Command.shell(line, cwd)
+    timeout = arguments.get("timeout")
+    if timeout is not None and not 0 < timeout <= _MOST_TIMEOUT_S:
+        raise _bad("`timeout` is out of range", f"Give seconds above 0 and up to {_MOST_TIMEOUT_S}, or none.")
+    extras = {"input": arguments.get("input"), "timeout_ms": timeout and math.ceil(timeout * 1000)}
+    return Command(argv, cwd, **extras) if argv else Command.shell(line, cwd, shell=shell, **extras)
+
+
+def read_range(arguments: Mapping[str, Any]) -> tuple[int, int, int]:
+    """The first line, the last line and the offset. An offset outranks the first line."""
+    line, last_line = arguments.get("line", 1), arguments.get("last_line", _MOST_PLACE)
+    offset = arguments.get("offset", 0)
+    if line < 1 or offset < 0:
+        raise _bad("the start is before the beginning", "Lines count from 1, and offsets from 0.")
+    if last_line < min(line, _MOST_PLACE):
+        raise _bad("`last_line` is before `line`", "Give the number of the last line, not a count.")
+    return int(line), int(last_line), int(offset)
 
 
 def read_handle(arguments: Mapping[str, Any]) -> MemberId:
@@ -103,7 +103,8 @@ def inheriting(command: Command, cwd: str | None, names: Sequence[str] | None) -
     env = command.env
     if env is None and names is not None:
         env = {name: os.environ[name] for name in names if name in os.environ}
-    return Command(command.argv, os.path.join(cwd or "", command.cwd) if command.cwd else cwd, env)
+    cwd = os.path.join(cwd or "", command.cwd) if command.cwd else cwd
+    return Command(command.argv, cwd, env, input=command.input, timeout_ms=command.timeout_ms)
 
 
 def _bad(problem: str, recovery: str) -> BacklogError:

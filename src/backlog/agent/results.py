@@ -1,6 +1,6 @@
-"""Results as JSON-ready dicts (T1, T2, T4). This is the one place that spells their keys."""
+"""Results as JSON-ready dicts (T1, T2, T4). With every stage off, this spells all of their keys."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from backlog.errors import BacklogError
@@ -8,12 +8,14 @@ from backlog.names import MemberId
 from backlog.values import Backgrounded, Ended, Finished, Output, Settled, Signalled, Standing, Verdict
 
 Fields = dict[str, Any]
+Silences = Mapping[MemberId, int | None]
 
 CARRY_ON = (
     "The command is still running. Carry on and do not wait for it: "
     "its result will follow a later one, under `background`."
 )
 STOPPED = "The command was killed. Its result comes under `background`, here or after a later call."
+TIMED_OUT = "The command was killed at its timeout. This is its output until then."
 NOT_STOPPED = "The system refused to kill the command, so it may still be running."
 
 
@@ -52,8 +54,8 @@ def stop_fields(id: MemberId, stopped: bool) -> Fields:
     return {"handle": str(id), "stopped": stopped, "detail": STOPPED if stopped else NOT_STOPPED}
 
 
-def status_fields(members: Sequence[Standing]) -> Fields:
-    return {"status": status_line(members)}
+def status_fields(members: Sequence[Standing], silent_s: Silences | None = None) -> Fields:
+    return {"status": status_line(members, silent_s)}
 
 
 def error_fields(error: BaseException) -> Fields:
@@ -63,8 +65,9 @@ def error_fields(error: BaseException) -> Fields:
     return {"error": type(error).__name__, "detail": str(error)}
 
 
-def status_line(members: Sequence[Standing]) -> str:
-    listed = "; ".join(f"{member.id} {_one_line(member.what)} ({member.kind})" for member in members)
+def status_line(members: Sequence[Standing], silent_s: Silences | None = None) -> str:
+    notes = {id: f", silent for {s} s" for id, s in (silent_s or {}).items() if s is not None}
+    listed = "; ".join(f"{m.id} {_one_line(m.what)} ({m.kind}{notes.get(m.id, '')})" for m in members)
     return f"backlog: {listed or 'none'}"
 
 
@@ -81,6 +84,8 @@ def _ending_fields(result: Settled | Finished) -> Fields:
             fields = {"outcome": "signalled", "detail": Signalled.detail}
         case unknown:
             fields = {"outcome": "unknown", "why": unknown.why, "detail": unknown.detail}
+    if result.timed_out:
+        fields |= {"detail": TIMED_OUT, "timed_out": True}
     fields |= output_fields(result)
     if result.stdout_path:
         fields["stdout_path"] = result.stdout_path

@@ -9,6 +9,7 @@ Fields = dict[str, Any]
 LEAST_BUDGET = 2000
 LEAST_SHARE = 300
 """Every part can shrink to this. The parts of any one result then fit the least budget."""
+_TIMED_SHARE = 50
 
 
 def cost(value: object) -> int:
@@ -31,6 +32,11 @@ def fixed(fields: Fields) -> Part:
     return Part(cost(fields), lambda _: fields)
 
 
+def timed(fields: Fields) -> Part:
+    """Fields that depend on the clock. They take the same room whatever it says, so it moves no cut."""
+    return Part(max(cost(fields), _TIMED_SHARE), lambda _: fields)
+
+
 def least_of(own: Sequence[Part], rows: Sequence[Sequence[Part]]) -> int:
     """The cost of a result, with these rows of `background`, at its shortest."""
     return _frame(rows) + sum(map(_least, [own, *rows]))
@@ -49,8 +55,8 @@ def fit(budget: int | None, own: Sequence[Part], rows: Sequence[Sequence[Part]])
     fitted: list[Fields] = [{} for _ in parts]
     for done, index in enumerate(sorted(range(len(parts)), key=lambda index: parts[index].wanted)):
         part, equal = parts[index], room // (len(parts) - done)
-        fitted[index] = part.within(min(part.wanted, max(equal, LEAST_SHARE)))
-        room -= cost(fitted[index])
+        share = min(part.wanted, max(equal, LEAST_SHARE))
+        fitted[index], room = part.within(share), room - share
     each = iter(fitted)
     result, *background = [
         {key: value for fields in islice(each, len(group)) for key, value in fields.items()}

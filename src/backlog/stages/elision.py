@@ -2,6 +2,8 @@
 
 import re
 
+LONGEST_REF = "out-999999"
+"""Room is made for this name, so that an offload's own moves no cut."""
 _PLAIN = re.compile(r"\n\[\.\.\. ([0-9]{1,19}) bytes left out \.\.\.\]\n")
 
 

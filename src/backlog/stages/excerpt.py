@@ -83,7 +83,8 @@ class Excerpt:
         tail = list(_first(room, chain.from_iterable(ends)))
         errors = [*self._errors[0], *self._errors[1]]
 
-        choice = _Choice(last.end, cost(_marker(last.end, last.next_line, last.next_line + 1, ref)))
+        longest = _marker(last.end, last.next_line, last.next_line + 1, elision.LONGEST_REF)
+        choice = _Choice(last.end, cost(longest))
         choice.take_run(tail, room * 25 // 100)
         choice.take_run(head, room * 35 // 100)
         choice.take_each([error.rows for error in errors], room * 85 // 100)

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from backlog.stages.budget import Fields, Part, cost
+from backlog.stages.elision import LONGEST_REF
 from backlog.stages.offload import Offload, Offloads
 from backlog.stages.options import Stages
 from backlog.stages.redact import RedactedStream
 from backlog.stages.sieve import Sieve
-
-_LONGEST_REF = "out-999999999"
 
 
 class Gap(NamedTuple):
@@ -58,7 +57,7 @@ def sift(
         return stages.redactor.mask(text) if stages.redactor and stages.sieve else text
 
     ref_key = f"{key}_ref"
-    ref_cost = cost({ref_key: _LONGEST_REF})
+    ref_cost = cost({ref_key: LONGEST_REF})
     whole = excerpt.whole()
     if whole is not None:
         whole = masked(whole)
@@ -69,7 +68,7 @@ def sift(
         fits = whole is not None and wanted <= room
         ref = offloads.keep(offload) if worth_keeping or not fits else None
         fields: Fields = {key: whole} | ({ref_key: ref} if ref else {})
-        text_room = room - cost(fields | {key: ""}) + cost("")
+        text_room = room - ref_cost - cost({key: ""}) + cost("")
         while not fits:
             fields[key] = masked(excerpt.within(text_room, ref))
             fits = cost(fields) <= room or text_room < 0

@@ -58,7 +58,7 @@ _SHAPES = (
     _shape(r"eyJ(?:hbGci|0eXAi|raWQi)", r"\w.-", 30, 8192),  # JSON Web Token
     _shape(r"Bearer ", r"\w.~+/=-", 20, 8192),
     _shape(r"://[^\s/:@]{0,64}:", r"^\s/@", 1, 256, before="@"),  # a password in a URL
-    _shape(r"BEGIN [A-Z ]{0,16}PRIVATE KEY-----", r"A-Za-z0-9+/=\s\\", 32, 16384),
+    _shape(r"BEGIN [A-Z ]{0,16}PRIVATE KEY(?: BLOCK)?-----", r"A-Za-z0-9+/=\s\\", 32, 16384),
 )
 
 

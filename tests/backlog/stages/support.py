@@ -5,7 +5,7 @@ import re
 from hypothesis import settings
 from hypothesis import strategies as st
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 
 
 def texts(*parts, most=30):

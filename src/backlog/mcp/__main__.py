@@ -1,0 +1,3 @@
+from backlog.mcp.cli import main
+
+main()
