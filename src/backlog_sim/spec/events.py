@@ -62,6 +62,8 @@ class Request(NamedTuple):
     polls: int | None = None
     """With `interval_ms`: its window, or its grace."""
     interval_ms: int = 0
+    start: tuple[int, int] | None = None
+    """For a peek at only what is new: the offset in each stream."""
 
 
 WINDOWED = ("run", "exec", "wait")

@@ -84,6 +84,8 @@ class SimulatedBacklog(Backlog):
             fields["id"] = int(check_id(id))
         if budget := given.get("window") or given.get("grace") or (verb in WINDOWED and self._spec.window):
             fields.update(polls=budget.polls, interval_ms=budget.interval_ms)
+        if "start" in given:
+            fields["start"] = tuple(given["start"])
         job = program = ""
         if "command" in given:
             self._jobs.write()

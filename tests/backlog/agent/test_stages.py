@@ -242,6 +242,17 @@ def test_peeks_that_split_a_secret_show_neither_half(make, tmp_path):
     assert tool("exec_peek", handle="bg-1")["stdout"] == "a [redacted] z\n"
 
 
+def test_nor_does_a_peek_that_splits_one_of_its_characters(make, tmp_path):
+    tool = make(Stages(redactor=Redactor(["open sésame"], env={}), extended=True), AT_ONCE)
+    rest = gated(tmp_path / "go", r"printf '\251same.'; sleep 300").argv[2]
+    shown = tool("exec", shell=r"printf 'open s\303'; " + rest)["stdout"]
+    until(lambda: tool.table.peek("alice", 1).stdout)
+    shown += tool("exec_peek", handle="bg-1", new=True)["stdout"]
+    (tmp_path / "go").touch()
+    tool.written(1, 13)
+    assert shown + tool("exec_peek", handle="bg-1", new=True)["stdout"] == "[redacted]."
+
+
 def test_a_commands_own_environment_and_its_name_are_masked(make):
     tool = make(Stages(redactor=Redactor(env={})))
     command = Command.shell("echo $MY_TOKEN", env={"MY_TOKEN": SECRET})

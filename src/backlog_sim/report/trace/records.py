@@ -95,7 +95,8 @@ def plain(value: Any) -> Any:
         data = value if isinstance(value, bytes) else value.encode(errors="surrogatepass")
         return {"start": text, "length": len(value), "sha256": hashlib.sha256(data).hexdigest()}
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        value = value._asdict()
+        # A field that was added to a stored form is left out when unset, so that older traces still match.
+        value = {key: item for key, item in value._asdict().items() if (key, item) != ("start", None)}
     if isinstance(value, dict):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, tuple | list):

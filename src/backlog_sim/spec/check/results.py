@@ -120,12 +120,16 @@ def _compare_output(
             least = len(writes)
             if not facts.get("gone", job):
                 must_say.add("still_writing")
-    for stream, text in (("out", row.stdout), ("err", row.stderr)):
+    starts = request.start or (0, 0)
+    for stream, text, start in (("out", row.stdout, starts[0]), ("err", row.stderr, starts[1])):
         if (job, stream) in refusals:
             must_say.add("unreadable")
             continue
         for count in range(least, len(writes) + 1):
             data, rewritten = contents(writes[:count], stream)
+            # A stream that was rewritten, or a result that was put back, may come from its beginning.
+            if start and text != data.decode(errors="replace"):
+                data = data[start:]
             whole = data.decode(errors="replace")
             if len(data) <= limit or not facts.strict:
                 if text == whole:
