@@ -146,13 +146,13 @@ class Staging:
         return sift(key, chunks, self.stages, self._offloads)
 
     def _so_far(self, progress: Progress, output: Output, start: Cursor) -> list[Part]:
+        # Half a character at the end is left to the next peek, or it would split a secret.
+        texts = output.stdout.removesuffix("\ufffd"), output.stderr.removesuffix("\ufffd")
         # Of a result that a failed call put back, a peek gives the whole text and no new offsets.
-        repeated = output.end == start.offsets and bool(output.stdout or output.stderr)
+        repeated = output.end == start.offsets and any(texts)
         masking = progress.fork(Cursor() if repeated else start)
         parts = []
-        for index, key in enumerate(_STREAMS):
-            # Half a character at the end is left to the next peek, or it would split a secret.
-            text = getattr(output, key).removesuffix("\ufffd")
+        for index, (key, text) in enumerate(zip(_STREAMS, texts, strict=True)):
             maybe_cut = repeated or output.end[index] - start.offsets[index] > len(text)
             chunks = _around_gap(text, "its result will have them") if maybe_cut else [text]
             parts.append(sift(key, chunks, self.stages, self._offloads, masking[index]))

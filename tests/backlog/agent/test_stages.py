@@ -247,7 +247,8 @@ def test_nor_does_a_peek_that_splits_one_of_its_characters(make, tmp_path):
     rest = gated(tmp_path / "go", r"printf '\251same.'; sleep 300").argv[2]
     shown = tool("exec", shell=r"printf 'open s\303'; " + rest)["stdout"]
     until(lambda: tool.table.peek("alice", 1).stdout)
-    shown += tool("exec_peek", handle="bg-1", new=True)["stdout"]
+    for _ in range(2):
+        shown += tool("exec_peek", handle="bg-1", new=True)["stdout"]
     (tmp_path / "go").touch()
     tool.written(1, 13)
     assert shown + tool("exec_peek", handle="bg-1", new=True)["stdout"] == "[redacted]."

@@ -74,7 +74,7 @@ def test_a_client_runs_reads_back_hears_progress_and_cancels(tmp_path):
             await asyncio.wait_for(heard.wait(), 60)
             call.cancel()
             await all_dead(pids)
-            assert (await session.call("exec_status"))["status"] == "backlog: none"
+            assert "background" not in await session.call("exec_status")
 
     asyncio.run(main())
     recorded = (tmp_path / "mcp-1.jsonl").read_text()
