@@ -65,8 +65,8 @@ def contestants(stack: ExitStack) -> dict[str, Runner]:
         TO_FILE: to_file,
         PEER: lambda argv: subprocess.run(argv, capture_output=True, check=True),
         "processkit": lambda argv: processkit.Command(argv[0], argv[1:]).output_bytes(),
-        "backlog": ours(FileSpawner()),
-        "backlog, pipes": ours(PipeSpawner()),
+        "backlog": ours(PipeSpawner()),
+        "backlog, files": ours(FileSpawner()),
     }
 
 
@@ -97,7 +97,7 @@ def true() -> Iterator[Row]:
     for title, megabytes in ("true, small host", 0), ("true, 500 MB host", 500):
         ballast = b"x" * (megabytes * 1_000_000)
         with ExitStack() as stack:
-            yield from beside_peer(title, race(contestants(stack), ["true"], rounds=25, each=40), 2)
+            yield from beside_peer(title, race(contestants(stack), ["true"], rounds=25, each=40), 1.6)
         del ballast
 
 
@@ -111,7 +111,7 @@ def output() -> Iterator[Row]:
             peaks = {name: pool.submit(added_peak_mib, name, argv).result() for name in runners}
         yield from beside_peer("200 MB", race(runners, argv, rounds=7, each=1), 1)
     for name, peak in peaks.items():
-        yield Row(f"200 MB, added memory: {name}", "", peak, " MiB", 20 if name == "backlog" else None)
+        yield Row(f"200 MB, added memory: {name}", "", peak, " MiB", 5 if name == "backlog" else None)
 
 
 def added_peak_mib(name: str, argv: list[str]) -> float:

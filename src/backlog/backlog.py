@@ -1,7 +1,8 @@
 """The public calls: check the arguments, then block on `Calls`."""
 
 import logging
-from typing import Self
+from collections.abc import Callable
+from typing import Self, TypeVar, TypeVarTuple
 
 from backlog.calls import Calls, closed
 from backlog.errors import BacklogError, invalid
@@ -24,6 +25,9 @@ from backlog.values import (
 from backlog.waits import Waits, drive
 
 log = logging.getLogger("backlog")
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
 
 
 class Backlog:
@@ -84,22 +88,20 @@ class Backlog:
     def run(self, owner: str, scope: str, what: str, command: Command) -> Verdict:
         """Starts a command and waits one window for it. `what` describes it in lists and results."""
         taken = new_taken(owner)
-        return self._deliver(self._run(owner, scope, what, command, taken), taken)
+        return self._deliver(taken, drive, self._run(owner, scope, what, command, taken), self._poller)
 
     def harvest(self, owner: str, *, skip: MemberId | str | None = None) -> list[Finished]:
         """Takes the results of the owner's backgrounded commands that have ended, except `skip`'s."""
         check_owner(owner)
         taken = new_taken(owner)
-        try:
-            return self._calls.harvest(owner, None if skip is None else check_id(skip), taken)
-        except BaseException:
-            self._calls.put_back(taken)
-            raise
+        return self._deliver(
+            taken, self._calls.harvest, owner, None if skip is None else check_id(skip), taken
+        )
 
     def wait(self, owner: str, id: MemberId | str, window: PollBudget | None = None) -> Verdict:
         """Waits one more window, by default the table's, for one of the owner's backgrounded commands."""
         taken = new_taken(owner)
-        return self._deliver(self._wait(owner, id, window, taken), taken)
+        return self._deliver(taken, drive, self._wait(owner, id, window, taken), self._poller)
 
     def peek(self, owner: str, id: MemberId | str, *, start: tuple[int, int] = (0, 0)) -> Output:
         """What one of the owner's backgrounded commands has written so far. It consumes nothing.
@@ -175,12 +177,15 @@ class Backlog:
         if not guard.inherited and not guard.defer(self.close):
             drive(self._calls.close(), self._poller)
 
-    def _deliver(self, waits: Waits[Verdict], taken: Taken) -> Verdict:
+    def _deliver(self, taken: Taken, call: Callable[[*Args], T], *args: *Args) -> T:
         """Python handles no signal on a return from Python, so none falls between here and the caller."""
         try:
-            return drive(waits, self._poller)
+            return call(*args)
         except BaseException:
-            self._calls.put_back(taken)
+            try:
+                self._calls.put_back(taken)
+            finally:  # again, in case Ctrl-C came on top of an error
+                self._calls.put_back(taken)
             raise
 
     def _put_back(self, recipient: Recipient) -> None:

@@ -99,8 +99,12 @@ class Calls:
             cursors = [] if self.sink is None else [Cursor(), Cursor()]
             return (yield from self.watch(member, self.window, cursors, taken))
         except BaseException:
-            if id:
+            try:
+                if id:
+                    self.abandon(id, process, directory)
+            except KeyboardInterrupt:  # on top of an error
                 self.abandon(id, process, directory)
+                raise
             raise
 
     def wait(self, owner: str, id: MemberId, window: PollBudget, taken: Taken) -> Waits[Verdict]:
@@ -226,12 +230,11 @@ class Calls:
 
     def put_back(self, *takens: Taken) -> None:
         """After a call has failed or was interrupted: what it took is there for the next one (O5)."""
-        members = {id: member for taken in takens for id, member in taken.items()}
+        if any(takens):
+            for member in self.guard.apply(self.table.put_back, takens, even_poisoned=True):
+                self.discard(member, survivors=member.spent)
         for taken in takens:
             taken.clear()
-        if members:
-            for member in self.guard.apply(self.table.put_back, tuple(members.values()), even_poisoned=True):
-                self.discard(member, survivors=member.spent)
 
     def peek(self, owner: str, id: MemberId, start: tuple[int, int] = (0, 0)) -> Output:
         member = self.find("peek at", owner, id)

@@ -55,7 +55,7 @@ class Member(NamedTuple):
 
 Members = tuple[Member, ...]
 Taken = dict[MemberId, Member]
-"""What one call has out of the table. A member is added here before it is removed there."""
+"""What one call has out of the table."""
 _MOST_RELEASES = 1024
 
 
@@ -144,15 +144,17 @@ class Table:
             [self._take(self.members[id], exit, taken) for id, exit in exits.items() if id in self.members]
         )
 
-    def put_back(self, members: Members) -> Members:
-        """Undoes their taking. Returns those that a release or a close has passed meanwhile: nobody's now."""
+    def put_back(self, takens: Iterable[Taken]) -> Members:
+        """Undoes their taking. Leaves and returns those that a release or a close has passed meanwhile."""
         unwanted = []
-        for member in members:
-            if self.closed or self.released.get(member.owner or "", member.releases) != member.releases:
-                unwanted.append(member._replace(spent=member.id in self.members))
-            else:
-                self.claimed.setdefault(member.owner, set()).add(member.id)
-                self.members[member.id] = member._replace(claim="run") if member.owner else member
+        for taken in takens:
+            for id, member in list(taken.items()):
+                if self.closed or self.released.get(member.owner or "", member.releases) != member.releases:
+                    unwanted.append(member._replace(spent=id in self.members))
+                    continue
+                self.claimed.setdefault(member.owner, set()).add(id)
+                self.members[id] = member._replace(claim="run") if member.owner else member
+                del taken[id]
         return tuple(unwanted)
 
     def keep(self, owner: str | None, directory: str) -> bool:
@@ -234,11 +236,14 @@ class Table:
         return tuple(disowned.values())
 
     def _take(self, member: Member, exit: Exit, taken: Taken) -> Member:
-        taken[member.id] = member
+        # No call comes between the write to `members` and that to `taken`, so Python handles no signal there.
         if exit.survivors:
             self.members[member.id] = member._replace(spent=True, directory="", cursors=None, result=None)
+            taken[member.id] = member
         else:
-            self._remove(member)
+            del self.members[member.id]
+            taken[member.id] = member
+            self._unindex(member)
         return member
 
     def _remove(self, member: Member) -> None:

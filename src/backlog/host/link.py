@@ -59,8 +59,8 @@ class Link:
         self._page_numbers = itertools.count(1)
         self._on_loss = on_loss
         self.control, self.far_end = _socket.socketpair()
-        self.close = weakref.finalize(self, self.control.close)
-        self.close.atexit = False  # later exit handlers may still run commands
+        self._close = weakref.finalize(self, self.control.close)
+        self._close.atexit = False  # later exit handlers may still run commands
         self.control.setblocking(False)
 
     # Its state
@@ -186,14 +186,13 @@ class Link:
             except OSError as error:
                 raise failure("reach", error) from error
 
-    def forget(self, mark: int, slot: int) -> None:
-        self.drop_line(mark)
+    def free_slot(self, slot: int) -> None:
         self._free_slots.append(slot)
 
     def disown(self) -> None:
-        """In a forked child: lets go of all that would keep the watcher from seeing its host die (R6)."""
+        """Lets go of the watcher, as a forked child must, or it would not see its host die (R6)."""
         self.inherited = True
-        self.close()
+        self._close()
         self.far_end.close()
         for mark in list(self.idle_lines):
             self.drop_line(mark)

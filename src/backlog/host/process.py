@@ -55,8 +55,9 @@ class HostProcess:
     def dispose(self) -> None:
         self.state()
         self.disposed = True
+        self.link.drop_line(self.mark)
         if self._dropped.detach():
-            self.link.forget(self.mark, self.slot)
+            self.link.free_slot(self.slot)
 
     def borrow_line(self) -> Line:
         """A socket of the caller's own, readable once the root has ended or the watcher has died."""
@@ -72,4 +73,5 @@ class HostProcess:
 
 def _abandon(link: Link, mark: int, slot: int) -> None:
     link.doom([mark])
-    link.forget(mark, slot)
+    link.drop_line(mark)
+    link.free_slot(slot)

@@ -39,7 +39,7 @@ class TempScratch:
         root = self._root or os.path.abspath(os.environ.get("TMPDIR") or _temporary_directory())
         host = this_host()
         host.guard(root)
-        directory = f"{root.rstrip('/')}/backlog-{name}-{host.token}{os.urandom(6).hex()}"
+        directory = f"{root.rstrip('/')}/backlog-{name.removesuffix(PIPED)}-{host.token}{os.urandom(6).hex()}"
         if piped := name.endswith(PIPED) and _has_room(root):
             directory += PIPED
         try:
@@ -90,9 +90,10 @@ class TempScratch:
     def remove(self, directory: str) -> None:
         try:
             for stream in STREAMS:
-                os.unlink(f"{directory}/{stream}")
+                with suppress(FileNotFoundError):
+                    os.unlink(f"{directory}/{stream}")
             os.rmdir(directory)
-        except OSError:  # it holds more, or less
+        except OSError:  # it holds more, or has gone
             with suppress(FileNotFoundError):
                 shutil.rmtree(directory)
         except BaseException:  # after Ctrl-C nobody would try again

@@ -85,7 +85,7 @@ class Host:
         except BaseException:
             for page in link.pages.values():  # it must not clean up after a host that lives
                 page[wire.RETIRED] = 1
-            link.close()
+            link.disown()
             self._reap_later(link.pid)
             raise
         old = self._serving.get(now.user)  # asked late: a signal handler may have started one too

@@ -1,6 +1,6 @@
 """Defects of who gets a result, and how often."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from backlog.calls import Calls
 from backlog.names import MemberId
@@ -70,9 +70,9 @@ class FailedCallDropsResults(Calls):
     "put-back-undoes-release", "O5", "A failed call gives results back to a run that was released meanwhile."
 )
 class PutBackUndoesRelease(Table):
-    def put_back(self, members: Members) -> Members:
+    def put_back(self, takens: Iterable[Taken]) -> Members:
         self.released.clear()
-        return super().put_back(members)
+        return super().put_back(takens)
 
 
 @defect("any-owner-reaches", "C1", "`stop`, `wait` and `peek` act on another run's command.")

@@ -186,7 +186,7 @@ class Host(subprocess.Popen):
     def finish(self):
         """The rest of what it says. It must exit cleanly, with no warning, and nothing may hold its pipes."""
         out, err = self.communicate(timeout=3 * PATIENCE_S)
-        assert (self.returncode, err.decode()) == (0, "")
+        assert (self.returncode, err.decode()) == (0, ""), err.decode()
         return out.decode().splitlines()
 
 

@@ -12,7 +12,16 @@ from pathlib import Path
 import pytest
 
 from backlog import BacklogError, Command, Ended, PollBudget
-from tests.backlog.host.support import AT_ONCE, NOBODY, linux_only, python_for_others, root_only, sh, until
+from tests.backlog.host.support import (
+    AT_ONCE,
+    NOBODY,
+    linux_only,
+    namespaces,
+    python_for_others,
+    root_only,
+    sh,
+    until,
+)
 
 
 def test_a_command_sees_the_hosts_directory_environment_and_umask_as_they_are_now(
@@ -312,8 +321,10 @@ def test_importing_the_library_loads_no_real_seam_and_other_systems_are_refused_
 
 
 @linux_only
-@pytest.mark.parametrize("options", [[], ["--pipes"]], ids=["files", "pipes"])
+@pytest.mark.parametrize("options", [[], ["--files"], ["--faults"]], ids=["pipes", "files", "faults"])
 def test_a_short_soak_loses_nothing_and_leaves_nothing(open_table, options):
+    if "--faults" in options:
+        namespaces("--mount")
     soak = Path(__file__).parents[3] / "benchmarks/soak.py"
     command = Command([sys.executable, soak, "--commands", "400", "--most-seconds", "60", *options])
     result = open_table(PollBudget(4000, 20)).run("alice", "lab", "soak", command)

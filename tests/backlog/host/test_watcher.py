@@ -246,3 +246,84 @@ def test_the_watcher_holds_no_copy_of_a_secret_for_commands_to_read(hosts):
         say("LOADED_LATE" in seen, "LD_LIBRARY_PATH" in seen)
     """)
     assert said == ["False True"]
+
+
+@linux_only
+@pytest.mark.parametrize("replacements", [1, 2])
+def test_trees_of_a_dead_watcher_die_with_the_host_once_another_has_started(hosts, sleep, replacements):
+    host = hosts.start(f"""
+        table = Backlog()
+        sh(table, "(env -i setsid {sleep} >/dev/null 2>&1 &)")
+        while True:
+            say(sh(table, "echo $PPID", owner="probe").stdout.strip())
+            sys.stdin.readline()
+    """)
+    for _ in range(replacements):
+        kill_and_wait(psutil.Process(int(host.hear())))
+        host.resume()
+    host.hear()
+    sleep.wait_for(1)
+    host.kill()
+    sleep.wait_for(0)
+
+
+def test_a_stopped_watcher_is_continued_by_whatever_needs_it(open_table):
+    table, background = open_table(FOR_EVER), open_table(AT_ONCE)
+    watcher = watcher_of(table)
+    try:
+        watcher.suspend()
+        assert sh(table, "echo started").stdout == "started\n"
+        assert len(sh(table, "kill -STOP $PPID; head -c 500000 /dev/zero").stdout) == 500_000
+        sh(background, "kill -STOP $PPID; echo harvested")
+        assert finished(background).stdout == "harvested\n"
+    finally:
+        watcher.resume()
+
+
+def test_a_watcher_that_cannot_be_continued_costs_one_error_and_is_replaced(hosts, sleep):
+    host = hosts.start(f"""
+        from backlog.host import link
+        table = Backlog()
+        say(sh(table, "{sleep} >/dev/null 2>&1 & echo $PPID").stdout.strip())
+        pause()
+        link.Link.rouse = lambda self: not self.is_lost()  # as under a debugger, or on a disk that hangs
+        patience, link.PATIENCE_MS = link.PATIENCE_MS, 300
+        try:
+            sh(table, "{sleep}")
+        except BacklogError as error:
+            say(error.code, error.subject, table.standing())
+        link.PATIENCE_MS = patience
+        say(sh(table, "echo next").stdout.strip())
+        pause()
+    """)
+    watcher = psutil.Process(int(host.hear()))
+    host.paused()
+    watcher.suspend()
+    try:
+        host.resume()
+        assert [host.hear(), host.hear()] == ["E_STORAGE_FATAL it has not answered for 0.3 s []", "next"]
+        sleep.wait_for(1)
+        host.kill()
+        until(lambda: not sleep.running() and not hosts.scratch())
+    finally:
+        watcher.resume()
+    until(lambda: not lives(watcher.pid))
+    assert sleep.running() == []
+
+
+def test_a_watcher_that_reads_no_request_blocks_no_call_for_ever(hosts):
+    said = hosts.run("""
+        from backlog.host import inherited, link, watchers, wire
+        ours = watchers.this_host().link(inherited.current())
+        link.Link.rouse, link.PATIENCE_MS = lambda self: True, 200
+        os.kill(ours.pid, signal.SIGSTOP)
+        try:
+            while ours.doom([1]):  # until the socket is full
+                pass
+            ours.ask((wire.NOTIFY, 1))
+        except TimeoutError as error:
+            say(error)
+        finally:
+            os.kill(ours.pid, signal.SIGCONT)
+    """)
+    assert said == ["it has not answered for 0.2 s"]

@@ -55,9 +55,9 @@ def test_a_kept_result_that_is_delivered_twice_is_caught(monkeypatch):
 
 
 def test_a_kept_result_that_survives_a_release_is_caught(monkeypatch):
-    def forgetting(table, members):
+    def forgetting(table, takens):
         table.released.clear()
-        return put_back(table, members)
+        return put_back(table, takens)
 
     put_back = Table.put_back
     monkeypatch.setattr(Table, "put_back", forgetting)
