@@ -81,3 +81,11 @@ class LimitIsDone(Run):
     def _take_turns(self) -> How:
         super()._take_turns()
         return "done"
+
+
+@defect("frozen-unwarned", "V8", "The watchdog freezes a run at its first step, with no warning.")
+class FrozenUnwarned(Run):
+    def _write(self, kind: str, **fields: object) -> None:
+        super()._write(kind, **fields | ({"step": "frozen"} if kind == "watchdog" else {}))
+        if kind == "watchdog":
+            self._cancel(SafePoint("before_close", len(self._turns) + 1), "stalled")

@@ -49,12 +49,32 @@ class Interruption(NamedTuple):
     steer: str | None
 
 
+class FollowUp(NamedTuple):
+    """A call of `exec_status`, or of `exec_wait` or `exec_peek` for the latest command of a program."""
+
+    verb: str
+    program: str | None = None
+    new: bool = False
+
+
+class StageScript(NamedTuple):
+    """The stages of a driven run's tool. The clock is the virtual one."""
+
+    secret: str | None
+    clock: bool
+    stamp_every_s: int
+    silence_s: int | None
+    repeats: int | None
+    extended: bool
+
+
 class RunScript(NamedTuple):
     """What a driven run's model asks for, turn by turn. A call is a program, or None if its tool raises."""
 
-    waves: tuple[tuple[str | None, ...], ...] = ()
+    waves: tuple[tuple[str | FollowUp | None, ...], ...] = ()
     interruptions: tuple[Interruption, ...] = ()
     max_turns: int = 50
     model_ms: int = 0
     model_fails: int | None = None
     delegated: bool = True
+    stages: StageScript | None = None

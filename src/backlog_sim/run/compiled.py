@@ -63,8 +63,8 @@ def compile_steps(scenario: Scenario) -> dict[str, list[CompiledStep]]:
     runs: dict[str, int] = {}
     steps_by_actor: dict[str, list[CompiledStep]] = {}
 
-    def job_of(program: str | None) -> str:
-        if program is None:
+    def job_of(program: object) -> str:
+        if not isinstance(program, str):
             return ""
         runs[program] = runs.get(program, 0) + 1
         return program if runs[program] == 1 else f"{program}#{runs[program]}"

@@ -48,7 +48,8 @@ class Dispatcher:
             case "halt":
                 return table.halt(scope, grace=budget_of(request))
             case "harvest":
-                return [results.finished_fields(row) for row in table.harvest(owner)]
+                rows = table.harvest(owner, skip=id if request.id else None)
+                return [results.finished_fields(row) for row in rows]
             case "release":
                 return table.release(owner)
             case "exec":
@@ -73,6 +74,9 @@ class Dispatcher:
                 return table.stop(owner, id, grace=budget_of(request))
             case "wait":
                 return results.verdict_fields(table.wait(owner, id, budget_of(request)))
+            case "peek" if request.start is not None:
+                output = table.peek(owner, id, start=request.start)
+                return results.output_fields(output) | {"end": output.end}
             case "peek":
                 return results.output_fields(table.peek(owner, id))
             case "processes":

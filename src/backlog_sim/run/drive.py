@@ -8,12 +8,11 @@ from backlog.agent import Cancel, Prompt, Reply, Run, SafePoint, Steer, ToolCall
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.tasks import Abort, Interrupted
+from backlog_sim.harness.script import FollowUp
+from backlog_sim.run.staged import Perform, StagedTool
 from backlog_sim.scenario.types import Step
 from backlog_sim.spec.answers import id_of
 from backlog_sim.spec.events import Beat, Request
-
-Perform = Callable[[Request, str, str], Any]
-"""Makes a call on the table, given the request, its job and its program. Returns the JSON result."""
 
 
 def mark_of(step: Step, interruption: int) -> tuple[str, int]:
@@ -35,14 +34,21 @@ class Drive:
         self._jobs = jobs
         self._perform = perform
         self._result: dict[str, Any] = {"model_calls": 0, "journal": [], "prompts": [], "results": []}
+        self._staged = step.script.stages and StagedTool(scheduler, step.script.stages, start, perform)
+        self._index = self._turn_start = 0
 
     def run(self, driver: Callable[..., Run]) -> dict[str, Any]:
         step, script = self._step, self._script
+        shell = _ForwardingTool(self._perform, step)
+        tools: dict[str, Callable[[Any], object]] = {"tool": self._tool}
+        if self._staged:
+            shell._stages = self._staged.stages
+            tools = dict.fromkeys(["tool", "exec_wait"], self._tool)  # the watchdog knows a wait by its name
         run = driver(
-            _ForwardingTool(self._perform, step),
+            shell,
             step.what,
             model=self._model,
-            tools={"tool": self._tool},
+            tools=tools,
             interruptions=self._interruptions,
             journal=self._journal,
             max_turns=script.max_turns,
@@ -67,16 +73,21 @@ class Drive:
         self._scheduler.actor.fresh = True
         if fails:
             raise RuntimeError("the model failed, as its script says")
-        first = sum(map(len, script.waves[:turn]))
-        calls = [ToolCall("tool", (n, program, first + n), str(n)) for n, program in enumerate(wave)]
+        self._turn_start = sum(map(len, script.waves[:turn]))
+        waits = [isinstance(call, FollowUp) and call.verb == "wait" for call in wave]
+        calls = [ToolCall("exec_wait" if waits[n] else "tool", call, str(n)) for n, call in enumerate(wave)]
         return Reply(f"turn {turn + 1}", calls)
 
-    def _tool(self, arguments: tuple[int, str | None, int]) -> object:
-        index, program, overall = arguments
+    def _tool(self, call: str | FollowUp | None) -> object:
+        index = self._index
         self._emit(Beat("tool", number=index))
-        if program is None:
+        if call is None:
             raise RuntimeError("the tool failed, as its script says")
-        result = self._perform(self._start._replace(what=program), self._jobs[overall], program)
+        job = self._jobs[self._turn_start + index]
+        if self._staged:
+            return self._staged.call(call, job)
+        assert isinstance(call, str)
+        result = self._perform(self._start._replace(what=call), job, call)
         if result.get("error") == "interrupted":
             raise Interrupted
         return result
@@ -95,11 +106,15 @@ class Drive:
         self._result["journal"].append(kind)
         if kind == "cancel_received":
             self._result["cancelled_at"] = entry["at"]
+        elif kind == "tool_called":
+            self._index = int(entry["id"])
         elif kind == "tool_result":
             result = entry["result"]
             interrupted = result.get("error") == Interrupted.__name__
             self._result["results"].append({"error": "interrupted"} if interrupted else result)
-        text = entry.get({"steer_received": "text", "cancel_received": "at"}.get(kind, "how"), "")
+        text = entry.get(
+            {"steer_received": "text", "cancel_received": "at", "watchdog": "step"}.get(kind, "how"), ""
+        )
         self._emit(Beat(kind, text, int(entry["id"]) if kind in ("tool_called", "tool_result") else None))
 
     def _emit(self, beat: Beat) -> None:

@@ -9,7 +9,7 @@ from backlog.agent.turns import Point
 from backlog.output import MIN_RESULT_LIMIT
 from backlog.values import Stream
 from backlog_sim.engine.search import Strategy
-from backlog_sim.harness.script import Errno, FaultSite, Seam, Spawner
+from backlog_sim.harness.script import Errno, FaultSite, Seam, Spawner, StageScript
 from backlog_sim.scenario import limits
 from backlog_sim.scenario.types import Scenario, SearchOptions
 
@@ -107,10 +107,30 @@ class UntilForm(Form):
     ended: Word | None = Field(None, description="A process of this program has ended.")
 
 
-class FailingCallForm(Form):
-    """A tool call that raises."""
+class CallForm(Form):
+    """A tool call that starts no program: exactly one of `fails`, `wait`, `peek` and `status`."""
 
-    fails: bool = Field(description="Always true. The error becomes the call's result.")
+    fails: bool = Field(False, description="Always true. The tool raises, and that is the call's result.")
+    wait: Word | None = Field(None, description="Calls `exec_wait` for this program's latest command.")
+    peek: Word | None = Field(None, description="Calls `exec_peek` for this program's latest command.")
+    new: bool = Field(False, description="For `peek`: only what is new.")
+    status: bool = Field(False, description="Always true. Calls `exec_status`.")
+
+
+class StagesForm(Form):
+    """The stages of a driven run's tool."""
+
+    secret: Word | None = Field(None, description="A value to mask, of four characters or more.")
+    clock: bool = Field(False, description="Whether results tell the virtual time, which starts in 1970.")
+    stamp_every_s: Positive = Field(60, description="At most one result in so many seconds has `time`.")
+    silence_s: Positive | None = Field(None, description="When a command counts as silent. Implies `clock`.")
+    repeats: Annotated[Positive, Field(ge=2)] | None = Field(
+        None, description="How many turns that repeat earn each step of the watchdog."
+    )
+    extended: bool = Field(False, description="Whether a backgrounded result has output, and `new` works.")
+
+    def script(self) -> StageScript:
+        return StageScript(**dict(self))._replace(clock=self.clock or self.silence_s is not None)
 
 
 class InterruptionForm(Form):

@@ -58,6 +58,16 @@ class Number(Shape):
         return {"type": "integer", "minimum": self.least} | ({"maximum": self.most} if self.most else {})
 
 
+class Seconds(Shape):
+    def read(self, node: Node, context: Context) -> Any:
+        if isinstance(node.value, bool) or not isinstance(node.value, int | float) or node.value < 0:
+            return context.refuse(node, "a number of seconds")
+        return float(node.value)
+
+    def schema(self) -> Schema:
+        return {"type": "number", "minimum": 0}
+
+
 class Flag(Shape):
     def read(self, node: Node, context: Context) -> Any:
         if not isinstance(node.value, bool):
@@ -260,10 +270,29 @@ _ENTRIES = (
     "tool_result",
     "steer_received",
     "cancel_received",
+    "watchdog",
     "handoff_written",
     "run_frozen",
 )
 _RAISED = results.error_fields(RuntimeError())
+_TIMES: tuple[results.Fields, ...] = {}, {"elapsed_s": 0}, {"elapsed_s": 0, "silent_s": 0}
+_SO_FAR = [results.output_fields(Output("", "", lost)) for lost in (None, "rewritten")]
+_STAGED: list[results.Fields] = [
+    fields | stamp | tail
+    for fields in (
+        *[results.verdict_fields(verdict) | time for verdict in _VERDICTS[:-1] for time in _TIMES[:2]],
+        *[
+            named | output | time
+            for named in (results.verdict_fields(_VERDICTS[-1]), {"handle": ""})
+            for output in ({}, *_SO_FAR)
+            for time in _TIMES
+        ],
+        results.status_fields([]),
+        *[{"error": code, "detail": ""} for code in get_args(Code)],
+    )
+    for stamp in ({}, {"time": ""})
+    for tail in ({}, {"background": _ROWS[:1]})
+]
 
 _TAGS = ("outcome", "why", "kind", "error", "how", "cancelled_at")
 """Keys whose value tells the samples apart."""
@@ -275,7 +304,9 @@ _FIELDS: dict[str, Shape] = {
     "model_calls": COUNT,
     "journal": Rows(choice(_ENTRIES)),
     "prompts": Rows(Rows(TEXT)),
-    "results": Rows(or_error(replace(TOOL_RESULT, samples=[*TOOL_RESULT.samples, _RAISED]))),
+    "results": Rows(or_error(replace(TOOL_RESULT, samples=[*TOOL_RESULT.samples, _RAISED, *_STAGED]))),
+    "elapsed_s": Seconds(),
+    "silent_s": COUNT,
 }
 _DESCRIPTIONS = {
     "exit_code": "The code, if the command exited by itself.",
@@ -300,5 +331,9 @@ _DESCRIPTIONS = {
     "journal": "The kind of each entry in its journal.",
     "prompts": "For each model call, the steers in its prompt.",
     "results": "The result of each tool call.",
+    "status": "The status line.",
+    "time": "The time in UTC, if a stamp is due.",
+    "elapsed_s": "The seconds since the command started.",
+    "silent_s": "The seconds for which the command is known to have written nothing.",
     "error": "The code of the error that the call raised.",
 }

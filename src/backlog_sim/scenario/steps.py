@@ -4,11 +4,12 @@ from collections.abc import Collection, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from backlog_sim.harness.script import Interruption, RunScript
+from backlog.stages.redact import LEAST_GIVEN_CHARS
+from backlog_sim.harness.script import FollowUp, Interruption, RunScript
 from backlog_sim.scenario import shapes
 from backlog_sim.scenario.document import Node, items_of
 from backlog_sim.scenario.errors import closest, listed, quote
-from backlog_sim.scenario.forms import FINALLY, FailingCallForm, InterruptionForm
+from backlog_sim.scenario.forms import FINALLY, CallForm, InterruptionForm
 from backlog_sim.scenario.programs import Programs, as_mapping, started_by
 from backlog_sim.scenario.reader import Entries, Reader
 from backlog_sim.scenario.types import Pattern, Step
@@ -189,7 +190,7 @@ class StepReader:
 
     def _script(self, entries: Entries, values: Mapping[str, Any]) -> RunScript:
         waves = tuple(
-            tuple(map(self._call, self.reader.items(wave, "a wave")))
+            tuple([self._call(call, "stages" in entries) for call in self.reader.items(wave, "a wave")])
             for wave in self.reader.items(entries.get("waves"), "`waves`")
         )
         interruptions = [
@@ -197,18 +198,36 @@ class StepReader:
             for node in self.reader.items(entries.get("interruptions"), "`interruptions`")
         ]
         given = {key: values[key] for key in RunScript._fields[2:] if key in entries and key in values}
+        if stages := given.get("stages"):
+            given["stages"] = stages.script()
+            if stages.secret and len(stages.secret.strip()) < LEAST_GIVEN_CHARS:
+                self.reader.add(
+                    entries["stages"].place, f"`secret` needs {LEAST_GIVEN_CHARS} characters or more"
+                )
         return RunScript(waves, tuple(filter(None, interruptions)), **given)
 
-    def _call(self, node: Node) -> str | None:
+    def _call(self, node: Node, staged: bool) -> str | FollowUp | None:
         if node.is_scalar:
             self._program(node)
             return node.text
-        form, entries = self.reader.form(FailingCallForm, node, "a call that is not a program's name")
-        if form is not None and not form.fails:
-            self.reader.add(
-                entries["fails"].place, "`fails` can only be true; a call that works is a program's name"
-            )
-        return None
+        subject = "a call that is not a program's name"
+        form, entries = self.reader.form(CallForm, node, subject)
+        verb = form and self.reader.one_of(node, entries, ("fails", "wait", "peek", "status"), subject)
+        if form is None or not isinstance(verb, str):
+            return None
+        if getattr(form, verb) is False:
+            cause = f"`{verb}` can only be true; a call that works is a program's name"
+            self.reader.add(entries[verb].place, cause)
+        if "new" in entries and verb != "peek":
+            self.reader.add(entries["new"].key_place, "`new` goes only with `peek`")
+        if verb == "fails":
+            return None
+        if not staged:
+            self.reader.add(entries[verb].key_place, f"`{verb}` needs `stages` in its `drive` step")
+        if verb == "status":
+            return FollowUp(verb)
+        self._program(entries[verb])
+        return FollowUp(verb, entries[verb].text, form.new)
 
     def _interruption(self, node: Node, waves: Sequence[Sized]) -> Interruption | None:
         form, entries = self.reader.form(InterruptionForm, node, "an interruption")

@@ -10,12 +10,13 @@ from backlog_sim.harness.script import RunScript
 from backlog_sim.scenario import shapes
 from backlog_sim.scenario.forms import (
     BudgetForm,
+    CallForm,
     Count,
-    FailingCallForm,
     Form,
     InterruptionForm,
     Positive,
     SeamName,
+    StagesForm,
     UntilForm,
     Word,
     defined,
@@ -94,7 +95,7 @@ OPTIONS: dict[str, tuple[Any, str]] = {
     "grace": (BudgetForm, "Send SIGTERM first, and wait this long before killing."),
     "window": (BudgetForm, "How long to wait. By default the table's window."),
     "waves": (
-        SkipValidation[list[list[Word | FailingCallForm]]],
+        SkipValidation[list[list[Word | CallForm]]],
         "For each turn, the calls that the model asks for. After the last, it says that it is done.",
     ),
     "interruptions": (SkipValidation[list[InterruptionForm]], "The steers and cancels that the run finds."),
@@ -102,6 +103,7 @@ OPTIONS: dict[str, tuple[Any, str]] = {
     "model_ms": (Count, "How long each model call takes. By default no time."),
     "model_fails": (Positive, "The turn in which the model raises, counted from 1."),
     "delegated": (bool, "False for a root run, which is not enrolled."),
+    "stages": (StagesForm, "The stages of the run's tool."),
     "backlog": (Word, "The table, if there are several."),
     "as": (Word, "Names the result, for `outcomes`."),
     "expect": (Any, "What the result must match on every schedule."),

@@ -130,6 +130,7 @@ class Beat(NamedTuple):
     | `tool`, and its two entries |                | the call's index |                |           |
     | `steer_received`            | the steer      |                  |                |           |
     | `cancel_received`           | the safe point |                  |                |           |
+    | `watchdog`                  | its step       |                  |                |           |
     | `run_frozen`, `end`         | how            |                  |                |           |
 
     A model that fails has no number.

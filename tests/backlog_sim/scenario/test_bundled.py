@@ -9,7 +9,7 @@ from backlog_sim.scenario.verbs import VERBS
 from backlog_sim.spec.rules import RULES
 from tests.backlog_sim.scenario.helpers import BUNDLED
 
-BEYOND_THE_FORMAT = {"H7", "R6", "L6", "L7", *(f"V{n}" for n in range(1, 11))}
+BEYOND_THE_FORMAT = {"H7", "R6", "L6", "L7", "V2", "V3", "V4", "V5", "V9"}
 
 
 @pytest.fixture(scope="module")

@@ -1,16 +1,21 @@
 """A driven run asks at its safe points (D4), journals what ran (D5), and ends once (D6) and leaves (D3).
 
 The check keeps a list of what the run has to do next. Each answer that the run gets rewrites that list.
+It is empty only at the end of a turn, where the watchdog may take a step (V8).
 """
 
 from typing import NamedTuple
 
+from backlog.stages.watchdog import ADVICE
 from backlog_sim.engine.events import Event
 from backlog_sim.spec.check.facts import Facts, broken
 from backlog_sim.spec.describe import describe_beat
 from backlog_sim.spec.events import Beat, Error
 
 KINDS = ("drive", "return")
+_STEP_BEFORE = {"stalled": "steered", "frozen": "stalled"}
+_ADVICE: dict[str, str] = {str(step): text for step, text in ADVICE.items()}
+_OF_TOOLS = ("exec", "run", "wait", "peek", "harvest")
 _WORK = ("ask", "prompt", "model", "tool", "tool_called")
 
 
@@ -29,6 +34,8 @@ class Course(NamedTuple):
     """The model's latest reply asked for no call."""
     cancelled: bool = False
     enrolled: bool = False
+    warned: str = ""
+    """The watchdog's latest step."""
 
 
 def see(facts: Facts, event: Event) -> None:
@@ -39,16 +46,32 @@ def see(facts: Facts, event: Event) -> None:
         course = course if data.flag else _next_turn(course)
     elif course is None:
         return
-    elif event.kind == "return":
-        course = _answered(who, course, facts.request(who).verb, data)
-    elif data.name == "end":
-        _take(who, course, data)
-        if course.enrolled:
-            broken("D3", f"the run of {who} has ended, and did not leave the table")
-        course = None
+    elif not course.due and event.kind == "drive" and data.name == "watchdog":
+        course = _watched(who, course, data.text)
     else:
-        course = _did(who, course, data)
+        course = _went_on(facts, event, course if course.due else _close_turn(course))
     facts.note(("course", who), course)
+
+
+def _went_on(facts: Facts, event: Event, course: Course) -> Course | None:
+    who, data = event.who, event.data
+    if event.kind == "return":
+        return _answered(who, course, facts.request(who).verb, data)
+    if data.name != "end":
+        return _did(who, course, data)
+    _take(who, course, data)
+    if course.enrolled:
+        broken("D3", f"the run of {who} has ended, and did not leave the table")
+    return None
+
+
+def _watched(who: str, course: Course, step: str) -> Course:
+    if step != "steered" and course.warned != _STEP_BEFORE.get(step):
+        broken("V8", f"the run of {who} was {step} without having been {_STEP_BEFORE.get(step)}")
+    course = course._replace(warned=step)
+    if step == "frozen":
+        return _cancel(course, "V8", "before_close")
+    return course._replace(due=(Due("V8", Beat("steer_received", _ADVICE[step])),))
 
 
 def _answered(who: str, course: Course, verb: str, answer: object) -> Course:
@@ -67,7 +90,7 @@ def _answered(who: str, course: Course, verb: str, answer: object) -> Course:
     if verb == "status":
         course = _take(who, course, Beat("prompt"))
         return _ending(course, "failed") if failed else course
-    if verb == "exec" and answer == Error("interrupted"):
+    if verb in _OF_TOOLS and answer == Error("interrupted"):
         return _ending(course, "failed", course.due[0])
     return course
 
@@ -89,7 +112,7 @@ def _did(who: str, course: Course, beat: Beat) -> Course:
         course = _take(who, course, beat)
         if beat.name == "steer_received":
             course = _steered(course, beat.text)
-    return course if course.due else _close_turn(course)
+    return course
 
 
 def _take(who: str, course: Course, beat: Beat) -> Course:
