@@ -1,5 +1,6 @@
 """What the monitor knows of one member, and the words in which the page says it."""
 
+import signal
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,7 @@ from backlog.values import Ended, Ending, Lost, Signalled
 
 Tone = Literal["command", "run", "ok", "bad", "killed"]
 
+_SIGNALS = {each.value: each.name for each in signal.Signals}
 _CAUSES: dict[Cause, str] = {
     "halted": "halted",
     "stopped": "stopped by its owner",
@@ -22,7 +24,8 @@ _CAUSES: dict[Cause, str] = {
 _LOSSES: dict[Lost, str] = {
     "unreadable": "Some of its output could not be read.",
     "rewritten": "It truncated its output, so some is lost.",
-    "disk_limit": "It wrote more than the disk limit.",
+    "disk_limit": "Its output passed the disk limit, or the disk was full.",
+    "still_writing": "Something that it started could still write, so its result may lack output.",
 }
 
 
@@ -86,14 +89,16 @@ class Card:
             return ("delegated run, halted", "killed") if self.member.stopping else ("delegated run", "run")
         if self.cause == "abandoned" and self.member.process is None:
             return "did not start", "bad"
+        if self.exit and self.exit.timed_out:
+            return "timed out", "killed"
         if self.cause:
             return _CAUSES[self.cause] + (
                 ", still running" if self.running and not self.exit else ""
             ), "killed"
         if self.exit:
-            return ending_words(self.exit.ending), "ok" if self.exit.ending == Ended(
-                0
-            ) and not self.lost else "bad"
+            # Any command that starts a daemon leaves a writer, so that is no failure.
+            ok = self.exit.ending == Ended(0) and self.lost in (None, "still_writing")
+            return ending_words(self.exit.ending), "ok" if ok else "bad"
         if self.gone:
             return "ending unknown", "bad"
         return "starting" if self.member.process is None else "running", "command"
@@ -102,12 +107,12 @@ class Card:
         if self.exit is None:
             return ()
         notes = []
-        if self.cause:
+        if self.cause or self.exit.timed_out:
             notes.append(f"Ending: {ending_words(self.exit.ending)}.")
         if self.running:
             notes.append("Processes that it started are still running.")
         if lost := "disk_limit" if self.exit.over_disk_limit else self.lost:
-            notes.append(_LOSSES.get(lost, f"Output was lost: {lost}."))
+            notes.append(_LOSSES[lost])
         if not self.collected and self.member.claim == "run":
             notes.append("Its owner has not collected the result yet.")
         if not self.collected and self.member.claim == "nobody":
@@ -120,6 +125,10 @@ def ending_words(ending: Ending) -> str:
         case Ended(code):
             return f"exit {code}"
         case Signalled():
-            return "signalled"
+            return (
+                "signalled"
+                if ending.number is None
+                else _SIGNALS.get(ending.number, f"signal {ending.number}")
+            )
         case unknown:
             return f"unknown: {unknown.why}"

@@ -18,7 +18,7 @@ from backlog.live.frames import Frame, Text
 from backlog.live.masking import Masking
 from backlog.live.sink import LiveSink
 from backlog.live.tail import Lines
-from backlog.values import STREAMS, Ended, Standing
+from backlog.values import STREAMS, Ended, Signalled, Standing
 
 UPDATE_S = 0.05
 HEARTBEAT_UPDATES = 20
@@ -108,9 +108,10 @@ def _frame(frame: Frame) -> Json:
     fields: Json = {"run": frame.run, "member": frame.member and str(frame.member)}
     if isinstance(frame, Text):
         return fields | {"texts": [(frame.stream, frame.text, frame.line)]}
+    ending = "signalled" if frame.exit == Signalled() else ending_words(frame.exit)
     return fields | {
         "what": frame.what,
-        "ending": ending_words(frame.exit) + (f", output lost: {frame.lost}" if frame.lost else ""),
+        "ending": ending + (f", output lost: {frame.lost}" if frame.lost else ""),
         "ok": frame.exit == Ended(0) and not frame.lost,
         "texts": [("out", frame.stdout, frame.lines[0]), ("err", frame.stderr, frame.lines[1])],
     }

@@ -7,7 +7,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from backlog import Backlog, BacklogError, Command, ExecTool, PollBudget
+from backlog import Backgrounded, Backlog, BacklogError, Command, ExecTool, PollBudget
 from backlog.live import LiveSink
 from backlog.live.monitor import serve
 from tests.backlog.agent.support import HANG, LONG, ended, until
@@ -70,7 +70,7 @@ def test_each_way_of_ending_is_told_apart(page, lab, opened):
     badges = {
         "passes": "exit 0",
         "fails": "exit 3",
-        "kills itself": "signalled",
+        "kills itself": "SIGKILL",
         "ends before a halt": "exit 0",
         "is halted": "halted",
         "is stopped": "stopped by its owner",
@@ -88,16 +88,19 @@ def test_each_way_of_ending_is_told_apart(page, lab, opened):
             page.reload()
 
 
-def test_a_process_left_behind_a_failed_start_and_a_close_are_shown(page, lab):
+def test_a_process_left_behind_a_failed_start_a_timeout_and_a_close_are_shown(page, lab):
     lab.start("server")
-    lab.table.run("alice", "lab", "daemon", Command.shell("sleep 300 &"))
-    lab.table.harvest("alice")
+    if isinstance(lab.table.run("alice", "lab", "daemon", Command.shell("sleep 300 &")), Backgrounded):
+        lab.table.wait("alice", 2, LONG)
     with pytest.raises(BacklogError):
         lab.table.run("alice", "lab", "typo", Command(["/no/such/program"]))
+    lab.table.run("alice", "lab", "slow", Command(["sleep", "300"], timeout_ms=1))
     page.goto(lab.url)
     expect(page.locator("#members .what")).to_have_text(["server", "daemon"])
     expect(card(page, "daemon")).to_contain_text("Processes that it started are still running.")
-    expect(page.locator("#results h3")).to_have_text(["bg-3typodid not start"])
+    expect(page.locator("#results h3")).to_have_text(["bg-4slowtimed out", "bg-3typodid not start"])
+    expect(card(page, "slow")).to_contain_text("Ending: SIGKILL.")
+    expect(card(page, "daemon")).to_contain_text("could still write")
     lab.table.close()
     expect(page.locator("#members article")).to_have_count(0)
     expect(card(page, "server").locator(".badge")).to_have_text("table closed")
