@@ -8,7 +8,7 @@ class Unmasked:
     def feed(self, text: str = "") -> str:
         return text
 
-    finish = resume = feed
+    finish = resume = cut = feed
 
 
 MaskedStream = RedactedStream | Unmasked
@@ -23,7 +23,8 @@ class Masking:
 
     def name(self, text: str) -> str:
         """A title, an owner or a scope. An exec tool shortens a title, perhaps in the middle of a secret."""
-        return self.stream().feed(text[:-1]) + "…" if text.endswith("…") else self.stream().finish(text)
+        stream = self.stream()
+        return stream.feed(text[:-1]) + stream.cut() + "…" if text.endswith("…") else stream.finish(text)
 
     def output(self, text: str) -> str:
         """A result's stream. If it has lost its middle (S5), part of a secret can be on either side."""
@@ -31,4 +32,5 @@ class Masking:
         if self._redactor is None or (parts := elision.split(text)) is None:
             return stream.finish(text)
         head, gap_bytes, tail = parts
-        return stream.feed(head) + elision.marker(gap_bytes) + stream.resume(tail) + stream.finish()
+        head = stream.feed(head) + stream.cut()
+        return head + elision.marker(gap_bytes) + stream.resume(tail) + stream.finish()

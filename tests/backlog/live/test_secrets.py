@@ -124,7 +124,7 @@ def test_a_result_may_have_lost_its_middle_anywhere_in_a_secret():
     for cut in range(1, len(SECRET)):
         text = f"a {SECRET[:-cut]}{elision.marker(7)}{SECRET[cut:]} b"
         live.result("a", "show", Settled(Ended(0), text, ""))
-        assert live.watch().take()[-1].stdout == f"a {elision.marker(7)}[redacted] b"
+        assert live.watch().take()[-1].stdout == f"a [redacted]{elision.marker(7)}[redacted] b"
 
 
 def test_a_stream_that_the_sink_forgot_in_the_middle_of_a_secret_does_not_show_the_rest(monkeypatch):
