@@ -110,16 +110,15 @@ def switch(times: int = 20_000) -> None:
     print(f"a switch: {each[0]:.1f} µs between greenlets, {each[1]:.1f} µs between threads")
 
 
-def soundness(cases: int = 100) -> None:
+def soundness(cases: int = 300, budget: int = 1_000) -> None:
     sys.path.insert(0, str(Path(__file__).parents[1]))
-    from tests.backlog_sim.usercode.stdlib.generated import compare
+    from tests.backlog_sim.usercode.stdlib.generated import agree, compare
 
-    pairs = [compare(seed) for seed in range(100, 100 + cases)]
-    whole = [(reduced, plain) for reduced, plain in pairs if reduced.exhaustive]
-    lost = sum(bool(plain.outcomes - reduced.outcomes) for reduced, plain in whole)
-    both = [pair for pair in whole if pair[1].exhaustive]
-    reduced, plain = [sum(pair[side].executions for pair in both) for side in (0, 1)]
-    print(f"{lost} of {len(whole)} generated programs lose an outcome by skipping private lines")
+    pairs = {seed: compare(seed, budget) for seed in range(100, 100 + cases)}
+    differing = [seed for seed, pair in pairs.items() if not agree(*pair)]
+    both = [pair for pair in pairs.values() if pair[0].done and pair[1].done]
+    reduced, plain = [sum(pair[side].executions[-1] for pair in both) for side in (0, 1)]
+    print(f"the searches differ, under some bound, on {len(differing)} of {cases} programs {differing or ''}")
     print(f"the {len(both)} that both exhaust take {reduced:,} executions in place of {plain:,}")
 
 

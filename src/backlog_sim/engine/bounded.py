@@ -9,7 +9,7 @@ more at a later choice. They are taken in two orders by turns:
 
 A deviation is heavier at a site where a switch is unlikely to matter, and where an earlier one in the same
 execution switches between the same two sites, as in a later round of a loop or to a second worker. Weights
-only order the search, and leave nothing out.
+only order the search, and leave nothing out. What `sleep` leaves out has a twin that is run.
 
 Such programs fill caches and keep other state, so a schedule may not repeat. That is counted, and no failure.
 """
@@ -22,6 +22,7 @@ from typing import NamedTuple
 from backlog_sim.engine.executor import Execution, Executor
 from backlog_sim.engine.registry import bits
 from backlog_sim.engine.scheduler import Scheduler
+from backlog_sim.engine.sleep import Foresee, SleepSet
 
 FREE_WEIGHT, COSTLY_WEIGHT, REPEAT_WEIGHT = 1, 2, 3
 """Of a deviation that preempts nothing, of a step of a costly task, and added for a repeat."""
@@ -43,13 +44,18 @@ class _Situation(NamedTuple):
 
 
 class BoundedSearch:
-    def __init__(self, executor: Executor, prefixes: Sequence[tuple[str, ...]] = ((),)) -> None:
+    def __init__(
+        self, executor: Executor, foresee: Foresee, prefixes: Sequence[tuple[str, ...]] = ((),)
+    ) -> None:
         self.diverged = 0
         """How many schedules did not go as the execution that offered them."""
         self.by_preemptions = False
         """Set it to go on in the first order alone."""
         self._lightest_next = False
         self._executor = executor
+        self._foresee = foresee
+        self._fixed = max(map(len, prefixes), default=0)
+        """No task falls asleep at these first choices, as the twin schedule might be another shard's."""
         ids = executor.registry.task_ids
         self._roots = [tuple([(i, ids[name].bit) for i, name in enumerate(p)]) for p in reversed(prefixes)]
         self._queues: dict[Cost, deque[tuple[Turns, array[int], Cost]]] = {}
@@ -113,36 +119,57 @@ class BoundedSearch:
         numbers: dict[object, int] = {}
         """For as long as one task goes on among the same others, none of those moves."""
 
+        sleep, redundant = SleepSet(self._foresee), False
+        sleeping = sleep.steps
+
         def choose(scheduler: Scheduler, enabled: int) -> int:
-            nonlocal index, running, running_among, numbers
+            nonlocal index, redundant
             index += 1
-            if index <= last:
-                if index == last:
-                    self._followed = enabled == expected or not expected
-                return turns.get(index, 0) & enabled or scheduler.plain_choice(enabled)
+            if redundant:
+                return scheduler.plain_choice(enabled)
+            asleep = sleep.asleep() if sleeping and not scheduler.picking else 0
+            if index > last:
+                bit = note(scheduler, enabled, asleep)
+                redundant = bool(bit & asleep)
+            elif bit := turns.get(index, 0) & enabled:
+                if enabled & scheduler.last & ~bit and index >= self._fixed:
+                    sleep.preempt(scheduler.tasks[scheduler.last])
+            else:
+                bit = scheduler.plain_choice(enabled)
+            if index == last:
+                self._followed = enabled == expected or not expected
+            if sleeping and not scheduler.picking:
+                sleep.run(scheduler.tasks[bit])
+            return bit
+
+        def note(scheduler: Scheduler, enabled: int, asleep: int) -> int:
+            """Records the situation, and returns the plain choice."""
+            nonlocal running, running_among, numbers
             if enabled == running_among and scheduler.last == running:
                 plain, task = running, scheduler.tasks[running]
-                key = task.site, task.weight
+                key = task.site, task.weight, asleep
             else:
                 plain, tasks = scheduler.plain_choice(enabled), scheduler.tasks
                 sites = [task.site for bit, task in tasks.items() if bit & enabled & ~plain]
                 numbers = self._numbers[enabled, plain, *sites]
                 if plain in tasks:
                     running, running_among, task = plain, enabled, tasks[plain]
-                    key = task.site, task.weight if plain == scheduler.last else 0
+                    key = task.site, task.weight if plain == scheduler.last else 0, asleep
                 else:
-                    key = None, 0
+                    key = None, 0, asleep
             if (number := numbers.get(key)) is None:
                 number = numbers[key] = len(self._situations)
-                self._situations.append(self._situation(scheduler, enabled, plain, key[1]))
+                self._situations.append(self._situation(scheduler, enabled, plain, *key[1:]))
             seen.append(number)
             return plain
 
         return self._executor.execute(choose)[0]
 
-    def _situation(self, scheduler: Scheduler, enabled: int, plain: int, weight: int) -> _Situation:
+    def _situation(
+        self, scheduler: Scheduler, enabled: int, plain: int, weight: int, asleep: int
+    ) -> _Situation:
         others = []
-        for bit in bits(enabled ^ plain):
+        for bit in bits(enabled & ~plain & ~asleep):
             cost = (
                 (1, COSTLY_WEIGHT) if bit & scheduler.costly else (1, weight) if weight else (0, FREE_WEIGHT)
             )

@@ -10,6 +10,7 @@ import threading
 from contextlib import ExitStack
 from functools import partial
 from operator import index
+from types import FrameType
 from typing import Any
 
 from backlog_sim.engine.waiting import Gate, Wait
@@ -60,11 +61,17 @@ def acquire(thread: SimThread, original: Any, lock: Any, /, blocking: Any = True
         quiet = caller.f_code.co_name in _CONDITION
     else:
         quiet = _quiet_modules[module] or lock in execution.quiet_locks
-    taken = (quiet or (_is_free(lock) and thread.passes())) and take(lock, False)
-    if not taken and ((quiet and timeout_ms == 0) or not _wait_and_take(thread, lock, take, timeout_ms)):
-        return False
+    execution.unused_locks.discard(lock)
+    try:
+        thread.position = None if quiet or timeout_ms is not None else (caller, lock)
+        taken = (quiet or (_is_free(lock) and thread.passes())) and take(lock, False)
+        if not taken and ((quiet and timeout_ms == 0) or not _wait_and_take(thread, lock, take, timeout_ms)):
+            return False
+    finally:
+        thread.position = None
+        execution.unused_locks.discard(lock)
     source = execution.places.source(caller) if execution.verbose and not quiet else ""
-    execution.holders[lock] = thread, source
+    execution.holders[lock] = thread, source, (id(caller), caller.f_lasti)
     if lock in execution.lock_gates:
         execution.lock_gates[lock].changed()
     return True
@@ -88,6 +95,29 @@ def _wait_and_take(thread: SimThread, lock: Any, take: Any, timeout_ms: int | No
 def changed(execution: ExecutionState[SimThread], lock: Any) -> None:
     if lock in execution.lock_gates:
         execution.lock_gates[lock].changed()
+
+
+def is_a_point(thread: SimThread, lock: Any, caller: FrameType) -> bool:
+    """Whether the thread would stop before it took this in a `with`."""
+    execution = thread.execution
+    if (
+        type(lock) not in (Lock, RLock)
+        or lock in execution.search.left_alone
+        or lock in execution.quiet_locks
+    ):
+        return False
+    holder = execution.holders.get(lock, (None,))[0]
+    module = caller.f_globals.get("__name__")
+    return (holder is not thread if holder else _is_free(lock)) and not (
+        module == "threading" or _quiet_modules[module]
+    )
+
+
+def entered_at(thread: SimThread, frame: FrameType, offset: int) -> object:
+    """The lock that the thread took by the instruction at that offset of the frame, if it holds it still."""
+    held = thread.execution.holders.items()
+    found = [lock for lock, (holder, _, place) in held if holder is thread and place == (id(frame), offset)]
+    return found[0] if len(found) == 1 else None
 
 
 def _timeout_ms(blocking: Any, timeout: Any) -> int | None:
@@ -118,6 +148,7 @@ _release = {True: Lock.release, False: RLock.release}
 
 def release(thread: SimThread, original: Any, lock: Any, /, *args: Any) -> Any:
     execution = thread.execution
+    execution.unused_locks.discard(lock)
     awaited = lock not in execution.holders
     if awaited and lock in execution.search.left_alone:
         return original(lock, *args)
@@ -139,6 +170,7 @@ def _restore(thread: SimThread, original: Any, lock: Any, state: tuple[int, int]
 
 def ask(thread: SimThread, original: Any, subject: Any, /) -> Any:
     thread.point()
+    thread.execution.unused_locks.discard(subject)
     thread.watched[subject] = partial(original, subject)
     return original(subject)
 
@@ -152,7 +184,7 @@ def _describe(thread: SimThread, lock: Any) -> str:
     execution = thread.execution
     if (label := execution.labels.get(lock)) is not None:
         return label
-    holder, source = execution.holders.get(lock, (None, ""))
+    holder, source, _ = execution.holders.get(lock, (None, "", None))
     entry = execution.places.entry(thread.frame)
     call = "" if entry is None else entry.f_code.co_qualname
     frame = next(execution.places.frames(thread.frame), None)

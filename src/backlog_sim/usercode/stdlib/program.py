@@ -15,13 +15,15 @@ from backlog_sim.engine.executor import Execution
 from backlog_sim.engine.pool import ThreadPool
 from backlog_sim.engine.replay import Deviations
 from backlog_sim.engine.scheduler import Chooser, Scheduler
-from backlog_sim.engine.tasks import Abort
+from backlog_sim.engine.sleep import NextStep
+from backlog_sim.engine.tasks import Abort, Task
 from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.usercode.execution import UserExecution
 from backlog_sim.usercode.patching import Handler, Target, intercept, intercepted, patched, real, thread_id
 from backlog_sim.usercode.settings import Settings
 from backlog_sim.usercode.stdlib import (
     clock,
+    commuting,
     descriptors,
     determinism,
     files,
@@ -148,6 +150,11 @@ class StdlibProgram(CheckedExecutor):
         finally:
             restore()
             self._watchdog.execution = None
+
+    def foresee(self, task: Task) -> NextStep | None:
+        """For the execution that is running."""
+        execution = self._watchdog.execution
+        return commuting.foresee(execution, task) if isinstance(execution, StdlibExecution) else None
 
     def _collect(self, oldest: int = 0) -> None:
         """Finalizers of earlier executions run now, in silence: what they would act on is gone."""

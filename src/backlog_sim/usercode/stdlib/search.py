@@ -106,7 +106,9 @@ class StdlibSearch:
             )
             for kinds, salt in ((_OPENING_SAMPLERS, " opening"), (_SAMPLERS[plan.strategy], ""))
         ]
-        bounded = self._bounded = BoundedSearch(program, prefixes) if plan.strategy == "exhaustive" else None
+        bounded = self._bounded = (
+            BoundedSearch(program, program.foresee, prefixes) if plan.strategy == "exhaustive" else None
+        )
         systematic = self._systematic = iter(bounded or ())
         opens = False
         for count in range(plan.max_executions):
@@ -171,7 +173,9 @@ class StdlibSearch:
             return as_found._replace(execution=failing._replace(failure=once))
         follower, bounded = simplest[1], self._bounded
         if follower.preemptions and (bounded is None or bounded.bound < follower.preemptions - 1):
-            bounded = BoundedSearch(program) if bounded is None or self._plan.shard else bounded
+            bounded = (
+                BoundedSearch(program, program.foresee) if bounded is None or self._plan.shard else bounded
+            )
             bounded.by_preemptions, budget = True, min(budget, 100 + program.executions // 2)
             for tried, execution in enumerate(islice(bounded, budget)):
                 other = simplify(program, execution, 20) if fails_alike(execution, failing) else None

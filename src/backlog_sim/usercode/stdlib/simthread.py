@@ -14,6 +14,7 @@ from backlog_sim.simos.process import Process
 from backlog_sim.usercode.sources import stack_of
 from backlog_sim.usercode.stdlib.bytecode import Site, Sites
 from backlog_sim.usercode.stdlib.places import short
+from backlog_sim.usercode.stdlib.plain import OpaqueError
 from backlog_sim.usercode.stdlib.spinning import BusyLoops
 from backlog_sim.usercode.stdlib.state import ExecutionState
 
@@ -58,6 +59,9 @@ class SimThread:
         """The trace function that others have set for it."""
         self.frame: FrameType | None = None
         """Where it is blocked."""
+        self.position: tuple[Any, ...] | None = None
+        """Where it stands: a frame, with None before a line or with the lock that it is about to take.
+        `commuting` may add what it foresees."""
         self.watched: dict[object, Callable[[], object]] = {}
         """What its fruitless polls looked at, in this round of a loop."""
         self._search = execution.search
@@ -82,6 +86,7 @@ class SimThread:
     def point(self, weight: int = 0) -> None:
         """Lets any other task run first. A line gives its own weight."""
         if self.muted or self.verdict.over:
+            self.position = None
             return
         actor = self.actor
         actor.progress += 1
@@ -94,6 +99,7 @@ class SimThread:
             if not self.pacing.goes_on(actor.bit):
                 self._schedule(self.scheduler.point)
             actor.weight = LIKELY
+        self.position = None
         while self.signals:
             self.signals.pop(0)()
 
@@ -140,7 +146,7 @@ class SimThread:
             if self is self.execution.main or self.child is not None:
                 wait = Wait(lambda: self.signals or holds(), what, timeout_ms)
             self._schedule(gate.wait, wait)
-            self.frame = None
+            self.frame = self.position = None
             if self.verdict.over and not (holds() or timeout_ms == 0):
                 self.abort()
             due = timeout_ms is not None and clock.now_ms >= deadline_ms
@@ -216,11 +222,23 @@ class SimThread:
         visits = self._visits[site] = self._visits.get(site, 0) + 1
         actor.site = site
         if visits <= HOT_VISITS or not visits % HOT_VISITS or self.signals:
+            self.position = frame, None
             self.point(site.weight)
             actor.site = site.within
         elif self.scheduler.ready != self.actor.bit:
             execution.limit(f"{short(frame)} ran many times, and not each time was a switch tried there")
         return site.splits
+
+    def stops_at(self, site: Site | None) -> bool:
+        """Whether a step of a few lines that comes to the site ends there. It raises if more may happen."""
+        if (
+            site is None
+            or site.loop
+            or self._visits.get(site, 0) >= HOT_VISITS
+            or self._work_ns > SLICE_NS // 2
+        ):
+            raise OpaqueError
+        return not site.private
 
     def returned(self, frame: FrameType) -> None:
         """As in `self.count = self.next_count`, where a property reads on one line and its caller writes."""
@@ -271,6 +289,7 @@ class SimThread:
     def _begin_round(self, frame: FrameType, site: Site) -> None:
         watched = self.watched
         if site.loop == "while":
+            self.execution.unused_locks.clear()  # it is about to look at all that it can reach
             self.watched = {}
         loops = self._loops = self._loops or BusyLoops(self.execution.places)
         idle = loops.begin_round(frame, site, watched, self.scheduler.clock.next_ms() is not None)

@@ -55,6 +55,8 @@ class SearchState:
     """See `recording`."""
     sites: dict[int, Sites] = field(default_factory=dict)
     """By the id of each code object, which they keep alive."""
+    opaque_steps: dict[tuple[int, int], int] = field(default_factory=dict)
+    """By a code object's id and an offset: how often the step from there was opaque, or -1 if once not."""
     sharing: Sharing = field(default_factory=Sharing)
     hurrying: bool | None = None
     """Whether a long `while` loop may take more virtual time than its lines would.
@@ -95,8 +97,10 @@ class ExecutionState(UserExecution, ABC, Generic[Thread]):
         self.pacing = Pacing(scheduler, search.settings.max_lag_ms, self.deadlock)
         self.gate, self.park_gate = Gate(scheduler), Gate(scheduler)
         self.threads: dict[Actor, Thread] = {}
-        self.holders: dict[Any, tuple[Thread, str]] = {}
-        """Of each lock that is held, with the line that took it."""
+        self.holders: dict[Any, tuple[Thread, str, object]] = {}
+        """Of each lock that is held, with where it was taken: as text, and as a frame's id and an offset."""
+        self.unused_locks: set[object] = set()
+        """Any call on a lock takes it out. See `commuting`."""
         self.lock_gates: dict[Any, Gate] = {}
         """Of each lock that a thread has had to stop at."""
         self.labels: dict[object, str] = {}

@@ -92,7 +92,7 @@ def _start(starter: SimThread, function: Callable[..., object], /, *args: Any, *
     thread = execution.add_thread(_name_of(owner, function), live, starter.child)
     thread.daemon = owner is None or owner.daemon
     execution.labels[running] = f"{thread.actor.name} to finish"
-    execution.holders[running] = thread, ""
+    execution.holders[running] = thread, "", None
     execution.scheduler.on_teardown(end)
     handle = Handle(thread.ident, running)
     if owner is not None:

@@ -6,6 +6,8 @@ from inspect import CO_OPTIMIZED
 from types import FrameType
 from typing import Any
 
+MISSING: Any = object()
+
 
 def variables_of(frame: FrameType) -> dict[str, Any]:
     """Before 3.13, `f_locals` leaves a copy in the frame, and `del pool` would then not end the pool."""
@@ -18,6 +20,21 @@ def variables_of(frame: FrameType) -> dict[str, Any]:
             for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
                 copy.pop(name, None)
     return variables
+
+
+if sys.version_info >= (3, 12):
+    _get_variable = ctypes.PYFUNCTYPE(*[ctypes.py_object] * 3)(("PyFrame_GetVar", ctypes.pythonapi))
+
+    def variable_of(frame: FrameType, name: str) -> Any:
+        try:
+            return _get_variable(frame, name)
+        except NameError:
+            return MISSING
+
+else:
+
+    def variable_of(frame: FrameType, name: str) -> Any:
+        return variables_of(frame).get(name, MISSING)
 
 
 def name_of(value: object, frame: FrameType) -> str:
