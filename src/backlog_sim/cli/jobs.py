@@ -21,6 +21,7 @@ from backlog_sim.run.runner import Result, combine
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.session import Options, Session
 
+_THREADS = "/proc/self/task"
 Ran = tuple[Result, Options]
 """A result, with the options (such as the shard) that reproduce its failure."""
 
@@ -68,18 +69,21 @@ def _in_workers(
     scenarios: Sequence[Scenario], options: Options, jobs: int, draw: Draw
 ) -> Generator[Ran, None, None]:
     parts = _parts(options, len(scenarios), jobs)
-    context = multiprocessing.get_context("spawn")
+    context = (
+        multiprocessing.get_context("fork") if _may_fork(options) else multiprocessing.get_context("spawn")
+    )
     counts = context.RawArray("q", len(scenarios) * len(parts))
     stops = context.RawArray("b", len(counts))
     pool = ProcessPoolExecutor(min(jobs, len(counts)), context, _start_worker, (options, counts, stops))
     number = 0
     try:
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # workers inherit this until they are set up
-        try:
-            tasks = enumerate(product(scenarios, parts))
-            futures = [pool.submit(_work, scenario, part, slot) for slot, (scenario, part) in tasks]
-        finally:
-            signal.signal(signal.SIGINT, handler)
+        with _interrupts_noted():
+            _mask_interrupts(True)  # workers inherit this until they are set up
+            try:
+                tasks = enumerate(product(scenarios, parts))
+                futures = [pool.submit(_work, scenario, part, slot) for slot, (scenario, part) in tasks]
+            finally:
+                _mask_interrupts(False)
         for number, scenario in enumerate(scenarios):
             slots = range(number * len(parts), (number + 1) * len(parts))
             results: list[Result] = []
@@ -104,6 +108,20 @@ def _in_workers(
     finally:
         stops[:] = [1] * len(stops)
         pool.shutdown(cancel_futures=True)
+
+
+def _may_fork(options: Options) -> bool:
+    """A new interpreter takes as long to start as a small search takes to run. But a fork is safe only with
+    one thread, and ends without the exit handlers that adapters and real processes need."""
+    if options.adapter or options.backend != "sim":
+        return False
+    return os.path.isdir(_THREADS) and len(os.listdir(_THREADS)) == 1
+
+
+def _mask_interrupts(blocked: bool) -> None:
+    """A Ctrl-C that is blocked comes later, where one that is ignored would be lost."""
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_BLOCK if blocked else signal.SIG_UNBLOCK, [signal.SIGINT])
 
 
 @contextmanager
@@ -140,6 +158,7 @@ class _Worker:
 def _start_worker(options: Options, counts: Any, stops: Any) -> None:
     # The parent says when to stop. SIG_IGN would be handed on to the commands under test.
     signal.signal(signal.SIGINT, lambda *_: None)
+    _mask_interrupts(False)
     _Worker.session, _Worker.counts, _Worker.stops = Session(options), counts, stops
     hold_full_collections()
     atexit.register(_Worker.session.close)

@@ -2,7 +2,9 @@
 
 import json
 import os
+import signal
 import subprocess
+from concurrent.futures import ProcessPoolExecutor
 from itertools import count
 
 import pytest
@@ -63,3 +65,14 @@ def test_reports_are_written_though_the_reader_has_left(tmp_path):
     done = subprocess.run(command, stdout=ours, stderr=subprocess.PIPE)
     os.close(ours)
     assert (done.returncode, done.stderr, (tmp_path / "report.xml").exists()) == (0, b"", True)
+
+
+def test_a_ctrl_c_while_the_workers_start_is_not_lost(tmp_path, monkeypatch):
+    submit = ProcessPoolExecutor.submit
+
+    def struck(*args):
+        signal.raise_signal(signal.SIGINT)
+        return submit(*args)
+
+    monkeypatch.setattr(ProcessPoolExecutor, "submit", struck)
+    assert cli("run", write(tmp_path, RACE), "--jobs", 2).exit_code == 130
