@@ -3,7 +3,8 @@
 import os
 import re
 import resource
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import AnyStr, NamedTuple
 
 from backlog.host import libc, procfs
 from backlog.host.wire import LINUX, open_fd
@@ -46,10 +47,22 @@ def umask_in(directory: str) -> int:
         os.unlink(path)
 
 
-def environment() -> dict[bytes, bytes]:
-    encoded: dict[bytes, bytes] | None = getattr(os.environ, "_data", None)  # saves decoding every variable
-    return encode(dict(os.environ)) if encoded is None else encoded.copy()
+Environment = tuple[bytes, bytes | None]
+"""Each `NAME=value` with a NUL after it, and the value of PATH."""
+_last: tuple[object, Environment] = ({}, (b"", None))
 
 
-def encode(env: dict[str, str]) -> dict[bytes, bytes]:
-    return {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
+def environment() -> Environment:
+    global _last
+    seen, encoded = _last
+    raw = getattr(os.environ, "_data", None)  # saves decoding every variable to learn that none has changed
+    if raw is None or raw != seen:
+        seen = raw and raw.copy()
+        encoded = encode(seen or dict(os.environ))
+        _last = seen, encoded
+    return encoded
+
+
+def encode(env: Mapping[AnyStr, AnyStr]) -> Environment:
+    pairs = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
+    return b"".join([b"%b=%b\0" % pair for pair in pairs.items()]), pairs.get(b"PATH")

@@ -2,14 +2,15 @@
 
 import ctypes
 import errno
+import functools
 import os
-from collections.abc import Iterable, Mapping
 
 from backlog.host.wire import LINUX
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _SYS_PIDFD_SEND_SIGNAL, _SYS_PIDFD_OPEN = 424, 434
 _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 15, 36
+_POSIX_SPAWN_SETSIGDEF = 4
 _POSIX_SPAWN_SETSID = 0x80 if LINUX else 0x400
 
 
@@ -33,24 +34,37 @@ def scheduling() -> tuple[int, set[int] | None]:
     return os.getpriority(os.PRIO_PROCESS, 0), os.sched_getaffinity(0) if LINUX else None
 
 
-def spawn_in_new_session(argv: list[bytes], env: Mapping[bytes, bytes]) -> int:
+def spawn_in_new_session(argv: list[bytes], env: bytes) -> int:
     """Searches the caller's own PATH. Returns the pid once the program has replaced the child."""
-    pid, attributes = ctypes.c_int(), ctypes.create_string_buffer(1024)
-    number = _libc.posix_spawnattr_init(attributes)
-    if not number:
-        strings = _strings(argv), _strings(map(b"=".join, env.items()))
-        number = _libc.posix_spawnattr_setflags(attributes, _POSIX_SPAWN_SETSID) or _libc.posix_spawnp(
-            ctypes.byref(pid), argv[0], None, attributes, *strings
-        )
-        _libc.posix_spawnattr_destroy(attributes)
-    if number:
+    pid = ctypes.c_int()
+    if number := _libc.posix_spawnp(
+        ctypes.byref(pid), argv[0], None, _attributes(), _strings(argv), _environment(env)
+    ):
         raise OSError(number, os.strerror(number))
     return pid.value
 
 
-def _strings(items: Iterable[bytes]) -> "ctypes.Array[ctypes.c_char_p]":
-    ended = [*items, None]
-    return (ctypes.c_char_p * len(ended))(*ended)
+@functools.cache
+def _attributes() -> "ctypes.Array[ctypes.c_char]":
+    """A new session, with every signal at its default."""
+    attributes = ctypes.create_string_buffer(1024)
+    number = (
+        _libc.posix_spawnattr_init(attributes)
+        or _libc.posix_spawnattr_setsigdefault(attributes, b"\xff" * 128)
+        or _libc.posix_spawnattr_setflags(attributes, _POSIX_SPAWN_SETSID | _POSIX_SPAWN_SETSIGDEF)
+    )
+    if number:
+        raise OSError(number, os.strerror(number))
+    return attributes
+
+
+@functools.lru_cache(maxsize=1)
+def _environment(env: bytes) -> "ctypes.Array[ctypes.c_char_p]":
+    return _strings(env.split(b"\0")[:-1])
+
+
+def _strings(items: list[bytes]) -> "ctypes.Array[ctypes.c_char_p]":
+    return (ctypes.c_char_p * (len(items) + 1))(*items)
 
 
 def _checked(result: int) -> int:

@@ -99,12 +99,12 @@ def _doom(trees: Sequence[HostProcess]) -> list[HostProcess]:
     return [tree for link, some in by_link.items() if not link.doom([t.mark for t in some]) for tree in some]
 
 
-def _encode(command: Command) -> tuple[list[bytes], bytes | None, dict[bytes, bytes]]:
+def _encode(command: Command) -> tuple[list[bytes], bytes | None, inherited.Environment]:
     try:
         return (
             [os.fsencode(word) for word in command.argv],
             None if command.cwd is None else os.fsencode(command.cwd),
-            inherited.environment() if command.env is None else inherited.encode(dict(command.env)),
+            inherited.environment() if command.env is None else inherited.encode(command.env),
         )
     except UnicodeEncodeError as error:
         raise invalid(

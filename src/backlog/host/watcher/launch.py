@@ -9,7 +9,7 @@ from backlog.host import libc, wire
 from backlog.host.procfs import RLIMIT_LOCKS
 
 Scheduling = tuple[int, set[int] | None]
-Launch = tuple[list[bytes], bytes | None, dict[bytes, bytes], bytes | None, int, Scheduling]
+Launch = tuple[list[bytes], bytes | None, tuple[bytes, bytes | None], bytes | None, int, Scheduling]
 """The last arguments of `Launcher.launch`."""
 
 
@@ -30,12 +30,13 @@ class Launcher:
         host_cwd: int | None,
         argv: list[bytes],
         cwd: bytes | None,
-        env: dict[bytes, bytes],
+        environment: tuple[bytes, bytes | None],
         input: bytes | None,
         umask: int,
         scheduling: Scheduling,
     ) -> tuple[int, int]:
         """Returns a `wire.REPLY`."""
+        env, path = environment
         outcome, marked = wire.BAD_STORAGE, False
         try:
             if input:
@@ -48,7 +49,7 @@ class Launcher:
                 os.chdir(cwd)
             outcome = wire.BAD_COMMAND
             os.umask(umask)
-            os.putenv(b"PATH", env.get(b"PATH", os.defpath))  # the search uses the caller's
+            os.putenv(b"PATH", os.defpath if path is None else path)  # the search uses the caller's
             os.dup2(outputs[0], 1)
             os.dup2(outputs[1], 2)
             marked = self._wear(mark)
@@ -71,9 +72,7 @@ class Launcher:
             os.umask(0o077)
             os.chdir("/")  # or it would keep a file system from being unmounted
 
-    def _fork_and_exec(
-        self, argv: list[bytes], env: dict[bytes, bytes], niceness: int, cpus: set[int] | None
-    ) -> int:
+    def _fork_and_exec(self, argv: list[bytes], env: bytes, niceness: int, cpus: set[int] | None) -> int:
         """Slower, but the watcher could not take back a niceness that it had adopted."""
         import subprocess
 
@@ -84,7 +83,8 @@ class Launcher:
                 if cpus is not None:
                     os.sched_setaffinity(0, cpus)
 
-        child = subprocess.Popen(argv, env=env, start_new_session=True, preexec_fn=prepare)
+        pairs = dict([entry.split(b"=", 1) for entry in env.split(b"\0")[:-1]])
+        child = subprocess.Popen(argv, env=pairs, start_new_session=True, preexec_fn=prepare)
         child.returncode = 0  # or `subprocess` would reap it
         return child.pid
 

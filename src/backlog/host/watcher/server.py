@@ -42,7 +42,7 @@ class Server:
         self._sweeps: set[tuple[bytes, bytes]] = set()
         self._inherited_marks = range(0)
         self._pinned: list[int] = []
-        """Directories, held until the next tick so that the host's `rmdir` need not wait for the disk."""
+        """New directories, held until the next tick so that a quick command's `rmdir` waits for no disk."""
         self._host_lives = True
         self._requests: dict[object, Callable[..., None]] = {
             wire.SPAWN: self._spawn,
@@ -141,6 +141,9 @@ class Server:
             tree.deadline = time.monotonic() + min(timeout_ms, 1 << 60) / 1000
         for source in output.pipes:
             self._drain_always(tree, source)
+        if len(self._pinned) < _SPARE_FDS // 2:
+            with suppress(OSError):
+                self._pinned.append(os.open(directory, os.O_RDONLY | os.O_DIRECTORY))
 
     def _inherit(self, _: list[int], first: int) -> None:
         self._inherited_marks = range(first, first + procfs.MARKS_PER_HOST * wire.LINUX)
@@ -274,9 +277,6 @@ class Server:
 
     def _forget(self, tree: Tree) -> None:
         tree.output.close()
-        if len(self._pinned) < _SPARE_FDS // 2:
-            with suppress(OSError):
-                self._pinned.append(os.open(tree.output.directory, os.O_RDONLY | os.O_DIRECTORY))
         self._rootless.remove(tree)
         del self._trees[tree.mark]
 
