@@ -29,16 +29,16 @@ NO_LIMIT = 1 << 30
 FOR_EVER_MS = 60_000
 
 
-def contract(test=None, *, on=("fake", "files", "pipes")):
-    """Runs `test(rig, ...)` on the fakes, and on the real seams with each spawner."""
+def contract(test=None, *, on=("fake", "fake pipes", "files", "pipes")):
+    """Runs `test(rig, ...)` on the fakes and on the real seams, with each spawner."""
     if test is None:
         return functools.partial(contract, on=on)
 
     @pytest.mark.parametrize("rig", on)
     @functools.wraps(test)
     def run(rig, tmp_path, **parameters):
-        if rig == "fake":
-            FakeRig().play(functools.partial(test, **parameters))
+        if rig.startswith("fake"):
+            FakeRig(piped=rig == "fake pipes").play(functools.partial(test, **parameters))
             return
         with closing(RealRig({"files": FileSpawner, "pipes": PipeSpawner}[rig](), tmp_path)) as real:
             test(real, **parameters)
@@ -113,7 +113,7 @@ class FakeSteppedProcess:
         self.write, self.exit = process.write, process.die
 
     def reopen(self, stream):
-        self._process.write(stream, None)
+        self._process.reopen(stream)
 
     def on_term(self, action):
         self._process.on_term = action
@@ -129,10 +129,10 @@ class FakeSteppedProcess:
 
 
 class FakeRig(Rig):
-    def __init__(self):
+    def __init__(self, piped):
         # The rules are about tables, and there is none here.
         self._scheduler = Scheduler(Registry(), Observer(), Scheduler.plain_choice, tracking=False)
-        self._machine = Machine(self._scheduler, {"stepped": [Op("hang")]})
+        self._machine = Machine(self._scheduler, {"stepped": [Op("hang")]}, piped=piped)
         self.spawner = self.poller = self.reader = self.scratch = FakeSeams(self._machine)
         self.lock = TableLock(self._machine, "table")
 

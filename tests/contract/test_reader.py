@@ -55,7 +55,7 @@ def test_a_truncation_shows_even_if_nothing_had_been_written(rig):
     assert rig.read(job, "err") == Piece(b"", 0, rewritten=True)
 
 
-@contract(on=("pipes",))
+@contract(on=("fake pipes", "pipes"))
 def test_behind_a_pipe_a_reopening_wipes_nothing(rig):
     job = rig.start()
     job.root.write("out", b"old")

@@ -153,3 +153,15 @@ def test_the_disk_limit_kills_the_tree_at_one_byte_too_many_of_both_streams(rig,
         over.root.write("err", b"6")
     assert (rig.last_ending(over), child.alive()) == (Exit(Signalled(), over_disk_limit=True), False)
     assert (within.root.alive(), within.handle.look()) == (True, None)
+
+
+@contract(on=("fake pipes", "pipes"))
+def test_a_survivor_can_write_until_it_ends_and_then_all_is_there(rig):
+    job = rig.start()
+    child = job.root.child("kid")
+    job.root.exit(0)
+    assert rig.ending(job).still_writing
+    child.write("out", b"late")
+    child.exit(0)
+    assert rig.eventually(lambda: not job.handle.look().still_writing)
+    assert rig.read(job).data == b"late"

@@ -43,7 +43,9 @@ class Machine:
     ) -> None:
         """`counted` names the seams whose calls will be asked for: no other count enters the state."""
         self.scheduler = scheduler
-        self.processes = Processes(scheduler, programs, piped)
+        self.processes = Processes(scheduler, programs)
+        self.piped = piped
+        """The spawner of a table that names none."""
         if any(fault.at == "write" for fault in faults):
             self.processes.refuses_write = lambda job, stream: bool(self._fire("write", job, stream))
         self.temp = TempDirectory(scheduler)

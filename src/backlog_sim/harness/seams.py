@@ -44,6 +44,7 @@ class FakeSeams:
     def __init__(self, machine: Machine, host: str = "host", pid: int = 100) -> None:
         self.machine = machine
         self.scheduler = machine.scheduler
+        self.piped = machine.piped
         self._host = host
         self._pid = pid
         self._handles: list[FakeHandle] = []
@@ -70,7 +71,7 @@ class FakeSeams:
         machine.report("spawn", job)
         handle = FakeHandle(job)
         handle.seams = self
-        handle.tree = machine.processes.spawn(job, machine.program_of[job], files, disk_limit)
+        handle.tree = machine.processes.spawn(job, machine.program_of[job], files, disk_limit, self.piped)
         if command is not None and command.timeout_ms is not None:
             clock = self.scheduler.clock
             self.scheduler.state.store(("timeout", job), clock.now_ms + command.timeout_ms)
@@ -157,7 +158,7 @@ class FakeSeams:
             Ended(tree.ending) if isinstance(tree.ending, int) else Signalled(tree.signal_number),
             tree.living > 0,
             tree.over_limit,
-            still_writing=tree.living > 0 and tree.world.piped,
+            still_writing=tree.living > 0 and tree.piped,
             timed_out=tree.timed_out and tree.ending == "signalled",
         )
 

@@ -20,12 +20,16 @@ _SIGKILL = 9
 class Tree:
     """One job's processes."""
 
-    def __init__(self, world: "Processes", job: str, files: Mapping[str, File], disk_limit: int) -> None:
+    def __init__(
+        self, world: "Processes", job: str, files: Mapping[str, File], disk_limit: int, piped: bool
+    ) -> None:
         self.scheduler = world.scheduler
         self.world = world
         self.job = job
         self.files = files
         self.disk_limit = disk_limit
+        self.piped = piped
+        """Whether it writes to pipes that are drained into its files, or straight to the files."""
         self.processes: list[FakeProcess] = []
         self.living = 0
         self.ending: Ending | None = None
@@ -149,7 +153,7 @@ class FakeProcess(Life):
             self._store()
 
     def reopen(self, stream: str) -> None:
-        if not self.tree.world.piped:
+        if not self.tree.piped:
             self.write(stream, None)
 
     def write(self, stream: str, data: bytes | None) -> None:
@@ -165,7 +169,7 @@ class FakeProcess(Life):
     def lose(self, stream: str, data: bytes) -> None:
         """The disk refuses a write. Only behind a pipe does anyone but the process hear of it."""
         self.scheduler.emit(Event("write", self.task.name, self.tree.job, (stream, data), refused=True))
-        if self.tree.world.piped:
+        if self.tree.piped:
             self._stop_writer()
 
     def _stop_writer(self) -> None:
@@ -203,13 +207,13 @@ class FakeProcess(Life):
         self._store()
         tree.world.counted(self, "ended")
         scheduler.emit(Event("exit", self.task.name, tree.job, Death(ending, root, not tree.living)))
-        if root and tree.living and tree.world.piped:
+        if root and tree.living and tree.piped:
             scheduler.emit(Event("hold", self.task.name, tree.job))
 
     def _lingers(self, task: Task) -> bool:
         """Behind pipes, the root's end is made known only once its descendants have ended or fallen idle."""
         scheduler, tree = self.scheduler, self.tree
-        if not tree.world.piped or self is not tree.processes[0] or len(tree.processes) == 1:
+        if not tree.piped or self is not tree.processes[0] or len(tree.processes) == 1:
             return False
         scheduler.state.touch(tree.busy, WRITES)
         scheduler.state.touch(tree.signals, OBSERVES)
@@ -244,7 +248,7 @@ class FakeProcess(Life):
         if scheduler.state.tracking:
             alive = self._pc, self._due_ms, self.pending
             scheduler.state.store(self.task.name, alive if self.ending is None else self.ending)
-        if tree.world.piped and self is not tree.processes[0]:
+        if tree.piped and self is not tree.processes[0]:
             scheduler.state.touch(tree.busy, WRITES)
             scheduler.state.store(tree.busy, frozenset())
             while tree.put_off:  # to ask again
@@ -254,11 +258,9 @@ class FakeProcess(Life):
 class Processes:
     """Every fake process of the execution."""
 
-    def __init__(self, scheduler: Scheduler, programs: Mapping[str, Sequence[Op]], piped: bool) -> None:
+    def __init__(self, scheduler: Scheduler, programs: Mapping[str, Sequence[Op]]) -> None:
         self.scheduler = scheduler
         self.programs = programs
-        self.piped = piped
-        """Whether commands write to pipes that are drained into their files, or straight to the files."""
         self.refuses_write: Callable[[str, str], bool] = lambda job, stream: False
         self.trees: dict[str, Tree] = {}
         self.new_process: Callable[[Tree, str, str], FakeProcess] = FakeProcess
@@ -267,8 +269,8 @@ class Processes:
         self._happened: set[tuple[str, str]] = set()
         self._awaiting: dict[tuple[str, str], list[Actor]] = {}
 
-    def spawn(self, job: str, program: str, files: Mapping[str, File], disk_limit: int) -> Tree:
-        tree = self.trees[job] = Tree(self, job, files, disk_limit)
+    def spawn(self, job: str, program: str, files: Mapping[str, File], disk_limit: int, piped: bool) -> Tree:
+        tree = self.trees[job] = Tree(self, job, files, disk_limit, piped)
         self.new_process(tree, job, program).start()
         return tree
 

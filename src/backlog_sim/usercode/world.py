@@ -5,13 +5,14 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from types import MethodType
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar, get_args
 
 from backlog import Backlog, Chunk, Ended, PollBudget, Signalled
 from backlog.seams import Sink
 from backlog_sim.engine.registry import WRITES
 from backlog_sim.engine.state import EVERYTHING
 from backlog_sim.harness.machine import Machine
+from backlog_sim.harness.script import Spawner
 from backlog_sim.harness.seams import FakeSeams
 from backlog_sim.harness.tables import DEFAULTS, TableSpec
 from backlog_sim.simos.programs import Op
@@ -95,6 +96,7 @@ class World:
         *,
         result_limit: int = DEFAULTS["result_limit"],
         disk_limit: int = DEFAULTS["disk_limit"],
+        spawner: Spawner = "pipes",
     ) -> Backlog:
         """A real table over fake processes, closed at the end. `sink=True` only records the chunks."""
         execution = self._execution
@@ -103,10 +105,14 @@ class World:
             raise TypeError(f"`window` must be a PollBudget, not {window!r}")
         if not (callable(sink) or isinstance(sink, bool | None)):
             raise TypeError(f"`sink` must be a callable that takes a Chunk, or True, not {sink!r}")
+        if spawner not in get_args(Spawner):
+            raise ValueError(f"`spawner` must be 'pipes' or 'files', not {spawner!r}")
+        seams = FakeSeams(self._machine)
+        seams.piped = spawner == "pipes"
         has_sink = callable(sink) or bool(sink)
         spec = TableSpec(execution.name("main", "table"), window, has_sink, result_limit, disk_limit)
         sinks: list[Sink] = [self._chunks.append, *([sink] if callable(sink) else [])]
-        self._tables.append(new_table(execution, FakeSeams(self._machine), spec, self._jobs, sinks))
+        self._tables.append(new_table(execution, seams, spec, self._jobs, sinks))
         if execution.closer is None:
             execution.closer = self._scheduler.add_actor(
                 execution.name("finally", "actor"), self._close, ready=False

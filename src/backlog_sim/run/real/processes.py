@@ -153,7 +153,7 @@ class RealProcess(FakeProcess):
             self._stepped.reopen(stream)
 
     def lose(self, stream: str, data: bytes) -> None:
-        if self.tree.world.piped and not self.tree.over_limit:
+        if self.tree.piped and not self.tree.over_limit:
             self._real.write_refused = True
             self._real.kill(self.tree, gently=False)
         super().lose(stream, data)

@@ -28,7 +28,7 @@ class RealDirectory(TempDirectory):
         super().__init__(machine.scheduler)
         self._sandbox = sandbox
         self._comparator = comparator
-        self._suffix = PIPED * machine.processes.piped
+        self._suffix = PIPED * machine.piped
         self._real: dict[str, str] = {}
 
     def real(self, path: str) -> str:
@@ -60,7 +60,7 @@ class RealDirectory(TempDirectory):
 
 class RealProcesses(Processes):
     def __init__(self, machine: Machine, comparator: Comparator) -> None:
-        super().__init__(machine.scheduler, machine.processes.programs, machine.processes.piped)
+        super().__init__(machine.scheduler, machine.processes.programs)
         self.refuses_write = machine.processes.refuses_write
         self.awaited = machine.processes.awaited
         self._comparator = comparator
@@ -112,7 +112,7 @@ class RealSeams(FakeSeams):
 
         def real() -> str:
             argv = sandbox.launcher.argv(job) if known else [sandbox.nowhere]
-            handle = sandbox.spawn(argv, self._temp.real(directory), disk_limit, self.machine.processes.piped)
+            handle = sandbox.spawn(argv, self._temp.real(directory), disk_limit, self.piped)
             self._trees[job] = RealTree(sandbox, self._comparator, job, handle)
             return "it starts"
 
@@ -171,7 +171,7 @@ class RealSeams(FakeSeams):
 
     def _await_drain(self, directory: str, stream: Stream) -> None:
         """What is written to a pipe reaches its file a moment later."""
-        if self.machine.processes.piped:
+        if self.piped:
             with suppress(OSError):
                 size, real = len(self._temp.open(directory, stream).data), self._temp.real(directory)
                 eventually(lambda: self._sandbox.reader.read(real, stream, 0, 0).size >= size)
