@@ -74,9 +74,7 @@ class Login:
 @pytest.mark.parametrize("secret", ["correct-horse-" + "battery", token("ghp_")], ids=["given", "shaped"])
 def test_a_planted_secret_is_in_no_result_journal_or_transcript(drive, secret, tmp_path):
     # Each copy lies across a boundary of the blocks in which a file is read, at another place.
-    planted = "".join(f"{secret:>{(1 << 18) - 1}}\n" for _ in secret)
-    planted = planted[:4] + "".join(f" {line}" for line in planted.splitlines(keepends=True))
-    (tmp_path / "planted").write_text(planted)
+    (tmp_path / "planted").write_text(f"{secret:>{1 << 18}}\n" * len(secret))
     calls = [
         ToolCall("exec", {"shell": f"cat {tmp_path}/planted; echo {secret} >&2"}),
         ToolCall("exec_read", {"ref": "out-1", "search": "[redacted]"}),
