@@ -1,4 +1,5 @@
 import io
+import json
 import subprocess
 import sys
 from contextlib import closing
@@ -61,7 +62,7 @@ def test_the_command_runs():
 @given(st.integers(DATA.index(b"\n"), len(DATA)))
 def test_after_a_crash_every_whole_line_is_read(size):
     entries = [entry for _, entry in transcript.read(io.BytesIO(DATA[:size])) if isinstance(entry, dict)]
-    whole = [entry for _, entry in transcript.read(io.BytesIO(DATA))]
+    whole = [json.loads(line) for line in DATA.splitlines()]
     assert entries == whole[: DATA[: size + 1].count(b"\n")]
 
 
