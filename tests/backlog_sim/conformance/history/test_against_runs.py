@@ -32,13 +32,16 @@ def history_of(scenario, log, returned, watched):
         ms = data if kind == "time" else ms
         if kind == "call":
             calls[who] = commands[job] = id
-            yield call(id, data.verb, ms=ms, **call_fields(data))
+            if data.start is None:  # a history has no peek from an offset, and a peek changes nothing
+                yield call(id, data.verb, ms=ms, **call_fields(data))
         elif kind == "return":
-            verb, result = next(returned)
+            request, result = next(returned)
+            if request.start is not None:
+                continue
             if isinstance(result, dict) and "error" in result:
                 yield back(calls[who], ms=ms, error=result["error"])
             else:
-                yield back(calls[who], {} if verb == "processes" else result, ms=ms)
+                yield back(calls[who], {} if request.verb == "processes" else result, ms=ms)
         elif kind == "interrupt":
             yield {"event": kind, "id": calls[who]}
         elif refused and kind in ("scratch", "spawn", "poll", "kill", "read"):
@@ -60,7 +63,7 @@ def test_random_schedules_of_every_scenario_are_explained_watched_or_not(monkeyp
     returned, perform, judged = [], ScenarioExecution.call, 0
 
     def recording(self, request, *rest):
-        returned.append((request.verb, result := perform(self, request, *rest)))
+        returned.append((request, result := perform(self, request, *rest)))
         return result
 
     monkeypatch.setattr(ScenarioExecution, "call", recording)
