@@ -47,6 +47,13 @@ class Constraint(Protocol):
 
 
 class Scheduler:
+    __slots__ = (
+        "_chooser", "_chosen", "_constraint", "_facts", "_facts_code", "_finishers", "_max_steps",
+        "_memo", "_observer", "_on_limit", "_run_to_end", "_settling", "_teardown", "actor", "actors",
+        "clock", "costly", "last", "log", "picking", "quiescences", "ready", "state", "steps",
+        "task_ids", "tasks", "verdict", "workers",
+    )  # fmt: skip
+
     def __init__(self, registry: Registry, observer: Observer, chooser: Chooser, tracking: bool) -> None:
         """With `tracking`, state is tracked and the chooser is asked even when only one task can run."""
         self.task_ids = registry.task_ids

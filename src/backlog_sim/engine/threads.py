@@ -113,6 +113,8 @@ class ThreadWorker:
 
 
 class Threads:
+    __slots__ = ("_on_abandon", "around", "current", "exiting", "first", "main", "real", "verdict")
+
     def __init__(
         self,
         verdict: Verdict,

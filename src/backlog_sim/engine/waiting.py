@@ -52,7 +52,10 @@ class Gate:
     def changed(self) -> None:
         scheduler = self._scheduler
         for task, (holds, _) in self._waiting.items():
-            (scheduler.wake if holds() else scheduler.suspend)(task)
+            if holds():
+                scheduler.wake(task)
+            else:
+                scheduler.suspend(task)
 
     def _expire(self, task: Task) -> None:
         del self._waiting[task]

@@ -27,10 +27,13 @@ class UserExecution:
     system: System | None = None
     """The simulated system under the standard library, with `stdlib=True`."""
     if_blocked = "Use `stdlib=True`, or give it the world's lock, event, condition or queue."
-    waited_outside = ""
-    """Where an actor was blocked for a while on something real."""
     locates_waits = False
     """Whether its deadlocks already say at which line each actor waits."""
+
+    __slots__ = (
+        "_aborts", "_counts", "_max_steps", "_on_resume", "_sources", "_thread_id", "acting", "closer",
+        "ended", "fine", "origins", "plain", "scheduler", "unjoined", "waited_outside",
+    )  # fmt: skip
 
     def __init__(self, scheduler: Scheduler, max_steps: int, on_resume: Callable[[int], None] | None) -> None:
         """`on_resume` is told the time whenever the user's code is about to run."""
@@ -40,6 +43,8 @@ class UserExecution:
         """Whether others may run after each operation, as well as before it."""
         self.ended = False
         """Every actor has finished or been unwound."""
+        self.waited_outside = ""
+        """Where an actor was blocked for a while on something real."""
         self.acting = 0
         self.closer: Actor | None = None
         """Closes the tables. It is woken when the user's actors have all finished."""

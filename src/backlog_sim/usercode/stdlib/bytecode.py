@@ -107,6 +107,8 @@ class Sharing:
 class Sites(dict[int, Site]):
     """Of one code object, by offset."""
 
+    __slots__ = ("_after_returns", "_loops", "code", "instructions", "splits")
+
     def __init__(self, code: CodeType) -> None:
         self.code = code
         self.instructions = decode(code)

@@ -45,6 +45,8 @@ _NOT_IN_NAMES = re.compile(r"[^\w.-]+|[-_.]*\d+")
 
 
 class StdlibExecution(ExecutionState[SimThread]):
+    __slots__ = ("_call", "_labels", "_latest_place", "_ready", "_workers")
+
     def __init__(
         self, scheduler: Scheduler, search: SearchState, call: Callable[[UserExecution], object]
     ) -> None:
@@ -93,7 +95,7 @@ class StdlibExecution(ExecutionState[SimThread]):
             self.concurrent = True
             self.search.prepare_for_concurrency()
             self.tracer.follow(self.main)
-            for frame in self.places.frames(sys._getframe()):  # the rest of the line that has got here
+            for frame in self.places.frames(sys._getframe(1)):  # the rest of the line that has got here
                 self.search.sites_of(frame.f_code)
 
     def real_ids(self) -> list[int]:
@@ -294,7 +296,7 @@ class StdlibExecution(ExecutionState[SimThread]):
                 not thread.daemon or thread.actor.done or thread is self.main
             ):
                 self.limit(f"the loop at {source} waits for something that the search cannot watch")
-        left = processes_left(self.system) if self.has_system else []
+        left = processes_left(self.system) if self._system else []
         if left and self.search.settings.fail_on_leftovers:
             self.scheduler.verdict.fail(
                 Failure("invariant", "processes outlive the test", details=tuple(left))
@@ -303,7 +305,7 @@ class StdlibExecution(ExecutionState[SimThread]):
 
     def _clean_up(self) -> None:
         processes = 0
-        if self._made or self.has_system:
+        if self._made or self._system:
             system = self.system
             self.search.notes.update(dict.fromkeys(system.warnings))
             disarm(self.alive(object), system)

@@ -13,6 +13,11 @@ LAG = "=lag"
 
 
 class Pacing:
+    __slots__ = (
+        "_lag", "_lag_left_ms", "_scheduler", "_timers", "changes", "guests", "on_step", "parked",
+        "stuck",
+    )  # fmt: skip
+
     def __init__(self, scheduler: Scheduler, max_lag_ms: int, stuck: Callable[[], Failure]) -> None:
         self.parked: dict[Actor, tuple[Callable[[], object], bool]] = {}
         """Actors that wait for what no gate hears of: each with its condition, which is looked at before

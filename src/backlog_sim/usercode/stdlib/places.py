@@ -79,7 +79,7 @@ class Places(dict[object, bool]):
 def caller_frame() -> FrameType:
     """Of the code that called the function which is being handled."""
     frame = sys._getframe(3)
-    while frame.f_back is not None and frame.f_globals.get("__name__") in _HANDLING:
+    while frame.f_globals.get("__name__") in _HANDLING and frame.f_back is not None:
         frame = frame.f_back
     return frame
 

@@ -41,6 +41,7 @@ from backlog_sim.usercode.stdlib import (
     sockets,
     threads,
 )
+from backlog_sim.usercode.stdlib.affinity import Affinity
 from backlog_sim.usercode.stdlib.execution import StdlibExecution
 from backlog_sim.usercode.stdlib.places import Places
 from backlog_sim.usercode.stdlib.state import SearchState
@@ -98,7 +99,8 @@ class StdlibProgram(CheckedExecutor):
             signals.real_handlers(),
             (os.getpid(), os.getpgid(0), os.getsid(0)),
             watchdog.id,
-            ThreadPool(_start_thread),
+            pool := ThreadPool(_start_thread),
+            Affinity(pool),
             self._prepare_for_concurrency,
         )
         self.had_choices = False

@@ -33,6 +33,12 @@ STUBBORN_ABORTS, MOST_ABORTS = 10, 200
 
 
 class SimThread:
+    __slots__ = (
+        "_busy_ms", "_code", "_loops", "_search", "_sites", "_visits", "_work_ns", "aborts", "actor",
+        "child", "daemon", "execution", "frame", "ident", "idle", "muted", "pacing", "position",
+        "real_id", "scheduler", "signals", "tracer", "verdict", "watched",
+    )  # fmt: skip
+
     def __init__(
         self, execution: "ExecutionState[SimThread]", actor: Actor, process: Process | None, ident: int
     ) -> None:

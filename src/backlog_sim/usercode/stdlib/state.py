@@ -4,7 +4,6 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from random import Random
 from types import CodeType, FrameType
 from typing import Any, Generic, TypeVar
@@ -30,7 +29,7 @@ LINES_PER_STEP = 25
 """How many lines `max_steps` allows for each step."""
 
 
-@dataclass
+@dataclass(slots=True)
 class SearchState:
     settings: Settings
     handlers: dict[Target, Handler]
@@ -43,6 +42,7 @@ class SearchState:
     """The real pid, process group and session."""
     watchdog_id: int
     pool: ThreadPool
+    affinity: Affinity
     prepare_for_concurrency: Callable[[], None]
     verbose: bool = False
     """Whether the log gets every line and wait. Only an execution that may be shown needs that."""
@@ -67,10 +67,6 @@ class SearchState:
     left_alone: set[object] = field(default_factory=set)
     """The locks of tracers, which stay wholly real."""
 
-    @cached_property
-    def affinity(self) -> Affinity:
-        return Affinity(self.pool)
-
     def sites_of(self, code: CodeType) -> Sites:
         sites = self.sites.get(id(code))
         if sites is None:
@@ -80,9 +76,14 @@ class SearchState:
 
 
 class ExecutionState(UserExecution, ABC, Generic[Thread]):
-    main: Thread
     if_blocked = "It may wait on a pipe from before the search, a file lock, or a call in C."
     locates_waits = True
+
+    __slots__ = (
+        "_made", "_parts", "_random", "_system", "clock_reads", "concurrent", "gate", "holders",
+        "hurried", "labels", "lines", "lock_gates", "main", "max_lines", "pacing", "park_gate", "places",
+        "quiet_locks", "random_seed", "search", "threads", "tracer", "unused_locks", "verbose",
+    )  # fmt: skip
 
     def __init__(self, scheduler: Scheduler, search: SearchState) -> None:
         super().__init__(scheduler, search.settings.step_limit, None)
@@ -96,6 +97,7 @@ class ExecutionState(UserExecution, ABC, Generic[Thread]):
         self.max_lines = LINES_PER_STEP * self._max_steps
         self.pacing = Pacing(scheduler, search.settings.max_lag_ms, self.deadlock)
         self.gate, self.park_gate = Gate(scheduler), Gate(scheduler)
+        self.main: Thread
         self.threads: dict[Actor, Thread] = {}
         self.holders: dict[Any, tuple[Thread, str, object]] = {}
         """Of each lock that is held, with where it was taken: as text, and as a frame's id and an offset."""
@@ -107,21 +109,21 @@ class ExecutionState(UserExecution, ABC, Generic[Thread]):
         """What waiting for one of our own locks means."""
         self.quiet_locks: set[object] = set()
         """Taking one of these while it is free is no scheduling point."""
+        self._system: System | None = None
+        self._random: Random | None = None
         self._parts: dict[Any, Any] = {}
         self._made: list[weakref.ref[Any]] = []
 
-    @cached_property
+    @property
     def system(self) -> System:  # type: ignore[override]
         """It is made on first use, as many tests have only threads."""
-        return self.make_system()
+        self._system = self._system or self.make_system()
+        return self._system
 
     @property
-    def has_system(self) -> bool:
-        return "system" in self.__dict__
-
-    @cached_property
     def random(self) -> Random:
-        return Random(self.random_seed)
+        self._random = self._random or Random(self.random_seed)
+        return self._random
 
     def part(self, kind: Callable[[Any], Part]) -> Part:
         """The state that one module keeps for this execution. It is made on first use, from the execution."""

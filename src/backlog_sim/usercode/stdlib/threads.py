@@ -101,7 +101,8 @@ def _start(starter: SimThread, function: Callable[..., object], /, *args: Any, *
         owner._ident = owner._native_id = thread.ident
         setattr(owner, *(("_handle", handle) if sys.version_info >= (3, 13) else ("_tstate_lock", running)))
         owner._started = _STARTED
-    starter.note(f"starts {thread.actor.name}", "start")
+    if execution.verbose:
+        starter.note(f"starts {thread.actor.name}", "start")
     starter.moved_on()
     return handle
 
@@ -139,9 +140,9 @@ def _name_of(owner: threading.Thread | None, function: object) -> str:
     """`Thread-1 (worker)` is `worker` in the timeline."""
     if owner is None:
         return getattr(function, "__name__", "thread")
-    if not owner.name.startswith("Thread-"):
-        return owner.name.replace("ThreadPoolExecutor", "pool")
-    return owner.name.partition("(")[2].removesuffix(")") or type(owner).__name__
+    if not (name := owner.name).startswith("Thread-"):
+        return name.replace("ThreadPoolExecutor", "pool")
+    return name.partition("(")[2].removesuffix(")") or type(owner).__name__
 
 
 def _start_new(thread: SimThread, _: Any, function: Any, args: tuple[Any, ...], kwargs: Any = None) -> int:
