@@ -22,7 +22,7 @@ from typing import NamedTuple
 from backlog_sim.engine.executor import Execution, Executor
 from backlog_sim.engine.registry import bits
 from backlog_sim.engine.scheduler import Scheduler
-from backlog_sim.engine.sleep import Foresee, SleepSet
+from backlog_sim.engine.sleep import Foresee, Sleeper, put_to_sleep
 
 FREE_WEIGHT, COSTLY_WEIGHT, REPEAT_WEIGHT = 1, 2, 3
 """Of a deviation that preempts nothing, of a step of a costly task, and added for a repeat."""
@@ -119,32 +119,24 @@ class BoundedSearch:
         numbers: dict[object, int] = {}
         """For as long as one task goes on among the same others, none of those moves."""
 
-        sleep, redundant = SleepSet(self._foresee), False
-        sleeping = sleep.steps
+        sleeper: Sleeper | None = None
+        redundant = False
 
         def choose(scheduler: Scheduler, enabled: int) -> int:
-            nonlocal index, redundant
+            nonlocal index, sleeper, redundant, running, running_among, numbers
             index += 1
-            if redundant:
-                return scheduler.plain_choice(enabled)
-            asleep = sleep.asleep() if sleeping and not scheduler.picking else 0
-            if index > last:
-                bit = note(scheduler, enabled, asleep)
-                redundant = bool(bit & asleep)
-            elif bit := turns.get(index, 0) & enabled:
-                if enabled & scheduler.last & ~bit and index >= self._fixed:
-                    sleep.preempt(scheduler.tasks[scheduler.last])
-            else:
-                bit = scheduler.plain_choice(enabled)
-            if index == last:
-                self._followed = enabled == expected or not expected
-            if sleeping and not scheduler.picking:
-                sleep.run(scheduler.tasks[bit])
-            return bit
-
-        def note(scheduler: Scheduler, enabled: int, asleep: int) -> int:
-            """Records the situation, and returns the plain choice."""
-            nonlocal running, running_among, numbers
+            if index <= last or redundant:
+                bit = turns.get(index, 0) & enabled or scheduler.plain_choice(enabled)
+                if index == last:
+                    self._followed = enabled == expected or not expected
+                    if enabled & scheduler.last & ~bit and index >= self._fixed:
+                        tasks = scheduler.tasks
+                        sleeper = put_to_sleep(self._foresee, tasks[scheduler.last], tasks[bit])
+                return bit
+            asleep = 0
+            if sleeper is not None and not scheduler.picking:
+                asleep = sleeper.bit if sleeper.has_slept_through() else 0
+                sleeper = sleeper if asleep else None
             if enabled == running_among and scheduler.last == running:
                 plain, task = running, scheduler.tasks[running]
                 key = task.site, task.weight, asleep
@@ -161,6 +153,9 @@ class BoundedSearch:
                 number = numbers[key] = len(self._situations)
                 self._situations.append(self._situation(scheduler, enabled, plain, *key[1:]))
             seen.append(number)
+            if asleep and sleeper is not None:
+                redundant = plain == asleep  # all that follows has a twin, so it offers nothing
+                sleeper = None if redundant or not sleeper.may_sleep_through(task) else sleeper
             return plain
 
         return self._executor.execute(choose)[0]

@@ -5,7 +5,8 @@ To resume it meanwhile is no new schedule: the same comes of letting it take tha
 it afterwards. That twin has no more preemptions, and makes the plain choice where the two part. So of all
 schedules that differ only so, the first of the cheapest is never left out, and each bound stays true.
 
-A task that was passed over at no cost does not sleep, since its twin would need a preemption more.
+A task that was passed over at no cost does not sleep, since its twin would need a preemption more. And only
+that of a schedule's last deviation does: earlier ones have nearly always woken by then.
 """
 
 from collections.abc import Callable
@@ -29,26 +30,21 @@ Foresee = Callable[[Task], NextStep | None]
 """None if it cannot be told."""
 
 
-class SleepSet:
-    __slots__ = ("_foresee", "steps")
+class Sleeper:
+    __slots__ = ("_step", "bit")
 
-    def __init__(self, foresee: Foresee) -> None:
-        self.steps: dict[int, ref[NextStep]] = {}
-        """By the bit of each task. A strong reference would keep the program's objects alive for longer."""
-        self._foresee = foresee
+    def __init__(self, task: Task, step: NextStep) -> None:
+        self.bit = task.bit
+        self._step = ref(step)
+        """A strong reference would keep the program's objects alive for longer."""
 
-    def asleep(self) -> int:
-        """Ask it at each choice of a task, before the other two."""
-        for bit, reference in list(self.steps.items()):
-            if (step := reference()) is None or not step.has_commuted():
-                del self.steps[bit]
-        return sum(self.steps)
+    def may_sleep_through(self, task: Task) -> bool:
+        return (step := self._step()) is not None and step.may_commute(task)
 
-    def preempt(self, task: Task) -> None:
-        if (step := self._foresee(task)) is not None:
-            self.steps[task.bit] = ref(step)
+    def has_slept_through(self) -> bool:
+        return (step := self._step()) is not None and step.has_commuted()
 
-    def run(self, task: Task) -> None:
-        for bit, reference in list(self.steps.items()):
-            if bit == task.bit or (step := reference()) is None or not step.may_commute(task):
-                del self.steps[bit]
+
+def put_to_sleep(foresee: Foresee, preempted: Task, by: Task) -> Sleeper | None:
+    step = foresee(preempted)
+    return Sleeper(preempted, step) if step is not None and step.may_commute(by) else None

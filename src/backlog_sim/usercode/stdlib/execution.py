@@ -35,7 +35,7 @@ from backlog_sim.usercode.stdlib.state import ExecutionState, SearchState
 from backlog_sim.usercode.stdlib.supply import supply
 
 EXECUTION_WORK, THREAD_WORK, PROCESS_WORK, STEP_WORK, LINE_WORK = 400, 150, 700, 15, 3
-"""The budget is in these units, each about a microsecond, so that no real clock decides where it ends."""
+"""The budget is in these units, each a microsecond or less, so that no real clock decides where it ends."""
 HURRIED = ("hurried",)
 """Marks an execution in which a loop took more virtual time than its lines would."""
 FIRST_IDENT = 6_000_000
@@ -188,7 +188,7 @@ class StdlibExecution(ExecutionState[SimThread]):
         woken, self._ready = self.scheduler.ready & ~self._ready, self.scheduler.ready
         if names := [actor.name for actor in self.threads if actor.bit & woken and actor.progress]:
             log.append(Event("note", name, "", f"wakes {', '.join(names)}"))
-        task = loops.task_name() or self._labels.get(thread.actor, "")
+        task = (loops.task_name() if self._made else "") or self._labels.get(thread.actor, "")
         place = name, frame and frame.f_code, frame and frame.f_lineno, self.lines, task
         if place != self._latest_place:
             self._latest_place = place

@@ -24,7 +24,7 @@ from backlog_sim.usercode.stdlib.program import StdlibProgram
 from backlog_sim.usercode.watchdog import Stuck, watching
 
 WORK_BUDGET = 2_500_000
-"""About as many microseconds, unless `max_executions` is given."""
+"""Unless `max_executions` is given. It takes a few seconds at most."""
 SHRINK_WORK = 1_500_000
 MOST_SECONDS = 20.0
 """The budget does not see time spent in C or in the standard library, so this stands behind it."""

@@ -68,6 +68,9 @@ class BusyLoops:
             return None
         loop = self.known.get(site) or self.known.setdefault(site, _Loop())
         loop.rounds += 1
+        if loop.rounds == 1:  # most loops end or block before they come round, and a look is costly
+            self.unconfirmed = ""
+            return None
         if loop.rounds > 8 and loop.rounds % 64 > 1:  # a loop that works is looked at only now and then
             return None
         frames, timed = list(islice(self._places.frames(frame), MOST_CALLERS)), "clock" in watched

@@ -16,10 +16,10 @@ LOCAL, VARIABLE = threading.local(), contextvars.ContextVar("variable", default=
 
 
 @pytest.mark.skipif(sys.gettrace() is not None, reason="a thread that is traced is not used again")
-def test_two_threads_serve_all_later_executions_and_are_gone_afterwards():
+def test_two_threads_serve_all_executions_and_are_gone_afterwards():
     ids, before = [], all_frames().keys()
     report = explore(lambda: together(*[lambda: ids.append(native_id())] * 2), stdlib=True, max_executions=20)
-    assert (report.executions, len(set(ids[2:]))) == (20, 2)
+    assert (report.executions, len(set(ids))) == (20, 2)
     assert all_frames().keys() <= before
 
 
