@@ -48,14 +48,12 @@ class PooledThread:
         pool, words = self._pool, self._pool.words_of_locals
         self._stays = (
             bool(words)
-            and len(pool.threads) < MOST_THREADS + (self in pool.threads)
+            and len(pool.threads) < MOST_THREADS
             and not any(map(self._state.__getitem__, words))
             and _settings() == self._settings
         )
         if self._stays:
-            pool.threads[self] = None
-        else:
-            pool.threads.pop(self, None)
+            pool.threads.append(self)
         return self._stays
 
     def join(self) -> None:
@@ -90,25 +88,25 @@ class PooledThread:
 class ThreadPool:
     def __init__(self, start: Start) -> None:
         self.start = start
-        self.threads: dict[PooledThread, None] = {}
-        """Those that have stayed."""
+        self.threads: list[PooledThread] = []
+        """Those that wait for a job, the longest first."""
         self.words_of_locals: tuple[int, ...] = ()
-        self._idle: list[PooledThread] = []
+        self._rested = 0
 
     def begin_execution(self) -> None:
-        """Within one execution no two actors get the same thread, or the same real id."""
-        self._idle = list(self.threads)
+        """No thread serves two actors of one execution, which would then have the same real id."""
+        self._rested = len(self.threads)
 
     def run(self, job: Job) -> None:
-        if self._idle:
-            self._idle.pop().give(job)
+        if self._rested:
+            self._rested -= 1
+            self.threads.pop(0).give(job)
         else:
             self.words_of_locals = _words_of_locals(self.start)
             PooledThread(self, job)
 
     def close(self) -> None:
-        threads = [thread for thread in self.threads if thread._stays]  # any other was abandoned
-        self.threads, self._idle = {}, []
+        threads, self.threads, self._rested = self.threads, [], 0
         for thread in threads:
             thread.give(None)
         for thread in threads:

@@ -29,6 +29,8 @@ class ThreadStep:
 
     def has_commuted(self) -> bool:
         thread, footprint = self._thread, self._footprint
+        if thread.scheduler.actor.done:  # its thread-local values have yet to be finalized
+            return False
         return (
             _is_undisturbed(thread)
             and footprint.locks <= thread.execution.unused_locks

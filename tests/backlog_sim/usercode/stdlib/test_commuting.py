@@ -3,6 +3,7 @@
 import signal
 import threading
 import weakref
+from functools import partial
 
 import pytest
 
@@ -186,3 +187,23 @@ def test_foreseeing_keeps_nothing_alive_and_runs_none_of_their_code():
         return reference() is None
 
     assert search(beside(make, first, second), 300).outcomes[-1] == {((True, 1), True), ((False, 1), True)}
+
+
+def test_a_reader_wakes_for_the_finalizer_of_a_thread_local_value():
+    def program():
+        s, local, got = Plain(), threading.local(), []
+
+        class Last:
+            __del__ = staticmethod(partial(setattr, s, "a", 1))
+
+        def leave():
+            local.last, s.begun = Last(), s.c
+
+        reader = threading.Thread(target=lambda: got.append(sets_then_reads(s)))
+        leaver = threading.Thread(target=leave)
+        reader.start(), leaver.start(), leaver.join(), setattr(s, "a", 2), reader.join()
+        return s.begun, *got
+
+    reduced, plain = both(program, 150)
+    assert (1, 1) in reduced.outcomes[1]
+    assert agree(reduced, plain)

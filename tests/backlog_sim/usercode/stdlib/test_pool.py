@@ -2,6 +2,7 @@
 
 import contextvars
 import signal
+import subprocess
 import sys
 import threading
 
@@ -66,3 +67,27 @@ def test_an_idle_thread_is_not_among_the_frames():
         return before
 
     assert len(outcomes(function, max_executions=5)) == 1
+
+
+STUBBORN = """
+import contextlib, itertools, threading, time
+from backlog_sim import explore
+
+def serve(stubborn):
+    while stubborn:
+        with contextlib.suppress(BaseException):
+            time.sleep(1)
+
+def function(runs=itertools.count()):
+    threading.Thread(target=serve, args=[next(runs) == 1], daemon=True).start()
+    threading.Thread(target=int).start()
+    time.sleep(0.5)
+
+report = explore(function, stdlib=True, strategy="random", max_executions=5, lines={"__main__": False})
+print(report.executions)
+"""
+
+
+def test_a_thread_that_would_not_unwind_is_given_no_more_work():
+    """In a process of its own, as that thread is left behind."""
+    assert subprocess.check_output([sys.executable, "-c", STUBBORN], timeout=30) == b"5\n"
