@@ -17,6 +17,7 @@ from backlog_sim.engine.sample import PctSearch, RandomSearch, RoundRobinSearch
 from backlog_sim.engine.search import Findings, Plan
 from backlog_sim.engine.shards import split
 from backlog_sim.engine.shrink import Counterexample, fails_alike
+from backlog_sim.engine.tree import Prefix
 from backlog_sim.usercode.report import Examination, unreached
 from backlog_sim.usercode.settings import Settings
 from backlog_sim.usercode.stdlib.execution import HURRIED
@@ -97,15 +98,10 @@ class StdlibSearch:
             execution = follow(program, plan.try_first, lenient=True)[0]
             if execution.failure is not None:
                 yield execution
-        prefixes = [()] if plan.shard is None else split(program, *plan.shard)
+        prefixes: list[Prefix] = [()] if plan.shard is None else split(program, *plan.shard)
         seed = plan.seed if plan.shard is None else f"{plan.seed} {plan.shard}"
-        opening, samples = [
-            # Each is made when it is first asked, as most searches never sample.
-            cycle(
-                [chain.from_iterable(map(kind, [program], [f"{seed}{salt}"], [prefixes])) for kind in kinds]
-            )
-            for kinds, salt in ((_OPENING_SAMPLERS, " opening"), (_SAMPLERS[plan.strategy], ""))
-        ]
+        opening = _by_turns(_OPENING_SAMPLERS, program, f"{seed} opening", prefixes)
+        samples = _by_turns(_SAMPLERS[plan.strategy], program, seed, prefixes)
         bounded = self._bounded = (
             BoundedSearch(program, program.foresee, prefixes) if plan.strategy == "exhaustive" else None
         )
@@ -146,20 +142,21 @@ class StdlibSearch:
         state.hurrying = again.failure is not None
         return failing if state.hurrying else again
 
-    def _simple_case(self, sample: Execution, budget: int) -> Execution:
-        """What one of the opening samples finds, the systematic search is often about to find in its simplest
-        form. That takes fewer executions than to shrink the sample."""
+    def _simple_case(self, failing: Execution, budget: int) -> Execution:
+        """What an opening sample finds, the systematic search is often about to find in its simplest form,
+        and in fewer executions than shrinking takes. If that fails in another way, that is shown."""
         executions = islice(self._systematic, min(OPENING, budget) if self._in_opening else 0)
-        return next((each for each in executions if fails_alike(each, sample)), sample)
+        return next((each for each in executions if each.failure and HURRIED not in each.marks), failing)
 
     def _explain(self, failing: Execution) -> Counterexample:
-        program, failure = self._program, failing.failure
+        program = self._program
+        budget = max(SHRINK_WORK * program.executions // max(program.state.work, 1), 10)
+        failing = self._simple_case(failing, budget)
+        failure = failing.failure
         assert failure is not None
         as_found = Counterexample(failing, dict(enumerate(failing.choices)), 0, False)
-        budget = max(SHRINK_WORK * program.executions // max(program.state.work, 1), 10)
         if failure.kind == "livelock" or (program.executions == 1 and not program.had_choices):
             return as_found
-        failing = self._simple_case(failing, budget)
         floor = 0 if self._bounded is None or self._plan.shard else self._bounded.bound + 1
         simplest, passed = simplify(program, failing, budget, floor), program.first_passed
         # Unless shrinking has just seen the plain schedule pass again, and that was the first.
@@ -192,6 +189,13 @@ class StdlibSearch:
         if shown is None or not fails_alike(shown.execution, failing):
             return as_found
         return shown._replace(fewest=fewest and not self._plan.shard)
+
+
+def _by_turns(
+    kinds: list[type[RandomSearch]], program: StdlibProgram, seed: int | str, prefixes: list[Prefix]
+) -> Iterator[Iterator[Execution]]:
+    """Each sampler is made when it is first asked, as most searches never sample."""
+    return cycle([chain.from_iterable(map(kind, [program], [seed], [prefixes])) for kind in kinds])
 
 
 def examine_unmodified(

@@ -277,3 +277,13 @@ def test_a_sample_among_many_threads_is_shrunk_to_the_one_preemption_that_matter
 
     for seed in range(4):
         assert "with 1 preemption" in str(failure(function, strategy="random", seed=seed))
+
+
+def test_kept_state_is_reported_as_that_though_a_sample_first_fails_in_another_way():
+    runs = itertools.count()
+
+    def function():
+        lost_update()
+        assert next(runs) == 0
+
+    assert "cannot be run twice" in str(failure(function))
