@@ -8,7 +8,7 @@ class Unmasked:
     def feed(self, text: str = "") -> str:
         return text
 
-    finish = resume = cut = feed
+    finish = cut = feed
 
 
 MaskedStream = RedactedStream | Unmasked
@@ -33,4 +33,4 @@ class Masking:
             return stream.finish(text)
         head, gap_bytes, tail = parts
         head = stream.feed(head) + stream.cut()
-        return head + elision.marker(gap_bytes) + stream.resume(tail) + stream.finish()
+        return head + elision.marker(gap_bytes) + stream.finish(tail)

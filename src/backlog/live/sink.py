@@ -49,16 +49,11 @@ class _Position:
     """How far a stream has come. It outlasts a clearing of the ring, which may fall inside a character."""
 
     masked: MaskedStream
-    after_gap: bool
     decoder: codecs.IncrementalDecoder = field(default_factory=lambda: _Decoder("replace"))
     line: int = 0
 
     def advance(self, data: bytes) -> str:
-        text = self.decoder.decode(data)
-        if self.after_gap and text:
-            self.after_gap = False
-            return self.masked.resume(text)
-        return self.masked.feed(text)
+        return self.masked.feed(self.decoder.decode(data))
 
 
 class Viewer:
@@ -154,7 +149,10 @@ class LiveSink:
     def _position(self, chunk: Chunk) -> _Position:
         key = chunk.member, chunk.stream
         position = self._positions.pop(key, None)
-        position = position or _Position(self._masking.stream(), chunk.member <= self._forgotten_up_to)
+        if position is None:
+            position = _Position(self._masking.stream())
+            if chunk.member <= self._forgotten_up_to:
+                position.masked.cut()
         self._positions[key] = position
         if len(self._positions) > STREAMS_KEPT:  # a sink is never told that a command is over
             (member, _), _ = self._positions.popitem(last=False)

@@ -50,7 +50,8 @@ class Tail:
             self._begin(start)
             if start.offset:
                 lead_in, data = self._decoder.decode(data[:LEAD_IN_BYTES]), data[LEAD_IN_BYTES:]
-                self._ended_count += self._before.resume(lead_in).count("\n")
+                self._before.cut()
+                self._ended_count += self._before.feed(lead_in).count("\n")
                 self._open = "…"
         else:
             data = data[self.position.offset - start.offset :]

@@ -40,14 +40,12 @@ def sift(
             offload.write(text)
         return text
 
-    after_gap = False
     for chunk in chunks:
         if isinstance(chunk, Gap):
             sieve.feed(store(masking.cut() if masking else ""))
             store(sieve.gap(*chunk))
         else:
-            sieve.feed(store((masking.resume if after_gap else masking.feed)(chunk) if masking else chunk))
-        after_gap = isinstance(chunk, Gap)
+            sieve.feed(store(masking.feed(chunk) if masking else chunk))
     if masking and not running:
         sieve.feed(store(masking.finish()))
     excerpt = sieve.finish()

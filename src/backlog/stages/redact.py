@@ -58,8 +58,17 @@ _SHAPES = (
     _shape(r"eyJ(?:hbGci|0eXAi|raWQi)", r"\w.-", 30, 8192),  # JSON Web Token
     _shape(r"Bearer ", r"\w.~+/=-", 20, 8192),
     _shape(r"://[^\s/:@]{0,64}:", r"^\s/@", 1, 256, before="@"),  # a password in a URL
-    _shape(r"BEGIN [A-Z ]{0,16}PRIVATE KEY(?: BLOCK)?-----", r"A-Za-z0-9+/=\s\\", 32, 16384),
 )
+
+# A private key is lines of base64. Headers, quotes, or the prefixes of a diff or a log may come between them.
+_MOST_KEY_CHARS = 16384
+_BETWEEN = r"(?s:(?!-----(?:BEGIN|END)).){0,256}?"
+_BASE64 = r"[A-Za-z0-9+/=\\]"
+_KEY_START = re.compile(r"BEGIN [A-Z ]{0,16}PRIVATE KEY(?: BLOCK)?-----")
+_KEY_LINE = re.compile(rf"{_BETWEEN}(?={_BASE64}{{0,63}}[A-Z]){_BASE64}{{32,}}")  # a digest has no capital
+_KEY_END = re.compile(rf"{_BETWEEN}(?=-----END)")
+_KEY_SIGHT_CHARS = 256 + 64
+"""How far the last two look ahead."""
 
 
 class Redactor:
@@ -107,6 +116,7 @@ class RedactedStream:
         self._held = ""
         self._masked = 0
         """How many characters after the context are under a mask that was passed on already."""
+        self._after_gap = False
 
     def feed(self, text: str) -> str:
         """Returns the masked text, less any end that may be the start of a secret."""
@@ -117,24 +127,24 @@ class RedactedStream:
         return self._advance(self._held + text, final=True)
 
     def cut(self) -> str:
-        """At a gap in the stream. What was held back may be the start of a secret, so it is masked."""
-        held, self._context, self._held, self._masked = self._held, "", "", 0
-        return MASK if held else ""
+        """At a gap in the stream, which may have part of a secret on either side.
 
-    def resume(self, text: str) -> str:
-        """As `feed`, after a gap. The text may start with the end of a secret, which is masked."""
-        word = _WORD.match(text, 0, _SHAPES[-1].most)
-        values = list(self._redactor._values)
-        ends = [len(v) - n for v in values for n in range(1, len(v)) if text.startswith(v[n:])]
-        self._masked = max([word.end() if word else 0, *ends])
-        return MASK * bool(self._masked) + self.feed(text)
+        What was held back is masked, and so is the start of the next text, as far as that text alone shows.
+        """
+        held, self._context, self._held, self._masked = self._held, "", "", 0
+        self._after_gap = True
+        return MASK if held else ""
 
     def _advance(self, raw: str, final: bool) -> str:
         unfinished = None if final else _UNFINISHED_COLOUR.search(raw, max(len(raw) - 40, 0))
         raw, rest = (raw[: unfinished.start()], unfinished[0]) if unfinished else (raw, "")
         first = len(self._context)
         plain = self._context + (_COLOUR.sub("", raw) if "\x1b" in raw else raw)
-        spans, settled = _find(plain, first, list(self._redactor._values), final)
+        values, opening = list(self._redactor._values), ""
+        if self._after_gap and plain:
+            self._after_gap, self._masked = False, _rest_of_secret(plain, values)
+            opening = MASK if self._masked else ""
+        spans, settled = _find(plain, first, values, final)
         merged = [[first, first + self._masked]]
         for start, end in sorted(spans):
             if start >= settled:
@@ -155,7 +165,7 @@ class RedactedStream:
         held = raw[places.before(settled) :] if settled < len(plain) else ""
         # Only endless colour codes inside what may be a secret come to this much.
         self._held = (held if len(held) <= _MOST_HELD_CHARS else plain[settled:]) + rest
-        return MASK.join(shown + [""] * (len(merged) - len(shown)))
+        return opening + MASK.join(shown + [""] * (len(merged) - len(shown)))
 
 
 class _Places:
@@ -201,7 +211,30 @@ def _find(text: str, first: int, values: list[str], final: bool) -> tuple[list[t
                 settled = min(settled, start)
             elif match[1] is not None:
                 spans.append((start, end))
+    for start in [match.end() for match in _KEY_START.finditer(text) if match.end() >= first]:
+        end = _key_lines(text, start)
+        closing = _KEY_END.match(text, end)
+        if not (final or closing) and len(text) < end + _KEY_SIGHT_CHARS:
+            settled = min(settled, start)
+        elif end > start:
+            spans.append((start, closing.end() if closing else end))
     return spans, settled
+
+
+def _key_lines(text: str, start: int) -> int:
+    """Where the lines of a key that follow `start` end."""
+    end = start
+    while line := _KEY_LINE.match(text, end, start + _MOST_KEY_CHARS):
+        end = line.end()
+    return end
+
+
+def _rest_of_secret(text: str, values: list[str]) -> int:
+    """How much of the text after a gap may belong to a secret that began before it."""
+    word, key_end = _WORD.match(text, 0, _MOST_KEY_CHARS), _key_lines(text, 0)
+    closing = _KEY_END.match(text, key_end)
+    ends = [len(v) - n for v in values for n in range(1, len(v)) if text.startswith(v[n:])]
+    return max([word.end() if word else 0, closing.end() if closing else key_end, *ends])
 
 
 def _starts(text: str, part: str, place: int) -> Iterator[int]:

@@ -229,6 +229,15 @@ def test_the_tables_cut_leaves_no_part_of_a_secret(make, budget):
         assert [word for word in SECRET.split() if word in result["stdout"]] == []
 
 
+def test_nor_of_a_private_key(make):
+    body = (token("", 64, "QZXJ") + "\n") * 8
+    key = "-----{} PRIVATE KEY-----\n".join(["", body, ""]).format("BEGIN", "END")
+    tool = make(Stages(redactor=Redactor(env={})), result_limit=400)
+    shown = tool("exec", argv=["printf", "%s", key])["stdout"]
+    assert "Q" not in shown
+    assert shown.endswith("[redacted]-----END PRIVATE KEY-----\n")
+
+
 def test_peeks_that_split_a_secret_show_neither_half(make, tmp_path):
     tool = make(Stages(redactor=Redactor([SECRET], env={}), extended=True), AT_ONCE)
     line = gated(tmp_path / "1", f"printf 'a {SECRET[:9]}'").argv[2]

@@ -87,8 +87,8 @@ def test_what_is_held_back_is_bounded(endless):
 def test_neither_side_of_a_gap_shows_its_part_of_a_secret():
     stream = RedactedStream(Redactor(["correct horse battery"], env={}))
     assert stream.feed("a correct ho") + stream.cut() == f"a {MASK}"
-    assert stream.resume("se battery z") == f"{MASK} z"
-    assert stream.cut() + stream.resume(token("") + " z") == f"{MASK} z"
+    assert stream.feed("se battery z") == f"{MASK} z"
+    assert stream.cut() + stream.feed(token("") + " z") == f"{MASK} z"
 
 
 @pytest.mark.parametrize("values", ["hunter22", ["abc"], [b"hunter22"]])
@@ -97,3 +97,55 @@ def test_a_bad_secret_is_refused_without_being_shown(values):
         Redactor(values)
     assert "hunter22" not in str(caught.value)
     assert "abc" not in str(caught.value)
+
+
+# Private keys
+
+BEGIN, END = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN", "END"))
+KEY_LINES = [BEGIN, *[token("", 64, "QZXJ")] * 4, "QZXJ==", END]
+"""Nothing else here has a Q."""
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        *["".join(f"{lead}{line}\n" for line in KEY_LINES) for lead in ("-", "# ", "keys/a.pem:7:")],
+        "".join(f'    "{line}\\n" +\n' for line in KEY_LINES),
+        "\n".join([BEGIN, "Proc-Type: 4,ENCRYPTED", "", *KEY_LINES[1:]]),
+    ],
+    ids=["diff", "comment", "grep", "source", "headers"],
+)
+def test_a_key_is_masked_whatever_is_between_its_lines(key):
+    redactor = Redactor(env={})
+    masked = redactor.mask(key + " z")
+    assert f"{BEGIN}{MASK}{END}" in masked
+    for cut in range(len(key)):
+        assert streamed(redactor, [key[:cut], key[cut:], " z"]) == masked
+
+
+def test_what_follows_a_keys_heading_or_its_first_lines_is_left_alone():
+    redactor, words = Redactor(env={}), "\nand then some plain words" * 30
+    assert streamed(redactor, BEGIN + words) == BEGIN + words
+    assert streamed(redactor, "\n".join(KEY_LINES[:3]) + words) == BEGIN + MASK + words
+
+
+@pytest.mark.parametrize("lead", ["", "\x1b[31m-", "a.pem: "])
+def test_a_gap_may_end_anywhere_in_a_key(lead):
+    key = "".join(f"{lead}{line}\n" for line in KEY_LINES)
+    for cut in range(len(key)):
+        stream = RedactedStream(Redactor(env={}))
+        shown = stream.cut() + stream.feed("") + stream.finish(key[cut:] + "z")
+        assert "Q" not in shown
+        assert shown.endswith("\nz")
+
+
+def test_a_gap_costs_other_output_one_word():
+    stream, sums = RedactedStream(Redactor(env={})), f"  a.txt\n{'0f' * 32}" * 9
+    assert stream.cut() + stream.finish("0f" + sums) == MASK + sums
+
+
+@seeded
+@given(texts(BEGIN, END, "-----", "Q" * 20, "q" * 31, "\n", "." * 120, "\x1b[1m"), SIZES)
+def test_chunks_make_no_difference_to_a_key(text, sizes):
+    redactor = Redactor(env={})
+    assert streamed(redactor, chunks(text, sizes)) == redactor.mask(text)
