@@ -5,7 +5,7 @@ import json
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from backlog.agent import results
 from backlog.agent.arguments import read_range
@@ -15,7 +15,7 @@ from backlog.names import MemberId
 from backlog.stages import budget, elision, reading
 from backlog.stages.budget import LEAST_SHARE, Part, cost, fixed, timed
 from backlog.stages.clock import Stamps, elapsed_s
-from backlog.stages.offload import Offload, Offloads
+from backlog.stages.offload import CONTINUATION, Offload, Offloads
 from backlog.stages.options import Stages
 from backlog.stages.pipeline import Gap, sift
 from backlog.values import Backgrounded, Command, Finished, Output, Settled, Signalled, Standing
@@ -24,6 +24,8 @@ log = logging.getLogger("backlog")
 
 _STREAMS = ("stdout", "stderr")
 _READ_BYTES = 1 << 18
+_END_BYTES = 32 << 20
+"""How much is read at each end of a stream. A result waits for that, and nothing can cancel it."""
 
 
 class Start(NamedTuple):
@@ -135,11 +137,18 @@ class Staging:
         text, path = fields[key], fields.get(f"{key}_path")
         if path and self.stages.budget is not None:
             try:
-                part = sift(key, _read_file(path), self.stages, self._offloads)
+                with open(path, "rb") as file:
+                    size_bytes = file.seek(0, os.SEEK_END)  # what the command left behind may go on writing
+                    is_huge = size_bytes > 2 * _END_BYTES
+                    read = (
+                        _ends(file, size_bytes, f"see {key}_path") if is_huge else _text(file, 0, size_bytes)
+                    )
+                    part = sift(key, read, self.stages, self._offloads)
             except OSError as error:
                 log.warning("cannot read %s: %s", path, error)
             else:
-                del fields[f"{key}_path"]
+                if not is_huge:
+                    del fields[f"{key}_path"]
                 return part
         maybe_cut = path or fields.get("lost")
         chunks = _around_gap(text, f"see {key}_path" if path else "") if maybe_cut else [text]
@@ -212,8 +221,21 @@ def _around_gap(text: str, where: str) -> list[str | Gap]:
     return [text] if cut is None else [cut[0], Gap(cut[1], where), cut[2]]
 
 
-def _read_file(path: str) -> Iterator[str]:
-    with open(path, "rb") as file:
-        # What the command left behind may go on writing.
-        blocks = (file.read(_READ_BYTES) for _ in range(0, os.fstat(file.fileno()).st_size, _READ_BYTES))
-        yield from codecs.iterdecode(blocks, "utf-8", "replace")
+def _ends(file: IO[bytes], size_bytes: int, where: str) -> Iterator[str | Gap]:
+    head_end, tail_start = _next_character(file, _END_BYTES), _next_character(file, size_bytes - _END_BYTES)
+    yield from _text(file, 0, head_end)
+    yield Gap(tail_start - head_end, where)
+    yield from _text(file, tail_start, size_bytes)
+
+
+def _next_character(file: IO[bytes], offset: int) -> int:
+    """Half a character at a cut would hide the start of a secret from the redactor."""
+    file.seek(offset)
+    data = file.read(3)
+    return offset + len(data) - len(data.lstrip(CONTINUATION))
+
+
+def _text(file: IO[bytes], start: int, end: int) -> Iterator[str]:
+    file.seek(start)
+    blocks = (file.read(min(_READ_BYTES, end - at)) for at in range(start, end, _READ_BYTES))
+    yield from codecs.iterdecode(blocks, "utf-8", "replace")

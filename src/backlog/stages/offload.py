@@ -1,10 +1,11 @@
 """Keeping the whole of what was cut, and reading it back (V5).
 
 All of one owner's offloads share a temporary file that has no name. So they cost one descriptor, nothing
-else can open them, and they go when the process does.
+else can open them, and they go when the process does. The file is a ring: new text replaces the oldest.
 """
 
 import logging
+import re
 import tempfile
 import threading
 import weakref
@@ -17,16 +18,19 @@ from backlog.errors import BacklogError, invalid
 log = logging.getLogger("backlog")
 
 IN_MEMORY_BYTES = 1 << 20
+MOST_BYTES = 1 << 30
 _EXTENT_CHARS = 1 << 18
 _AROUND_MATCH_BYTES = 200
-_CONTINUATION = bytes(range(0x80, 0xC0))
+CONTINUATION = bytes(range(0x80, 0xC0))
+"""The bytes that no character starts with."""
+_COLOURS = rb"(?:\x1b(?:\[[0-9;:]*[mK]|\(B))*"
 
 
 class _Extent(NamedTuple):
     offset: int
     line: int
     position: int
-    """Where it is in the file."""
+    """Where it is in the file, counting every lap of the ring."""
     size_bytes: int
 
 
@@ -43,6 +47,8 @@ class Offloads:
         self._lock = threading.Lock()
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, buffering=0)  # noqa: SIM115
         self._size_bytes = 0
+        self._oldest = 0
+        """The first position that has not been written over."""
         self._kept: dict[str, Offload] = {}
         self._close = weakref.finalize(self, self._file.close)
 
@@ -67,15 +73,22 @@ class Offloads:
 
     def _append(self, data: bytes) -> int:
         with self._lock:
-            position = self._file.seek(self._size_bytes)
+            position = self._size_bytes
+            if position % MOST_BYTES + len(data) > MOST_BYTES:
+                position += -position % MOST_BYTES
+            # Before the write, which may fail when it has replaced some.
+            self._oldest = max(self._oldest, position + len(data) - MOST_BYTES)
+            self._file.seek(position % MOST_BYTES)
             _write_all(self._file, data)
-            self._size_bytes += len(data)
+            self._size_bytes = position + len(data)
             return position
 
     def _read(self, extent: _Extent) -> bytes:
         try:
             with self._lock:
-                self._file.seek(extent.position)
+                if extent.position < self._oldest:
+                    raise ValueError("it was dropped to make room for newer output")
+                self._file.seek(extent.position % MOST_BYTES)
                 return self._file.read(extent.size_bytes)
         except (OSError, ValueError) as error:
             raise BacklogError(
@@ -126,23 +139,30 @@ class Offload:
     def read(self, offset: int, size_bytes: int) -> tuple[int, str]:
         """The whole characters in this range, and the offset of the first."""
         data = self._bytes(offset, size_bytes)
-        whole = data.lstrip(_CONTINUATION)
+        whole = data.lstrip(CONTINUATION)
         return offset + len(data) - len(whole), whole.decode(errors="ignore")
 
     def search(self, wanted: str, offset: int) -> Iterator[Match]:
-        """Each line from the offset on that holds the text; of a long line, each stretch that does."""
+        """Each line from the offset on that holds the text; of a long line, each stretch that does.
+
+        Colour codes may be inside the text, since the sieve has shown it without them.
+        """
         needle = wanted.encode(errors="replace")
+        letters = [re.escape(bytes([byte])) for byte in needle]
         for extent in self._from(offset):
             base = max(extent.offset - _AROUND_MATCH_BYTES, 0)
             first = counted = extent.offset - base
             data = self._bytes(base, first + extent.size_bytes + len(needle) + _AROUND_MATCH_BYTES)
             line = extent.line
-            while 0 <= (place := data.find(needle, max(offset - base, first))) < first + extent.size_bytes:
+            pattern = re.compile((_COLOURS if b"\x1b" in data else b"").join(letters))
+            while found := pattern.search(data, min(max(offset - base, first), len(data))):
+                place, end = found.start(), found.end() - 1
+                if place >= first + extent.size_bytes:
+                    break
                 line, counted = line + data.count(b"\n", counted, place), place
                 start = max(data.rfind(b"\n", 0, place) + 1, place - _AROUND_MATCH_BYTES, offset - base)
-                end = place + len(needle) - 1
                 end = data.find(b"\n", end, end + _AROUND_MATCH_BYTES) + 1 or end + _AROUND_MATCH_BYTES
-                text = data[start:end].lstrip(_CONTINUATION)
+                text = data[start:end].lstrip(CONTINUATION)
                 yield Match(line, base + min(end, len(data)) - len(text), text.decode(errors="ignore"))
                 # In a long line, the next match may start inside this stretch and end after it.
                 offset = base + (end if text.endswith(b"\n") else max(end - len(needle) + 1, place + 1))

@@ -7,14 +7,16 @@ import shutil
 import signal
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from backlog import BacklogError, Command, ExecTool, PollBudget
+from backlog.agent import staging
 from backlog.aio import AsyncBacklog, AsyncExecTool
 from backlog.stages import Redactor, Stages
 from tests.backlog.agent.support import LONG, ended, gated, until
-from tests.backlog.stages.support import restore, token
+from tests.backlog.stages.support import MARKER, restore, token
 
 AT_ONCE = PollBudget(0, 5)
 SECRET = "correct horse " + "battery staple"
@@ -147,6 +149,20 @@ def test_an_error_past_the_tables_limit_is_kept_and_the_whole_is_read_back(make)
     match = {"line": 3001, "offset": len(counted(3000)), "text": "error: here\n"}
     assert tool("exec_read", ref="out-1", search="here") == {"matches": [match]}
     assert tool("exec_read", ref="out-1", search="here", last_line=3000) == {"matches": []}
+
+
+@pytest.mark.parametrize("padding", range(3))
+def test_of_a_huge_stream_only_the_ends_are_read(make, monkeypatch, padding):
+    monkeypatch.setattr(staging, "_END_BYTES", 3000)
+    tool = make(Stages(budget=2000), result_limit=200)
+    whole = "." * padding + "€" * 9000 + "." * padding
+    result = tool("exec", argv=["printf", "%s", whole])
+    head, size, where, tail = MARKER.split(tool.read(result["stdout_ref"]))
+    head, tail = head.removesuffix("\n").encode(), tail.encode()
+    assert (head, tail) == (whole.encode()[: len(head)], whole.encode()[len(head) + int(size) :])
+    assert max(len(head), len(tail)) < 3004
+    assert (where, Path(result["stdout_path"]).read_text()) == ("see stdout_path", whole)
+    assert len(json.dumps(result)) <= 2000
 
 
 def test_only_the_owner_reads_an_offload_and_only_until_it_closes(make):

@@ -94,6 +94,26 @@ def test_a_full_disk_costs_the_offload_and_not_the_result(monkeypatch):
     assert store.find(first["stdout_ref"]).read(0, 5) == (0, "kept\n")
 
 
+def test_a_search_finds_what_was_shown_although_colours_split_it():
+    line = "\x1b[01;31m\x1b[Kerror: \x1b[m\x1b[K'\x1b[01mnope\x1b(B\x1b[m' undeclared\n"
+    kept = stored(store := Offloads(), f"error: 'other'\n{line}" * 3, [1, 3])
+    found = list(kept.search("error: 'nope' undeclared", 0))
+    assert [(match.line, match.text) for match in found] == [(2, line), (4, line), (6, line)]
+    store.close()
+
+
+def test_the_oldest_offloads_make_room_for_new_ones(monkeypatch):
+    monkeypatch.setattr(offload, "MOST_BYTES", 10_000)
+    store, stages = Offloads(), Stages(budget=2000)
+    written = [letter * 3000 for letter in "abcdefgh"]
+    refs = [sift("stdout", [text], stages, store).within(2000)["stdout_ref"] for text in written]
+    assert store._file.seek(0, 2) <= 10_000
+    assert [store.find(ref).read(0, 3000)[1] for ref in refs[-3:]] == written[-3:]
+    for ref in refs[:-3]:
+        with pytest.raises(BacklogError, match="newer output"):
+            store.find(ref).read(0, 3000)
+
+
 def test_nothing_can_be_read_after_a_close():
     store = Offloads()
     kept = stored(store, "text", [9])
