@@ -3,8 +3,6 @@
 import os
 import select
 import shlex
-import shutil
-import signal
 import subprocess
 import tempfile
 import time
@@ -16,12 +14,11 @@ from typing import Any, NamedTuple, NoReturn
 
 import psutil
 
+from backlog_sim.conformance.cleanup import MARK, clean_up, start_guard
 from backlog_sim.conformance.protocol.messages import Hello, Message, Reply
 from backlog_sim.conformance.protocol.reader import AdapterError, excerpt, read_line, read_result
 from backlog_sim.conformance.protocol.wire import VERSION, line_of
 
-_MARK = "BACKLOG_SIM_ADAPTER"
-"""In the environment of the adapter and all that it starts, so that one which leaves its session is found."""
 _BLOCK = 1 << 16
 _TAIL_BYTES = 4096
 _TAIL_LINES = 15
@@ -54,7 +51,8 @@ class AdapterProcess:
         self.directory = tempfile.mkdtemp(prefix="adapter-")
         """The adapter's TMPDIR, which is removed when it stops."""
         self._child = _start(command, self.directory)
-        self._stop = weakref.finalize(self, _destroy, self._child, self.directory)
+        guard = start_guard(self._child.pid, self.directory)
+        self._stop = weakref.finalize(self, _destroy, self._child, guard, self.directory)
         assert self._child.stdin and self._child.stdout and self._child.stderr  # noqa: PT018
         self._in, self._out, self._err = pipes = [
             pipe.fileno() for pipe in (self._child.stdin, self._child.stdout, self._child.stderr)
@@ -248,7 +246,7 @@ def _start(command: str, directory: str) -> "subprocess.Popen[bytes]":
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             bufsize=0,
-            env={**os.environ, "TMPDIR": directory, _MARK: directory},
+            env={**os.environ, "TMPDIR": directory, MARK: directory},
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
@@ -256,31 +254,8 @@ def _start(command: str, directory: str) -> "subprocess.Popen[bytes]":
         raise AdapterError(f"cannot start the adapter `{excerpt(command)}`: {error}") from None
 
 
-def _destroy(child: "subprocess.Popen[bytes]", directory: str) -> None:
-    deadline = time.monotonic() + 5
-    while (living := _family(child.pid, directory)) and time.monotonic() < deadline:
-        for process in living:
-            with suppress(psutil.Error):
-                process.send_signal(signal.SIGKILL)  # psutil first makes sure that the pid is not reused
-        time.sleep(0.002)
-    with child:  # closes its pipes
-        child.wait()
-    shutil.rmtree(directory, ignore_errors=True)
-
-
-def _family(pid: int, mark: str) -> list[psutil.Process]:
-    """The live processes that descend from the unreaped adapter, are in its session, or have its mark."""
-    try:
-        adapter = psutil.Process(pid)
-        descendants, born = set(adapter.children(recursive=True)), adapter.create_time()
-    except psutil.Error:
-        descendants, born = set(), 0
-    found = []
-    for other in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            process = psutil.Process(other)
-            if process.create_time() < born or process.status() == psutil.STATUS_ZOMBIE:
-                continue
-            if process in descendants or os.getsid(other) == pid or process.environ().get(_MARK) == mark:
-                found.append(process)
-    return found
+def _destroy(child: "subprocess.Popen[bytes]", guard: "subprocess.Popen[bytes]", directory: str) -> None:
+    clean_up(child.pid, directory)
+    guard.kill()
+    with child, guard:  # closes their pipes, and reaps them
+        pass

@@ -13,6 +13,7 @@ from backlog_sim.conformance import foreign
 from backlog_sim.conformance.adapter import Adapter
 from backlog_sim.conformance.process import AdapterProcess, Limits
 from backlog_sim.conformance.protocol.reader import AdapterError
+from backlog_sim.harness.stepped import eventually
 from tests.backlog_sim.commanding import PROGRAM, write
 from tests.backlog_sim.conformance.adapters import core, script
 from tests.backlog_sim.playing import scenario_of
@@ -104,6 +105,17 @@ def test_ctrl_c_during_a_hang_leaves_no_process(pids, tmp_path):
         harness.send_signal(signal.SIGINT)
     assert harness.returncode == 130
     assert survivors(pids) == []
+
+
+def test_a_harness_that_is_killed_leaves_no_process_and_no_directory(pids, tmp_path):
+    adapter = script("unruly_adapter.py", "hang", pids)
+    words = ["run", write(tmp_path, TRAP.source), "--adapter", adapter, "--adapter-timeout", "600"]
+    (private := tmp_path / "tmp").mkdir()
+    with subprocess.Popen([*PROGRAM, *words], env={**os.environ, "TMPDIR": str(private)}) as harness:
+        started = eventually(lambda: pids.exists() and pids.read_text())
+        harness.kill()
+    assert started
+    assert eventually(lambda: not survivors(pids) and not any(private.iterdir()))
 
 
 def test_stopping_one_adapter_spares_another():
