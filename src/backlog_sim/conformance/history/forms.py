@@ -114,6 +114,7 @@ FORMS: dict[str, type[HistoryLine]] = {
     "call": CallLine,
     "return": Return,
     "interrupt": Interrupt,
+    "spawning": OfCommand,
     "alive": Alive,
     "exiting": Ending,
     "ended": Ended,

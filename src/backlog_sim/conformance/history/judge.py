@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from backlog_sim.conformance.history.lines import Mismatch, commands_by_id, killing_rule, rows_of, title
+from backlog_sim.conformance.history.blame import RULE_OF_CALL, Blame, blame, blame_process
+from backlog_sim.conformance.history.lines import Mismatch, rows_of, title
 from backlog_sim.conformance.history.output import OutputCheck
 from backlog_sim.conformance.history.read import History, HistoryEntry, HistoryError
 from backlog_sim.conformance.history.search import (
@@ -12,11 +13,9 @@ from backlog_sim.conformance.history.search import (
     LinearizationSearch,
     OutOfBudget,
     WorkBudget,
-    shortest_window_ms,
 )
 from backlog_sim.conformance.history.trees import survivors
 from backlog_sim.spec.describe import describe_answer
-from backlog_sim.spec.events import Error, Row
 from backlog_sim.spec.model import machine
 
 BASE_WORK = 6_000_000
@@ -24,11 +23,7 @@ WORK_PER_LINE = 500
 _NARROWING = 4
 """How many times the work of the verdict may go into finding its first line."""
 _WORK_FOR_ALLOWED = 200_000
-Blame = tuple[str, str]
-"""A rule, and the end of the message."""
 _MOST_SHOWN = 8
-_RULE_OF_ERROR = {"E_INVALID_ARGS": "A1", "E_TOOL_UNAVAILABLE": "A4", "E_STORAGE_FATAL": "A4"}
-_RULE_OF_CALL = {"run": "W2", "exec": "T2", "wait": "C3", "harvest": "O4", "halt": "H2", "release": "R1"}
 
 
 def judge(history: History, work: int | None = None) -> Mismatch | None:
@@ -93,13 +88,13 @@ class _TableJudge:
         if bad - good > 1:
             first = self.entries[good]
             message = f"one of the lines from here to {entry.line} has no explanation"
-            return Mismatch(first.line, _RULE_OF_CALL.get(first.origin.request.verb, "W1"), message)
+            return Mismatch(first.line, RULE_OF_CALL.get(first.origin.request.verb, "W1"), message)
         if entry.kind == "return":
             return self._wrong_return(before, entry)
-        return self._wrong_process(before, entry)
+        return blame_process(before, entry)
 
     def _wrong_return(
-        self, before: list[HistoryEntry], entry: HistoryEntry, blame: Blame | None = None
+        self, before: list[HistoryEntry], entry: HistoryEntry, plain: Blame | None = None
     ) -> Mismatch:
         search = self.search([*before, entry._replace(data=object())])
         del search.answers[entry.origin.name]
@@ -112,45 +107,11 @@ class _TableJudge:
                     if shown not in answers or call.rule < answers[shown][0]:  # H2 is plainer than H3
                         answers[shown] = call.rule, call.answer
         allowed = [f"{shown} ({rule})" for shown, (rule, _) in sorted(answers.items())]
-        rule, why = blame or self._blame(entry, [answers[shown] for shown in sorted(answers)])
+        right = [answers[shown] for shown in sorted(answers)]
+        rule, why = plain or blame(before, entry, right, self.history.profile)
         message = f"{title(entry.origin)} returns {describe_answer(entry.data)}{why}"
         more = [f"and {len(allowed) - _MOST_SHOWN:,} more"] * (len(allowed) > _MOST_SHOWN)
         return Mismatch(entry.line, rule, message, (*allowed[:_MOST_SHOWN], *more) or ("no answer yet",))
-
-    def _blame(self, entry: HistoryEntry, allowed: list[tuple[str, object]]) -> Blame:
-        """The model gives the rule of the right answer. Some wrong ones break a plainer rule."""
-        origin, request, rows = entry.origin, entry.origin.request, rows_of(entry)
-        if rows and rows[0].ending == "running" and rows[0].id is not None:
-            least_ms = shortest_window_ms(request, self.history.profile)
-            if origin.ms is not None and entry.ms is not None and entry.ms - origin.ms < least_ms:
-                took_ms = entry.ms - origin.ms
-                return "W2", f" after {took_ms:.1f} ms, and its window lasts at least {least_ms} ms"
-            if any(isinstance(a, Row) and a.ending == "running" for _, a in allowed):
-                return "A3", ""
-        if isinstance(entry.data, Error) and entry.data.code in _RULE_OF_ERROR and request.scope is not None:
-            rule = _RULE_OF_ERROR[entry.data.code]
-            return rule, ", and no `refused` line accounts for that" * (rule == "A4")
-        may_settle = any(rule == "W2" for rule, _ in allowed)
-        if request.verb in ("run", "wait") and may_settle and rows and rows[0].ending != "running":
-            return "W5", ""
-        return allowed[0][0] if allowed else _RULE_OF_CALL.get(request.verb, "W1"), ""
-
-    def _wrong_process(self, before: list[HistoryEntry], entry: HistoryEntry) -> Mismatch:
-        origin = entry.origin
-        command = f"the command of {title(origin)}"
-        if entry.kind == "ended":
-            message = f"{command} has ended in a way that neither a call nor the command brought about"
-            return Mismatch(entry.line, "H1", message)
-        id = next((id for id, other in commands_by_id(before).items() if other == origin), None)
-        for _, kind, _, call, answer in reversed(before):
-            if kind == "interrupt" and call == origin:
-                return Mismatch(entry.line, "W7", f"{command} still runs, and its call was interrupted")
-            rule = killing_rule(call.request, origin, id)
-            if kind == "return" and rule and not isinstance(answer, Error):
-                return Mismatch(entry.line, rule, f"{command} still runs after {title(call)}", ("its death",))
-        return Mismatch(
-            entry.line, "W5", f"{command} still runs, although earlier lines say that it does not"
-        )
 
 
 def _misdeliveries(entries: Sequence[HistoryEntry]) -> Iterator[tuple[int, Blame]]:

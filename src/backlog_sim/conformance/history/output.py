@@ -65,7 +65,8 @@ class OutputCheck:
         elif self.watched and command.name not in self.truncated:
             fits = whole.startswith(data, offset) if self.strict else data in whole  # core may repeat one
             if not fits:
-                yield Mismatch(entry.line, "L5", f"{chunk} is not what comes next", (quote(whole[offset:]),))
+                rule = "L3" if command.name in self.unreadable else "L5"
+                yield Mismatch(entry.line, rule, f"{chunk} is not what comes next", (quote(whole[offset:]),))
 
     def _starved(self, entry: HistoryEntry, fed: set[tuple[Origin, str]]) -> Iterator[Mismatch]:
         """A call that had the table to itself read one stream of a running command, and not the other."""
@@ -86,9 +87,10 @@ class OutputCheck:
             yield Mismatch(entry.line, "R2", f"{call} returns output of a command that has left the table")
         if row.ending == "left_the_table" or (row.ending == "running" and row.id is not None):
             return
-        if not self.watched or command is None or command.name in self.truncated:
+        if not self.watched or command is None:
             return
-        if command.name in self.unreadable and (row.lost or not self.strict):
+        damaged = command.name in self.truncated or command.name in self.unreadable
+        if damaged and (row.lost or not self.strict):
             return
         # Without an ending, it owes only what was written before the call.
         before = entry.origin.line if row.ending in ("running", "wait_refused") else entry.line
@@ -98,11 +100,13 @@ class OutputCheck:
             expected = whole.decode(errors="replace")
             if self.limit is not None and len(whole) > self.limit:
                 rule, allowed = "S5", f"the head and the tail of {quote(expected)}, around a marker"
-                fits = sure < len(whole) or not self.strict or is_cut_from(text, expected, self.limit)
+                fits = (
+                    sure < len(whole) or damaged or not self.strict or is_cut_from(text, expected, self.limit)
+                )
             else:
-                rule = "S6" if command.name in self.unreadable else "S4" if _REPLACEMENT in expected else "S1"
+                rule = "S6" if damaged else "S4" if _REPLACEMENT in expected else "S1"
                 fits = _is_start(text, expected, whole[:sure].decode(errors="replace"))
-                allowed = quote(expected)
+                allowed = quote(expected) + ", or a `lost` that says why not" * damaged
             if not fits:
                 message = f"{call} returns {quote(text)} as the std{stream} of {title(command)}"
                 yield Mismatch(entry.line, rule, message, (allowed,))

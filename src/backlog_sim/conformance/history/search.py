@@ -17,7 +17,7 @@ from backlog_sim.spec.model import machine
 from backlog_sim.spec.model.judge import allows
 from backlog_sim.spec.model.state import Call, State
 
-KINDS = ("call", "return", "interrupt", "alive", "exiting", "ended")
+KINDS = ("call", "return", "interrupt", "spawning", "alive", "exiting", "ended")
 """The kinds of line that the search reads."""
 Refusals = frozenset[tuple[str, str]]
 """Jobs, each with a seam that the system refused for it."""
@@ -171,6 +171,9 @@ class LinearizationSearch:
             return [machine.finish(state, name)] * (
                 machine.can_return(state, call) and allows(call, entry.data)
             )
+        if entry.kind == "spawning":
+            entered = not any(c.caller == name and c.phase == "called" for c in state.calls)
+            return [state] * (entered or self.profile == "core")
         if entry.kind == "alive":
             return [state] * (process is not None and process.ending is None and not process.killed)
         if entry.kind != "ended":
