@@ -1,6 +1,6 @@
 """What black-box mode catches, and whether it ever blames a sound implementation.
 
-python benchmarks/blackbox.py defects          the table of docs/conformance.md
+python benchmarks/blackbox.py defects          for each seeded defect in the table, the case that catches it
 python benchmarks/blackbox.py steady --runs 20  the whole suite, again and again, with every core kept busy
 """
 
@@ -28,26 +28,28 @@ def suite() -> list[Scenario]:
 
 
 def catcher(name: str) -> str | None:
-    """The first scenario that fails. Those that cite the defect's rule go first."""
-    with Adapter(f"{OWN} --defect {name}") as adapter:
-        for scenario in sorted(suite(), key=lambda scenario: DEFECTS[name].rule not in scenario.rules):
-            if adapter.run(scenario).verdict == "failed":
-                return Path(scenario.file).relative_to(SCENARIOS).with_suffix("").as_posix()
+    """The first case that fails. Those that cite the defect's rule go first, on each spawner."""
+    citing = [scenario for scenario in suite() if DEFECTS[name].rule in scenario.rules]
+    citing.sort(key=lambda scenario: len(scenario.rules))
+    others = [scenario for scenario in suite() if DEFECTS[name].rule not in scenario.rules]
+    for spawner, scenarios in (("pipes", citing), ("files", citing), ("pipes", others)):
+        with Adapter(f"{OWN} --defect {name} --spawner {spawner}") as adapter:
+            for scenario in scenarios:
+                if (failure := adapter.run(scenario).failure) is not None:
+                    file = Path(scenario.file).relative_to(SCENARIOS).as_posix()
+                    return f"{file}, on {spawner}, as {failure.rule or ' or '.join(scenario.rules)}"
     return None
 
 
 def defects(names: list[str], jobs: int) -> int:
     names = names or [name for name, defect in DEFECTS.items() if defect.part == "table"]
-    print("| Defect | Rule | Caught by |\n|---|---|---|")
     caught = 0
     with ProcessPoolExecutor(jobs) as pool:
         for name, found in zip(names, pool.map(catcher, names), strict=True):
-            print(
-                f"| `{name}` | {DEFECTS[name].rule} | {f'`{found}`' if found else 'not caught'} |", flush=True
-            )
+            print(f"{name:30} {DEFECTS[name].rule}  {found or 'not caught'}", flush=True)
             caught += found is not None
     print(f"\n{caught} of {len(names)} caught")
-    return 3 * caught < 2 * len(names)
+    return 4 * caught < 3 * len(names)
 
 
 def steady(command: str, runs: int, spinners: int) -> int:

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -42,11 +43,11 @@ def processes_with(text):
     return [path.parent.name for path in Path("/proc").glob("[0-9]*/environ") if has(path)]
 
 
-@pytest.mark.parametrize(("mode", "profile", "least"), [("blackbox", "core", 50), ("seams", "strict", 160)])
+@pytest.mark.parametrize(("mode", "profile", "least"), [("blackbox", "core", 85), ("seams", "strict", 160)])
 def test_the_node_table_conforms_and_leaves_nothing_behind(mode, profile, least, tmp_path_factory):
     scratch = tmp_path_factory.mktemp(mode)
     marked = {**os.environ, "TMPDIR": str(scratch), "STARTED_FOR": str(scratch)}
-    done = sim("conform", "--json", "--adapter", adapter(EXAMPLE, mode), env=marked)
+    done = sim("conform", "--json", "--jobs", "3", "--adapter", adapter(EXAMPLE, mode), env=marked)
     assert done.stdout, done.stderr
     report = json.loads(done.stdout)
     assert [case for case in report["scenarios"] if case["verdict"] == "failed"] == []
@@ -86,6 +87,27 @@ def test_a_broken_copy_fails_the_rule_that_it_breaks(mode, defect, scenario, rul
     done = sim("run", ROOT / "scenarios" / scenario, "--json", "--adapter", adapter(copy, mode))
     assert done.returncode == 1, done.stderr
     assert rule in [each["rule"] for each in json.loads(done.stdout)["rules"] if each["verdict"] == "failed"]
+
+
+FAULTS = {
+    "own-tail": ("core/not-in-own-tail", "T3"),
+    "no-last-look": ("window/last-look", "W2"),
+    "truncation-unreported": ("scratch/truncation-is-told", "S6"),
+    "failed-start-leaves-directory": ("faults/cannot-start", "W6"),
+    "spawn-before-entry": ("halt/halt-inside-the-spawn", "H3"),
+}
+
+
+def test_black_box_mode_names_the_rule_of_each_fault_and_none_without_it():
+    def broken(fault):
+        names = [FAULTS[fault][0]] if fault else [name for name, _ in FAULTS.values()]
+        command = adapter(EXAMPLE, "blackbox") + " --strict" + f" --fault {fault}" * bool(fault)
+        report = json.loads(sim("conform", *names, "--json", "--adapter", command).stdout)
+        return [each["rule"] for each in report["rules"] if each["status"] == "broken"]
+
+    with ThreadPoolExecutor(6) as pool:
+        found = dict(zip([None, *FAULTS], pool.map(broken, [None, *FAULTS]), strict=True))
+    assert found == {None: []} | {fault: [rule] for fault, (_, rule) in FAULTS.items()}
 
 
 def test_the_vectors_pass_the_node_table_and_fail_a_broken_copy(tmp_path):

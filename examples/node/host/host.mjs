@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { closeSync, fstatSync, mkdirSync, openSync, readSync, rmSync } from "node:fs";
+import { closeSync, fstatSync, mkdirSync, openSync, readSync, rmSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Refused } from "../table/errors.mjs";
 import { Group } from "./group.mjs";
 
+const MARK = Buffer.from(randomUUID()); // heads each file, so that a command which truncates it is found out (S6)
 let tables = 0;
 
 /** Drives one table's calls on real processes and files. */
@@ -21,7 +22,7 @@ export class Host {
         mkdirSync(directory, { mode: 0o700 });
         return directory;
       },
-      sink: ({ run, handle, stream, data }) => void onChunk({ run, handle, stream, data }),
+      sink: ({ run, handle, stream, data }) => onChunk({ run, handle, stream, data }),
     };
   }
 
@@ -43,13 +44,14 @@ export class Host {
 }
 
 const SEAMS = {
-  // Only `spawn` and `wait` let another call run, and the table makes neither with the lock. So no lock is needed.
+  // Only `spawn`, `wait` and `sink` let another call run, and the table makes none with the lock. So none is needed.
   lock() {},
   unlock() {},
   async spawn({ argv, directory }) {
     const files = [];
     try {
       for (const stream of ["out", "err"]) files.push(openSync(join(directory, stream), "ax"));
+      for (const file of files) writeSync(file, MARK);
       return await Group.start(argv, files);
     } finally {
       for (const file of files) closeSync(file);
@@ -63,9 +65,12 @@ const SEAMS = {
   read({ directory, stream, offset, limit = Infinity }) {
     const file = openSync(join(directory, stream), "r");
     try {
-      const { size } = fstatSync(file);
+      const head = Buffer.alloc(MARK.length);
+      readSync(file, head, 0, head.length, 0);
+      const start = head.equals(MARK) ? MARK.length : 0;
+      const size = Math.max(0, fstatSync(file).size - start);
       const data = Buffer.alloc(Math.max(0, Math.min(limit, size - offset)));
-      return { data: data.subarray(0, readSync(file, data, 0, data.length, offset)), size, rewritten: false };
+      return { data: data.subarray(0, readSync(file, data, 0, data.length, start + offset)), size, rewritten: !start };
     } finally {
       closeSync(file);
     }

@@ -1,22 +1,30 @@
 """`backlog-sim adapter`."""
 
 import sys
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from backlog_sim.cli import options as flag
 from backlog_sim.conformance.own.served import TableVariant
+from backlog_sim.harness.script import Spawner
 
 
 @click.command()
 @click.option("--seams", is_flag=True, help="Speak seams mode, and not black-box mode.")
+@click.option(
+    "--spawner",
+    type=click.Choice(get_args(Spawner), case_sensitive=False),
+    help="What commands write to in black-box mode.  [default: pipes]",
+)
 @flag.defect_option
-def adapter(seams: bool, defect: str | None) -> None:
+def adapter(seams: bool, spawner: Spawner | None, defect: str | None) -> None:
     """Serve `backlog` itself over the adapter protocol.
 
     Give this command to --adapter to see what a passing run looks like or, with a defect, a failing one.
     """
+    if seams and spawner is not None:
+        raise click.UsageError("--spawner cannot go with --seams: there the harness starts the commands")
     kind = TableVariant()
     if defect is not None:
         from backlog_sim.defects import DEFECTS
@@ -35,4 +43,4 @@ def adapter(seams: bool, defect: str | None) -> None:
     else:
         from backlog_sim.conformance.own.blackbox import serve
 
-        serve(kind, requests, sys.stdout.buffer)
+        serve(kind, requests, sys.stdout.buffer, spawner or "pipes")

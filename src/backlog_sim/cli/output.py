@@ -8,18 +8,21 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
 import click
 
 from backlog_sim.cli.status import FAILED, HARNESS_BUG, PASSED
+from backlog_sim.report.conformance import brief_failures
 from backlog_sim.report.json import ReportEntry, document
 from backlog_sim.report.junit import junit
 from backlog_sim.report.look import TextStyle, clip, count
 from backlog_sim.report.summary import result_line, summary_lines
 from backlog_sim.report.terminal import failure_text, passing_lines
+from backlog_sim.run.runner import Result
+from backlog_sim.scenario.bundled import short_name
 from backlog_sim.scenario.errors import BadInput, printable
 
 
@@ -56,6 +59,13 @@ def _html(entries: Sequence[ReportEntry], notes: Sequence[str]) -> bytes:
     return page(entries, notes).encode()
 
 
+def _renamed(result: Result) -> Result:
+    """For `conform`, without the path at which the scenarios are installed."""
+    if result.implementation is None:
+        return result
+    return replace(result, scenario=replace(result.scenario, file=short_name(result.scenario.file)))
+
+
 @dataclass
 class Reporter:
     json: bool = False
@@ -63,6 +73,8 @@ class Reporter:
     html: Path | None = None
     quiet: bool = False
     full_timeline: bool = False
+    brief: bool = False
+    """One short entry for each broken rule, and nothing for each case."""
     started: float = field(default_factory=time.perf_counter)
 
     @classmethod
@@ -90,7 +102,7 @@ class Reporter:
         (echo if self.outlives_reader else click.echo)(text)
 
     def show(self, entry: ReportEntry) -> None:
-        if not (self.json or self.quiet):
+        if not (self.json or self.quiet or self.brief):
             self._echo(result_line(entry.result, self.look))
             if entry.result.replayed is not None and entry.result.verdict == "passed":
                 self._echo("\n".join(["", *passing_lines(entry.result.replayed, self.look)]))
@@ -114,14 +126,18 @@ class Reporter:
         look = self.look
         rule = look.paint("─" * look.width, dim=True)
         failed = [entry for entry in entries if entry.result.verdict == "failed"]
-        for entry in failed:
-            self._echo(f"{rule}\n{entry.told or failure_text(entry.result, entry.command, look)}")
+        for lines in brief_failures([(e.result, e.command) for e in failed], look) if self.brief else ():
+            self._echo("\n".join([*lines, ""]))
+        for entry in () if self.brief else failed:
+            self._echo(f"{rule}\n{entry.told or failure_text(_renamed(entry.result), entry.command, look)}")
             if entry.trace is not None:
                 self._echo(printable(f"Its trace is {entry.trace}"))
-        if failed or not self.quiet:
+        if (failed or not self.quiet) and not self.brief:
             self._echo(rule if failed else "")
         seconds = time.perf_counter() - self.started
-        *details, last = summary_lines([entry.result for entry in entries], seconds, look, unfinished)
+        *details, last = summary_lines(
+            [entry.result for entry in entries], seconds, look, unfinished, self.brief
+        )
         self._echo("\n".join([*details, *[line for note in notes for line in look.wrap(note)], last]))
 
 

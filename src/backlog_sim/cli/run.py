@@ -13,19 +13,20 @@ from backlog_sim.cli import options as flag
 from backlog_sim.cli.jobs import run_cases
 from backlog_sim.cli.memory import hold_full_collections
 from backlog_sim.cli.output import Progress, Reporter, echo, writing
-from backlog_sim.cli.status import BAD_INPUT, INTERRUPTED
+from backlog_sim.cli.status import BAD_INPUT, FAILED, INTERRUPTED, PASSED
 from backlog_sim.conformance.known import KnownFailures
 from backlog_sim.engine.replay import from_token
 from backlog_sim.engine.shards import MOST_SHARDS
 from backlog_sim.report import trace
 from backlog_sim.report.command import replay_command
+from backlog_sim.report.conformance import case_name
 from backlog_sim.report.json import ReportEntry
 from backlog_sim.report.look import count
 from backlog_sim.report.shards import shard_fields
 from backlog_sim.run.runner import Result, unreached
 from backlog_sim.scenario.bundled import bundled_folder
 from backlog_sim.scenario.document import read_source
-from backlog_sim.scenario.errors import BadInput, Mistake, ScenarioError
+from backlog_sim.scenario.errors import BadInput, Mistake, ScenarioError, closest, quote
 from backlog_sim.scenario.load import find_files, load_file
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.session import Options
@@ -64,6 +65,7 @@ def _schedule(text: str) -> dict[int, str]:
 @click.option(
     "--write-known-failures", type=flag.FILE, metavar="FILE", help="List the adapter's failures here."
 )
+@click.option("--fail-inconclusive", is_flag=True, help="Exit 1 if a case of the adapter is inconclusive.")
 @flag.defect_option
 @click.option("--case", type=click.IntRange(min=1), metavar="N", help="Only this case of one file.")
 @click.option(
@@ -84,7 +86,10 @@ def run(
     """
     output = Reporter.taken_from(flags)
     rewrite = flags.pop("write_known_failures")
+    fail_inconclusive = flags.pop("fail_inconclusive")
     options = checked(Options(**flags))
+    if fail_inconclusive and options.adapter is None:
+        raise click.UsageError("--fail-inconclusive needs --adapter")
     if rewrite is not None and (
         options.adapter is None or case or options.shard or options.replay is not None
     ):
@@ -105,7 +110,7 @@ def run(
     notes = [_rewrite_known(rewritten, [entry.result for entry in entries])] if rewritten else []
     if left := len(scenarios) - len(entries):
         notes.append(f"It stopped at the first failure, with {count(left, 'case')} not run.")
-    finish([*entries, *map(ReportEntry, stale)], options, output, *notes)
+    finish([*entries, *map(ReportEntry, stale)], options, output, *notes, fail_inconclusive=fail_inconclusive)
 
 
 def _update(paths: Sequence[str], case: int | None, options: Options, output: Reporter) -> NoReturn:
@@ -217,10 +222,20 @@ def entry_of(result: Result, options: Options) -> ReportEntry:
     return ReportEntry(result, replay_command(result, options), kept)
 
 
-def finish(entries: Sequence[ReportEntry], options: Options, output: Reporter, *notes: str) -> NoReturn:
+def finish(
+    entries: Sequence[ReportEntry],
+    options: Options,
+    output: Reporter,
+    *notes: str,
+    fail_inconclusive: bool = False,
+) -> NoReturn:
     results = [entry.result for entry in entries]
+    undecided = [result for result in results if fail_inconclusive and result.excuse == "inconclusive"]
+    notes += tuple([f"This fails the run: {case_name(r)} is inconclusive. {r.reason}." for r in undecided])
     more = {} if options.shard is None else shard_fields(results, options)
     status = output.conclude(entries, [*_notes(results, options), *notes], **more)
+    if undecided and status == PASSED:
+        sys.exit(FAILED)
     sys.exit(BAD_INPUT if _none_judged(results) else status)
 
 
@@ -269,13 +284,16 @@ def _rewrite_known(known: KnownFailures, results: Sequence[Result]) -> str:
     return f"{known.path} now lists {count(len(KnownFailures.read(known.path).entries), 'known failure')}."
 
 
-_NOT_FOR_CONFORM = ("paths", "backend", "defect", "case", "replay", "update")
+_NOT_FOR_CONFORM = ("paths", "backend", "defect", "update")
 
 
 @click.command(params=[option for option in run.params if option.name not in _NOT_FOR_CONFORM])
+@click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.pass_context
-def conform(context: click.Context, /, **flags: Any) -> None:
+def conform(context: click.Context, /, names: Sequence[str], **flags: Any) -> None:
     """Check another implementation against every bundled scenario, and give a verdict on each rule.
+
+    A NAME picks a bundled folder or file, such as halt or halt/grace.yaml, and reports each case in full.
 
     Exits 0 if none failed, 1 if one did, and 2 for bad input or if none could be judged.
     """
@@ -283,7 +301,16 @@ def conform(context: click.Context, /, **flags: Any) -> None:
         raise click.UsageError(
             "Missing option '--adapter'. To see a run, try --adapter \"backlog-sim adapter\"."
         )
+    paths = [str(_bundled(name)) for name in names or ["."]]
+    context.invoke(run, paths=paths, brief=not names, **flags)
+
+
+def _bundled(name: str) -> Path:
     folder = bundled_folder()
-    if folder.is_relative_to(Path.cwd()):
-        folder = folder.relative_to(Path.cwd())
-    context.invoke(run, paths=[str(folder)], **flags)
+    files = [path.relative_to(folder) for path in folder.rglob("*.yaml")]
+    known = {str(path): folder / path for file in files for path in (file, *file.parents)}
+    if found := known.get(str(Path(name))) or known.get(f"{Path(name)}.yaml"):
+        return found
+    near = closest(f"{name.removesuffix('.yaml')}.yaml", known) or closest(name, known)
+    hint = f"did you mean {near}?" if near else "`backlog-sim run` takes files of your own"
+    raise click.UsageError(f"there is no bundled scenario {quote(name)}; {hint}")

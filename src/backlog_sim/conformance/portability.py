@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from backlog_sim.conformance.protocol.messages import Feature, Hello
-from backlog_sim.harness.script import Fault
+from backlog_sim.harness.script import Fault, Spawner
 from backlog_sim.harness.tables import TableSpec
 from backlog_sim.scenario.errors import listed
 from backlog_sim.scenario.forms import FINALLY
@@ -44,15 +44,22 @@ def unsupported(scenario: Scenario, hello: Hello) -> str | None:
         return "the asyncio form is particular to `backlog`, and no part of the protocol"
     if any(step.verb == "drive" for step in scenario.steps):
         return "`drive` runs the turn driver of `backlog`, which is no part of the protocol"
-    if scenario.spawner == "pipes" and tells_spawners_apart(scenario.programs):
-        return "it is about output behind pipes, and in the protocol commands write to files"
-    for fault, place in scenario.faults:
-        if fault.at == "write" or fault.errno != "EIO" or (fault.interrupt and fault.at != "wait"):
-            return f"the protocol has no such fault as that on line {place.line}"
     if scenario.profile == "strict" and hello.profile == "core":
         return "the scenario is strict, and the implementation is core"
+    if hello.mode == "seams" and (reason := needs_pipes(scenario, "files")):
+        return reason
+    for fault, _ in scenario.faults:
+        if fault.at == "write" or fault.errno != "EIO" or (fault.interrupt and fault.at != "wait"):
+            return f"the protocol has no such fault at a `{fault.at}`"
     if missing := sorted([f"`{feature}`" for feature in features_of(scenario) if not hello.has(feature)]):
         return f"the adapter does not list {listed(missing)} among its features"
+    return None
+
+
+def needs_pipes(scenario: Scenario, spawner: Spawner) -> str | None:
+    """Why the scenario does not fit a table that gives its commands these."""
+    if (scenario.spawner, spawner) == ("pipes", "files") and tells_spawners_apart(scenario.programs):
+        return "it is about output behind pipes, and these commands write to files"
     return None
 
 
@@ -62,11 +69,20 @@ _FIXED_IN_NUMBER = ("scratch", "spawn")
 _REPEATABLE = ("poll", "read", "kill", "remove", "sink")
 
 
-def loosened(scenario: Scenario) -> Scenario:
+def loosened(scenario: Scenario, spawner: Spawner | None = None) -> Scenario:
     """The scenario without expectations of wording, counts and times that are particular to `backlog`.
 
     The invariants still judge what those stood for: a cut (S5), the polls of a window (W2), one line (T4).
+    If it is written for files and the table's `spawner` is pipes, what it expects of the difference goes too.
     """
+    ops = {op.name for ops in scenario.programs.values() for op in ops}
+    differing = ops & {"child", "reopen"} if (scenario.spawner, spawner) == ("files", "pipes") else set()
+    free_keys = {"lost"} if differing else set()
+    free_keys |= {"stdout", "stderr", "out", "err"} if "reopen" in differing else set()
+
+    def unworded(pattern: Pattern) -> Pattern:
+        return pattern._replace(value=_without_wording(pattern.value, free_keys))
+
     odd_what = any(not step.what.isprintable() or "  " in step.what for step in scenario.steps)
 
     def loosen(actor: str, steps: tuple[Step, ...]) -> tuple[Step, ...]:
@@ -80,11 +96,11 @@ def loosened(scenario: Scenario) -> Scenario:
             expect = step.expect
             free = _counts_freely(step) or (step.verb == "now" and closed and may_wait)
             worded = odd_what and step.verb == "status" and expect and isinstance(expect.value, str)
-            kept.append(replace(step, expect=None if expect is None or free or worded else _unworded(expect)))
+            kept.append(replace(step, expect=None if expect is None or free or worded else unworded(expect)))
         return tuple(kept)
 
     outcomes: list[Pattern] = []
-    for outcome in map(_unworded, scenario.outcomes):
+    for outcome in map(unworded, scenario.outcomes):
         if all(outcome.value != other.value for other in outcomes):
             outcomes.append(outcome)
     actors = {name: loosen(name, steps) for name, steps in scenario.actors.items()}
@@ -122,16 +138,12 @@ def _counts_freely(step: Step) -> bool:
     return not (step.expect.value == 0 and step.arg in ("read", "sink", "kill"))
 
 
-def _unworded(pattern: Pattern) -> Pattern:
-    return pattern._replace(value=_without_wording(pattern.value))
-
-
-def _without_wording(value: Any) -> Any:
+def _without_wording(value: Any, free_keys: set[str]) -> Any:
     if isinstance(value, list):
-        return [_without_wording(item) for item in value]
+        return [_without_wording(item, free_keys) for item in value]
     if not isinstance(value, dict):
         return value
     texts = {key: item for key, item in value.items() if isinstance(item, str)}
     cut = [key for key in ("stdout", "stderr") if _OUR_MARKER.search(texts.get(key, ""))]
-    worded = texts.keys() & {*_WORDED, *cut}
-    return {key: _without_wording(item) for key, item in value.items() if key not in worded}
+    worded = texts.keys() & {*_WORDED, *cut} | free_keys
+    return {key: _without_wording(item, free_keys) for key, item in value.items() if key not in worded}

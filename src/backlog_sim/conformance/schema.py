@@ -66,8 +66,9 @@ def _requests(count: Schema, handle: Schema) -> list[Schema]:
     return [
         request("hello", {"protocol": {"const": VERSION}}),
         request("reset", {}),
-        request("open", table, {"identity": identity, "scratch_root": _TEXT}),
+        request("open", table, {"identity": identity, "scratch_root": _TEXT, "stall_sink": _FLAG}),
         *calls,
+        request("resume_sink", {"ticket": count}),
         request("resume", {"value": {}}),
         request("resume", {"refused": {"const": True}}),
         request("resume", {"interrupted": {"const": True}}),

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from backlog_sim.engine.replay import to_token
+from backlog_sim.scenario.bundled import short_name
 from backlog_sim.session import Options
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ def replay_command(result: "Result", options: Options) -> str:
         flags["shard"] = options.shard and "{}/{}".format(*options.shard)
         flags["replay"] = None if options.replay is None else to_token(options.replay)
     words = [word for flag, value in flags.items() if value is not None for word in (f"--{flag}", str(value))]
+    if options.adapter is not None and (name := short_name(scenario.file)) != scenario.file:
+        return shell_line(["backlog-sim", "conform", name, *words])
     return shell_line(["backlog-sim", "run", path_argument(scenario.file), *words])
 
 

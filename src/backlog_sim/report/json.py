@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from backlog_sim.engine.failure import Failure
-from backlog_sim.report.summary import coverage, implementation_of
+from backlog_sim.report.conformance import implementation_of, statuses
+from backlog_sim.report.summary import coverage
 from backlog_sim.report.terminal import failure_text
 from backlog_sim.run.runner import Result
 
@@ -34,7 +35,11 @@ def document(entries: Sequence[ReportEntry]) -> dict[str, Any]:
     whole = {"version": VERSION, "scenarios": [_fields(entry) for entry in entries]}
     if (who := implementation_of(results)) is None:
         return whole
-    rules = [{"rule": row.rule.id, "verdict": row.verdict, "cases": row.cases} for row in coverage(results)]
+    found = statuses(results)
+    rules = [
+        {"rule": row.rule.id, "verdict": row.verdict, "cases": row.cases, **found[row.rule.id]._asdict()}
+        for row in coverage(results)
+    ]
     return whole | {"implementation": who._asdict(), "rules": rules}
 
 

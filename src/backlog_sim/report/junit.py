@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from backlog_sim.report.conformance import implementation_of, statuses
 from backlog_sim.report.json import ReportEntry
-from backlog_sim.report.summary import coverage, implementation_of
+from backlog_sim.report.summary import coverage
 from backlog_sim.report.terminal import headline, skip_text, title_of
 from backlog_sim.scenario.errors import printable, printable_lines
 
@@ -19,7 +20,8 @@ def junit(entries: Sequence[ReportEntry], notes: Sequence[str] = ()) -> bytes:
     suite = SubElement(root, "testsuite", totals, name="backlog-sim")
     results = [entry.result for entry in entries]
     if (who := implementation_of(results)) is not None:
-        verdicts = {f"rule.{row.rule.id}": row.verdict for row in coverage(results)}
+        verdicts: dict[str, str] = {f"rule.{row.rule.id}": row.verdict for row in coverage(results)}
+        verdicts |= {f"status.{id}": row.status for id, row in statuses(results).items()}
         _properties(suite, implementation=who.name, profile=who.profile, mode=who.mode, **verdicts)
     suite.extend(cases)
     if notes:

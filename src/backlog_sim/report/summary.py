@@ -1,12 +1,14 @@
-"""A line for each case, the closing summary, and for an adapter the verdict on each rule."""
+"""A line for each case, the closing summary, and how the cases about each rule fared."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
+from backlog_sim.report.conformance import status_lines
 from backlog_sim.report.look import PLAIN, TextStyle, bound_text, count
 from backlog_sim.report.terminal import headline, skip_text, title_of
-from backlog_sim.run.runner import Implementation, Result
+from backlog_sim.run.runner import Result
+from backlog_sim.scenario.bundled import short_name
 from backlog_sim.scenario.errors import printable
 from backlog_sim.spec.rules import RULES, Rule
 
@@ -28,22 +30,26 @@ def _effort(result: Result) -> str:
 
 
 def summary_lines(
-    results: Sequence[Result], seconds: float, look: TextStyle = PLAIN, unfinished: int = 0
+    results: Sequence[Result],
+    seconds: float,
+    look: TextStyle = PLAIN,
+    unfinished: int = 0,
+    brief: bool = False,
 ) -> list[str]:
-    """`unfinished` counts the executions of cases that have no result."""
+    """`unfinished` counts the executions of cases that have no result. If `brief`, no case is listed."""
     passed = [result for result in results if result.verdict == "passed"]
     partial = [result for result in passed if not result.exhaustive]
-    lines = rule_lines(results, look)
+    lines = status_lines(results, look)
     if passed and len(partial) < len(passed):
         share = f"{len(passed) - len(partial):,} of {len(passed):,}"
         lines.append(f"Exhaustive: {share} {'search' if len(passed) == 1 else 'searches'} that passed.")
     if len(partial) == len(passed) > 1:
         lines.append("None of the searches that passed was exhaustive.")
-    elif partial:
+    elif partial and not brief:
         lines.append("Not exhaustive:")
         lines += [f"  {_label(result)}  [{_effort(result)}]" for result in partial]
     if failed := [result for result in results if result.verdict == "failed"]:
-        lines += ["Failed:", *[f"  {_label(result)}" for result in failed]] * (len(results) > 1)
+        lines += ["Failed:", *[f"  {_label(result)}" for result in failed]] * (len(results) > 1 and not brief)
     tally = Counter([f"{r.verdict} as {r.excuse}" if r.excuse else r.verdict for r in results])
     counts = ", ".join([f"{tally[word]:,} {word}" for word in sorted({*tally, "passed"})])
     effort = (
@@ -54,7 +60,8 @@ def summary_lines(
 
 
 def _label(result: Result) -> str:
-    return f"{printable(result.scenario.file)}: {title_of(result.scenario)}"
+    file = result.scenario.file if result.implementation is None else short_name(result.scenario.file)
+    return f"{printable(file)}: {title_of(result.scenario)}"
 
 
 RuleVerdict = Literal["failed", "known failure", "inconclusive", "passed", "unsupported"]
@@ -73,10 +80,6 @@ class RuleRow(NamedTuple):
     @property
     def tally(self) -> str:
         return ", ".join([f"{number:,} {verdict}" for verdict, number in self.cases.items()])
-
-
-def implementation_of(results: Sequence[Result]) -> Implementation | None:
-    return next((result.implementation for result in results if result.implementation), None)
 
 
 def coverage(results: Sequence[Result]) -> list[RuleRow]:
@@ -116,23 +119,3 @@ def why_inconclusive(result: Result, rule: str) -> str:
     if result.failure.rule:
         return f"it broke {result.failure.rule} first, and a case stops at its first failure."
     return f"it was cut short. {headline(result.failure)}."
-
-
-def rule_lines(results: Sequence[Result], look: TextStyle = PLAIN) -> list[str]:
-    if (who := implementation_of(results)) is None:
-        return []
-    rows = coverage(results)
-    lines = [look.paint(printable(f"{who.name}: {who.profile} profile, {who.mode} mode"), bold=True)]
-    width = max([len(row.rule.title) for row in rows], default=0)
-    for row in rows:
-        verdict = look.paint(row.verdict.ljust(13), fg=_COLORS.get(row.verdict, "yellow"))
-        lines.append(
-            f"  {row.rule.id}  {verdict} {row.rule.title.ljust(width)}  {look.paint(row.tally, dim=True)}"
-        )
-    reasons = Counter([result.reason for result in results if result.excuse == "unsupported"])
-    for reason, cases in reasons.most_common():
-        lines += look.wrap(f"{cases:,} unsupported: {reason}.", "  ", "  ")
-    unshown = [id for id in RULES if id not in {row.rule.id for row in rows}]
-    if 0 < len(unshown) < len(rows):  # a run of a few files could not be taken for the whole
-        lines += look.wrap(f"No case of this run shows {', '.join(unshown)}.", "  ")
-    return lines

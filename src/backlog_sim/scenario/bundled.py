@@ -8,3 +8,9 @@ def bundled_folder() -> Path:
     package = Path(__file__).resolve().parents[1]
     shipped = package / "scenarios"
     return shipped if shipped.is_dir() else package.parents[1] / "scenarios"
+
+
+def short_name(file: str) -> str:
+    """An absolute path in the bundled folder becomes the name that `conform` takes. Others are unchanged."""
+    path, folder = Path(file), bundled_folder()
+    return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else file

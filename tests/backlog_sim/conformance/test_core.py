@@ -15,6 +15,7 @@ STRICT_ALL_THE_SAME = {
     "cannot-start 2": "a core table may keep the member of a failed start (W6)",
     "halt-against-settling": "a core table need not reach what a command left behind (H6)",
     "racing-harvests-with-daemon": "nor need it leave such a process running (H6)",
+    "harvest-during-the-sink": "a core table may hand the sink a chunk twice (L5)",
     "one-line-status": "its one claim is the strict part of T4, which a core table is not held to",
 }
 """These tables happen to pass them."""

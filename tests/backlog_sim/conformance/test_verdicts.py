@@ -6,9 +6,13 @@ from xml.etree import ElementTree
 import pytest
 
 from backlog_sim.conformance.known import KnownFailures
+from backlog_sim.engine.failure import Failure
+from backlog_sim.report.conformance import brief_failures, statuses
+from backlog_sim.run.runner import Result
 from backlog_sim.scenario.bundled import bundled_folder
 from tests.backlog_sim.commanding import SCENARIOS, cli, typed, write
 from tests.backlog_sim.conformance.adapters import core, script
+from tests.backlog_sim.playing import scenario_of
 
 SUITE = {
     "good.yaml": "profile: core\nrules: [H1, H2, H3]\nactors: {a: [{halt: /, expect: 0}]}",
@@ -47,8 +51,62 @@ def test_every_report_gives_the_verdict_on_each_rule(tmp_path):
     assert {p.get("name")[5:]: p.get("value") for p in properties if p.get("name")[:5] == "rule."} == RULES
     assert "core table" in (tmp_path / "out.html").read_text()
     shown = run("--quiet").stdout
-    assert "1 unsupported: the scenario is strict" in shown
-    assert [rule for rule, verdict in RULES.items() if f"  {rule}  {verdict} " not in shown] == []
+    assert "  broken          H2\n  holds           H1\n  not checked     W5 H3 R5\n" in shown
+    assert "H3 R5: the rule is strict, and the implementation is core." in shown
+    assert "W5: suite/vague.yaml is inconclusive." in shown
+    expected = {"W5": "not checked", "H1": "holds", "H2": "broken", "H3": "not checked", "R5": "not checked"}
+    assert {row["rule"]: row["status"] for row in json.loads(ran.stdout)["rules"]} == expected
+    assert {
+        rule: next(p.get("value") for p in properties if p.get("name") == f"status.{rule}") for rule in RULES
+    } == expected
+    assert (
+        'H2</b><span>A halt counts what it reached</span><span class="badge broken">'
+        in (tmp_path / "out.html").read_text()
+    )
+
+
+def test_a_rule_holds_only_if_every_case_about_it_ran(tmp_path):
+    write(tmp_path / "suite", "profile: core\nrules: [H1]\nactors: {a: [{drive: review}]}", "driven.yaml")
+    (row,) = [row for row in json.loads(run("--json").stdout)["rules"] if row["rule"] == "H1"]
+    assert (row["status"], ["`drive`" in reason for reason in row["unchecked"]]) == ("partly checked", [True])
+    assert "H1: `drive` runs the turn driver" in run("--quiet").stdout
+
+
+def test_an_inconclusive_case_fails_the_run_only_with_the_flag():
+    words = ["run", "suite/good.yaml", "suite/strict.yaml", "--adapter", core()]
+    assert cli(*words, "--fail-inconclusive").exit_code == cli(*words, "suite/vague.yaml").exit_code == 0
+    ran = cli(*words, "suite/vague.yaml", "--fail-inconclusive")
+    assert (ran.exit_code, "This fails the run: suite/vague.yaml is inconclusive" in ran.stdout) == (1, True)
+
+
+@pytest.fixture
+def installed(tmp_path, monkeypatch):
+    for module in ("cli.run", "scenario.bundled"):
+        monkeypatch.setattr(f"backlog_sim.{module}.bundled_folder", lambda: tmp_path / "suite")
+
+
+def test_conform_gives_each_broken_rule_once_with_a_command_for_its_smallest_case(tmp_path, installed):
+    longer = "profile: core\nrules: [H2]\nactors: {a: [{enrol: r}, {halt: /, expect: 5}]}"
+    write(tmp_path / "suite", longer, "a-longer.yaml")
+    ran = cli("conform", "--adapter", core())
+    (command,) = [line[4:] for line in ran.stdout.splitlines() if line.startswith("  $ ")]
+    assert ran.stdout.startswith("H2 is broken: A halt counts what it reached (2 cases)\n  bad.yaml, line 3")
+    again = typed(command)
+    assert (again.exit_code, "FAILED  bad (case 2)" in again.stdout) == (1, True)
+    assert str(tmp_path) not in ran.stdout + again.stdout
+
+
+def test_conform_takes_a_name_and_offers_the_nearest(installed):
+    assert cli("conform", "good", "--adapter", core()).exit_code == 0
+    ran = cli("conform", "goood", "--adapter", core())
+    assert (ran.exit_code, "did you mean good.yaml?" in ran.stderr) == (2, True)
+
+
+def test_a_failure_that_names_no_rule_breaks_none_of_several_for_certain():
+    case = scenario_of("rules: [A3, D3]\nactors: {a: [{standing: /}]}")
+    failed = Result(case, "failed", failure=Failure("expect", "it differs"))
+    assert {statuses([failed])[rule].status for rule in case.rules} == {"not checked"}
+    assert next(brief_failures([(failed, "")]))[0] == "One of A3, D3 is broken (1 case)"
 
 
 def test_a_broken_rule_is_blamed_and_the_other_rules_of_its_case_are_not_cleared(tmp_path):
@@ -156,6 +214,8 @@ def test_a_file_that_is_not_one_is_refused_and_left_alone(tmp_path, flag, data, 
         ["run", "suite", "--write-known-failures", "known"],
         ["run", "suite", "--adapter", "x", "--known-failures", "known", "--shard", "1/2"],
         ["run", "suite", "--adapter", "x", "--adapter-timeout", "nan"],
+        ["run", "suite", "--fail-inconclusive"],
+        ["adapter", "--seams", "--spawner", "files"],
         ["conform"],
         ["adapter", "--defect", "no-such-defect"],
     ],

@@ -17,6 +17,7 @@ from backlog_sim.harness.stepped import SteppedLauncher
 from backlog_sim.run.compiled import BY_ID, CompiledStep, compile_steps, id_key, literal_id, table_specs
 from backlog_sim.run.expectations import check_result, match_outcome
 from backlog_sim.scenario.forms import FINALLY
+from backlog_sim.scenario.match import is_error
 from backlog_sim.scenario.types import Scenario, Step
 from backlog_sim.spec.answers import id_of
 from backlog_sim.spec.events import WINDOWED, Request
@@ -41,13 +42,18 @@ class Attempt:
         self.core = adapter.hello.profile == "core"
         self.window = timing.window(scenario, self.core)
         self.sync = Synchronizer(adapter, scenario, launcher, timing)
-        self.root = self.sync.faults.root
+        self.root = self.sync.scratch.root
         self.results: dict[str, Any] = {}
         self.unmet: Failure | None = None
         """The first unmet expectation. The attempt goes on, so that the model sees the whole history."""
         self.broken: Failure | None = None
         """A rule that was broken, whatever the timing, in a way that a history does not show."""
         self.unseen: set[str] = set()
+        self.unfired = False
+        """Whether some fault did not come about."""
+        self._failed_starts: list[tuple[SentCall, set[str]]] = []
+        """Each call that could not start its command, and the directories that appeared during it."""
+        self._paths_before: set[str] = set()
         self._ids: dict[tuple[str, str, str], int] = {}
 
     @property
@@ -55,7 +61,10 @@ class Attempt:
         """Whether the real order of events is known to be one that the scenario allows."""
         sync = self.sync
         return self.timing.patient and not (
-            sync.order_uncertain or sync.processes.step_refused or sync.channel.ambiguous_chunk
+            sync.order_uncertain
+            or sync.processes.step_refused
+            or sync.channel.ambiguous_chunk
+            or sync.stalls.in_sink  # the chunk came at a real poll, and not at the scenario's
         )
 
     def run(self) -> None:
@@ -63,7 +72,8 @@ class Attempt:
         self.adapter.ask("reset")
         for spec in table_specs(scenario):
             fields = open_fields(spec._replace(window=self.window))
-            self.adapter.ask("open", **fields, **({"scratch_root": self.root} if self.root else {}))
+            more = {"scratch_root": self.root, "stall_sink": sync.stalls.in_sink}
+            self.adapter.ask("open", **fields, **{key: value for key, value in more.items() if value})
             limit = scenario.result_limit if self.adapter.hello.has("limits") else None
             sync.recorder.add("open", table=spec.name, window=fields["window"], result_limit=limit)
         by_actor = compile_steps(scenario)
@@ -71,23 +81,37 @@ class Attempt:
         actors = [_Actor(name, deque(some)) for name, some in by_actor.items()]
         if self._run_actors(actors) and self._run_actors([last]) and UNSEEN not in self.results.values():
             self._check(match_outcome, scenario, self.results)
+        self.unfired = bool(sync.stalls.unfired) or sync.refusals.unstaged
+        sync.stalls.end(math.inf)
+        self._check_failed_starts()
         for name in scenario.backlogs:
             self._send(SentCall(Request("close" if self.adapter.hello.has("close") else "halt", name), None))
             sync.await_quiescence()
+        sync.channel.drain()
+        self.broken = self.broken or sync.exposed
         for process in sync.processes.by_name.values():
             if process.stdin_inode == self.adapter.stdin_inode:
                 message = f"{process.name} has the adapter's stdin, and a command's stdin must be empty"
                 self.broken = self.broken or Failure("invariant", message, "S1")
-        if not self.core and (left := self._directories()):
-            message = f"after `close`, a scratch directory is still there: {min(left)}"
-            self.broken = self.broken or Failure("invariant", message, "R5")
+        if not self.core and (left := sync.scratch.directories()):
+            message = f"after `close`, a scratch directory is still there: {os.path.basename(min(left))}"
+            of_no_command = any(map(_could_not_start, sync.calls)) and not left & sync.scratch.used
+            self.broken = self.broken or Failure("invariant", message, "W6" if of_no_command else "R5")
+
+    def _check_failed_starts(self) -> None:
+        """Left to the end, as only a later command may show which of the new directories are members'."""
+        for call, appeared in self._failed_starts:
+            if appeared & self.sync.scratch.unused():
+                message = f"`{call.request.what}` could not start, and its scratch directory is left behind"
+                self.broken = self.broken or Failure("invariant", message, "W6", call.place)
 
     def _run_actors(self, actors: Sequence[_Actor]) -> bool:
         """Runs the actors to their ends. False if one waits for something that will never happen."""
         sync = self.sync
         while True:
             sync.await_quiescence()
-            if sync.processes.act(sync.now_ms) or sync.close_windows():
+            sync.refusals.restore()
+            if sync.stalls.end(sync.now_ms) or sync.processes.act(sync.now_ms) or sync.close_windows():
                 continue
             for actor in actors:
                 if actor.call is not None and actor.call not in sync.open_calls():
@@ -105,9 +129,7 @@ class Attempt:
                 step = next(actor.steps[0].step for actor in actors if actor.steps)
                 self.unmet = self.unmet or Failure("deadlock", "this step waits for ever", place=step.place)
                 return False
-            sync.now_ms = instant
-            if self.scenario.sink:
-                sync.catch_up_real_time()
+            sync.advance_to(instant)
 
     def _is_ready(self, actor: _Actor) -> bool:
         if not actor.steps or actor.call is not None or actor.wakes_at > self.sync.now_ms:
@@ -127,8 +149,8 @@ class Attempt:
             elif step.expect is not None or step.name is not None:
                 self._judge(step, self._ask(step))
             return
-        sync.order_uncertain |= bool(sync.open_calls())
-        call = actor.call = SentCall(request, step.place, sync.now_ms, sync.now_ms)
+        sync.order_uncertain |= not all(map(sync.stalls.holds, sync.open_calls()))
+        call = actor.call = SentCall(request, step.place, sync.now_ms, sync.now_ms, actor=actor.name)
         if step.verb in BY_ID:
             request = request._replace(id=self._ids.get(id_key(step)) or literal_id(step.arg))
         if request.polls is not None:
@@ -145,21 +167,28 @@ class Attempt:
         elif step.budget is not None:
             sync.processes.expect_term()
             sync.order_uncertain |= sync.is_parked(call)
-        self._send(call, actor.name, step.arg if job else "", job)
+        self._send(call, step.arg if job else "", job)
         if step.verb not in ("run", "exec") and sync.is_parked(call):
             sync.let_notice(call)
 
-    def _send(self, call: SentCall, actor: str = "", program: str = "", job: str = "") -> None:
+    def _send(self, call: SentCall, program: str = "", job: str = "") -> None:
         sync, argv = self.sync, []
         call.number = next(sync.channel.numbers)
-        refused = list(self.sync.faults.inject(actor, program)) if job else []
+        refused = list(sync.refusals.inject(call.actor, program)) if job else []
+        if refused:
+            self._paths_before = sync.scratch.new_paths()
+        for process in sync.processes.by_name.values():
+            if sync.refusals.hide_output(call.actor, process.program, process.directory):
+                sync.recorder.add("refused", command=process.command, seam="read")
+                sync.order_uncertain = True  # an implementation that holds its files open does not notice
         if "spawn" in refused:
             argv = [os.path.join(self.adapter.directory, "no such program")]
         elif job:
             call.process = sync.processes.add(job, program, call.number, sync.now_ms)
-            argv = sync.processes.launcher.argv(job)
+            argv = sync.stalls.before_spawn(call, program, sync.now_ms) + sync.processes.launcher.argv(job)
         sync.calls.append(call)
         sync.channel.send(call, argv)
+        sync.await_spawn(call)
         for seam in refused:
             sync.recorder.add("refused", command=call.number, seam=seam)
             # An implementation that holds its files open does not notice.
@@ -167,7 +196,8 @@ class Attempt:
 
     def _finish(self, actor: _Actor, call: SentCall) -> None:
         step, result, actor.call = actor.steps.popleft().step, call.result, None
-        self.sync.faults.restore()
+        if _could_not_start(call) and not self.core and len(self.scenario.actors) == 1:
+            self._failed_starts.append((call, self.sync.scratch.new_paths() - self._paths_before))
         if (broken := broken_tool_rule(step.verb, result, self.sync.profile)) is not None:
             self.broken = self.broken or replace(broken, place=step.place)
         if step.verb == "enrol" and isinstance(result, str):
@@ -200,11 +230,11 @@ class Attempt:
                 self._judge(step, count)
                 sync.await_stray_kills()
             return sync.count_alive(step.arg)
-        if step.verb == "scratch" and (
-            self.root or any(p.directory for p in sync.processes.by_name.values())
-        ):
+        if step.verb == "scratch" and (self.root or sync.scratch.used):
             sync.order_uncertain |= bool(sync.open_calls())
-            return len(self._directories())
+            return len(sync.scratch.directories())
+        if (step.verb, step.arg) == ("calls", "read") and sync.reads_watched and step.name is None:
+            return sync.scratch.files_read()  # only 0 is ever expected of another implementation
         if step.verb == "streamed" and not floods(self.scenario):
             sync.order_uncertain = True  # it depends on where the polls really fell
             chunks = [chunk for process, chunk in sync.channel.chunks if process.program == step.arg]
@@ -215,7 +245,6 @@ class Attempt:
             }
         return UNSEEN
 
-    def _directories(self) -> set[str]:
-        found = {p.directory for p in self.sync.processes.by_name.values() if os.path.isdir(p.directory)}
-        under_root = os.walk(self.root) if self.root else ()
-        return found | {path for path, _, files in under_root if "out" in files}
+
+def _could_not_start(call: SentCall) -> bool:
+    return call.request.verb in ("run", "exec") and call.process is None and is_error(call.result)

@@ -1,7 +1,7 @@
 """Sends calls to the adapter, and matches the lines that come back to them."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +38,7 @@ class SentCall:
     closed: bool = False
     returned: bool = False
     result: Any = None
+    actor: str = ""
 
     @property
     def length_ms(self) -> int:
@@ -56,7 +57,11 @@ class CallChannel:
         self.commands: dict[tuple[str, int], SentCall] = {}
         """The call that started each command whose id is known, by table and id."""
         self.chunks: list[tuple[ScriptedProcess, Chunk]] = []
+        self.on_chunk: Callable[[ScriptedProcess | None, Chunk], object] = lambda *_: None
+        self.is_held_up: Callable[[], bool] = lambda: False
+        """Whether it is the harness that keeps calls from returning."""
         self.returns = 0
+        self._resumes: set[int] = set()
         self._chunk_lines = self._chunk_bytes = 0
         self.ambiguous_chunk = False
         """Whether a chunk came that could have been of several commands."""
@@ -68,14 +73,15 @@ class CallChannel:
         call.sent_ms = self.recorder.ms
         self.in_flight[self.adapter.send(call.request.verb, **fields)] = call
 
-    def probe(self, table: str) -> None:
-        """One call that changes nothing, to see that the implementation is getting its turns."""
-        self.send(call := SentCall(Request("standing", table), None))
-        while not call.returned:
-            self.listen(20)
+    def resume(self, ticket: int) -> None:
+        self._resumes.add(self.adapter.send("resume_sink", ticket=ticket))
 
     def drain(self) -> None:
-        while self.in_flight:
+        waited_ms = 0
+        while self.in_flight or self._resumes:
+            waited_ms += 20 * (not self.in_flight)
+            if waited_ms > self.adapter.limits.reply_s * 1000:
+                self.adapter.fail("the adapter hangs: it has not answered `resume_sink`")
             self.listen(20)
 
     def listen(self, ms: float) -> bool:
@@ -87,7 +93,10 @@ class CallChannel:
         elif isinstance(message, ChunkLine):
             self._count_silence(min(ms, self.recorder.ms - began_ms))  # a chunk is no answer
             self._count_chunk(message.chunk)
-            self._chunk(message.chunk)
+            self.on_chunk(self._chunk(message.chunk), message.chunk)
+        elif isinstance(message, Reply) and message.id in self._resumes:
+            self._resumes.remove(message.id)
+            self.adapter.result("resume_sink", message)
         elif isinstance(message, Reply) and message.id in self.in_flight:
             self._reply(self.in_flight.pop(message.id), message)
         else:
@@ -96,7 +105,7 @@ class CallChannel:
 
     def _count_silence(self, ms: float) -> None:
         """Fails an adapter that hangs. Only time spent listening counts, so a busy machine gets longer."""
-        for call in self.in_flight.values():
+        for call in () if self.is_held_up() else self.in_flight.values():
             call.waited_ms += ms
             if call.waited_ms > 2 * call.length_ms + self.adapter.limits.reply_s * 1000:
                 shown = describe_request(call.request, call.request.what)
@@ -121,7 +130,7 @@ class CallChannel:
         if call.backgrounded and call.request.verb != "wait":
             self.commands[call.request.table, id_of(call.result["handle"])] = call
 
-    def _chunk(self, chunk: Chunk) -> None:
+    def _chunk(self, chunk: Chunk) -> ScriptedProcess | None:
         key = chunk.table, id_of(chunk.handle)
         if key not in self.commands:
             known = self.commands.values()
@@ -136,7 +145,7 @@ class CallChannel:
                 starting = [call for call in starting if call.request.owner == chunk.run]
             if len(starting) != 1:
                 self.ambiguous_chunk = True
-                return
+                return None
             self.commands[key] = starting[0]
         call = self.commands[key]
         self.recorder.add(
@@ -144,3 +153,4 @@ class CallChannel:
         )
         if call.process is not None:
             self.chunks.append((call.process, chunk))
+        return call.process

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import psutil
 
 from backlog_sim.conformance.blackbox.recorder import Recorder
+from backlog_sim.conformance.blackbox.scratch import directory_of_stdout, size_of
 from backlog_sim.conformance.protocol.wire import encode
 from backlog_sim.harness.stepped import Gone, SteppedLauncher, SteppedProcess, eventually
 from backlog_sim.scenario.types import Scenario
@@ -30,7 +31,9 @@ class ScriptedProcess:
     parent: "ScriptedProcess | None" = None
     stepped: SteppedProcess | None = None
     directory: str = ""
-    """The directory of the file that is its stdout."""
+    """Its command's scratch directory, if that was found. Set only on the root."""
+    piped: bool = False
+    """Whether its stdout is no file. Set only on the root."""
     stdin_inode: object = None
     gone: bool = False
     on_term: object = None
@@ -45,6 +48,9 @@ class ScriptedProcess:
     def living(self) -> bool:
         return self.stepped is not None and not self.gone
 
+    def descends_from(self, other: "ScriptedProcess") -> bool:
+        return self.parent is not None and (self.parent is other or self.parent.descends_from(other))
+
 
 class ScriptedProcesses:
     def __init__(
@@ -57,6 +63,9 @@ class ScriptedProcesses:
         """Commands that have died, and whose endings are not recorded yet."""
         self.step_refused = False
         """Whether the system refused a step of some process, such as a write."""
+        self.undrained = False
+        """Whether the table may have looked for output that was still in a pipe."""
+        self._reads_early = scenario.sink or any(step.verb == "peek" for step in scenario.steps)
 
     def add(
         self, name: str, program: str, command: int, now_ms: float, parent: ScriptedProcess | None = None
@@ -73,11 +82,10 @@ class ScriptedProcesses:
         while (stepped := self.launcher.arrival(0)) is not None:
             process = self.by_name[stepped.name]
             process.stepped, process.gone = stepped, False
-            with suppress(psutil.Error):
-                files = psutil.Process(stepped.pid).open_files()
-                process.directory = next((os.path.dirname(f.path) for f in files if f.fd == 1), "")
+            process.directory = directory_of_stdout(stepped.pid)
             with suppress(Gone, OSError):
                 process.stdin_inode = stepped.stdin_inode()
+                process.piped = not process.directory  # it has answered, so it lived when we looked
             yield process
 
     def is_coming(self, process: ScriptedProcess) -> bool:
@@ -103,11 +111,19 @@ class ScriptedProcesses:
 
     def act(self, now_ms: float) -> bool:
         """Lets one process take the steps that are due. False if none had any."""
-        process = next((process for process in self.living() if process.wakes_at <= now_ms), None)
+
+        def can_step(process: ScriptedProcess) -> bool:
+            if not process.living or process.wakes_at > now_ms:
+                return False
+            # A descendant that waits for its next step looks idle, which behind a pipe ends the command (S6).
+            due = [p for p in self.living() if p.descends_from(process) and p.wakes_at <= now_ms]
+            return not (due and process.root.piped and process.ops[0].name == "exit")
+
+        process = next(filter(can_step, self.living()), None)
         if process is None:
             return False
         try:
-            while process.living and process.wakes_at <= now_ms:
+            while can_step(process):
                 self._step(process, process.ops.popleft(), now_ms)
         except Gone:
             self._mark_dead(process)
@@ -152,6 +168,8 @@ class ScriptedProcesses:
         if over:
             self.recorder.add("exiting", command=root.command, signalled=True)
         line = self.recorder.add("write", command=root.command, stream=stream, data=encode(data), maybe=True)
+        file = root.directory and os.path.join(root.directory, stream)
+        size = size_of(file) + len(data)
         try:
             stepped.write(stream, data)
         except TimeoutError:
@@ -160,7 +178,10 @@ class ScriptedProcesses:
             self.step_refused = True
             return
         # What a descendant writes after its command has ended need not be in the result.
-        line["maybe"] = process is not root and not (root.living and root.stepped and root.stepped.alive())
+        late = process is not root and not (root.living and root.stepped and root.stepped.alive())
+        line["maybe"] = late or (over and root.piped)
+        if root.piped and self._reads_early and not line["maybe"]:
+            self.undrained |= not eventually(lambda: size_of(file) >= size, self.patience_s)
         if over and eventually(lambda: not stepped.alive(), DISK_LIMIT_S + self.patience_s):
             raise Gone
 

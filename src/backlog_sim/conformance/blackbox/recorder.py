@@ -65,6 +65,8 @@ def _describe(entry: HistoryEntry) -> str:
             return f"{command} may now {how}"
         case "alive":
             return f"{data.descendant or command} answers a ping"
+        case "spawning":
+            return f"{command} is held inside its spawn"
         case "refused":
             return f"the system will refuse the {data.seam} of {command}"
     return f"{command} " + ("has ended" if entry.kind == "ended" else "truncates its output")

@@ -23,6 +23,7 @@ Feature = Literal[
     "sink",
     "limits",
     "scratch_root",
+    "stall_sink",
     "interrupt",
     "dispose",
 ]
@@ -83,6 +84,7 @@ class Chunk(_Sent):
     handle: Handle
     stream: Stream
     data: Data
+    ticket: Count | None = None
 
 
 class ChunkLine(_Sent):

@@ -63,7 +63,7 @@ def read_line(line: bytes) -> Message:
 
 def read_result(op: str, reply: Reply) -> Any:
     """The reply to a request, as the result of a scenario's step. A `hello` gives a `Hello`."""
-    if reply.error == "crash" or (reply.error and op in ("hello", "reset", "open")):
+    if reply.error == "crash" or (reply.error and op in ("hello", "reset", "open", "resume_sink")):
         lines = (reply.detail or "").splitlines()[-20:]
         raise AdapterError(f"the adapter answered `{op}` with the error {reply.error}", *map(excerpt, lines))
     if reply.error:
@@ -135,7 +135,7 @@ def result_types() -> Mapping[str, Any]:
     }
     return {
         "hello": Hello,
-        **dict.fromkeys(("reset", "open", "leave", "close", "drop", "poison")),
+        **dict.fromkeys(("reset", "open", "resume_sink", "leave", "close", "drop", "poison")),
         **dict.fromkeys(("run", "wait"), _one_of(_ENDINGS)),
         **dict.fromkeys(("halt", "release"), Count),
         **dict.fromkeys(("stop", "stopping"), bool),

@@ -11,10 +11,11 @@ from markupsafe import Markup
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.report.compared import comparison
+from backlog_sim.report.conformance import implementation_of, statuses
 from backlog_sim.report.html.state import Item, TableView
 from backlog_sim.report.json import ReportEntry
 from backlog_sim.report.look import clip, count
-from backlog_sim.report.summary import coverage, implementation_of, why_inconclusive
+from backlog_sim.report.summary import coverage, why_inconclusive
 from backlog_sim.report.terminal import headline, paste_place, skip_text, suspects, title_of, traceback_text
 from backlog_sim.report.timeline import timeline_of
 from backlog_sim.scenario.errors import LINE_BREAK, printable_lines
@@ -24,11 +25,14 @@ MOST_STEPS = 1_000
 """The most rows of one timeline. The last ones are kept, as they lead to the failure."""
 _MEANINGS = {
     "failed": "A case broke the rule, or a case about it failed and no check named another rule.",
-    "known failure": "A case about the rule failed, and the known-failures file lists it.",
     "inconclusive": "Not shown to hold, nor to be broken: a case about the rule stopped before it could "
     "tell, as when it broke another rule first. Open the rule to see why.",
     "passed": "Every case about the rule that could run has passed.",
     "unsupported": "No case about the rule can run on this implementation.",
+    "broken": "A case broke the rule.",
+    "holds": "Every case about the rule, in the implementation's profile, ran and passed.",
+    "partly checked": "Some cases about the rule passed, and some could not tell. Open the rule to see why.",
+    "not checked": "No case could tell whether the rule holds. Open the rule to see why.",
     "untested": "No case of this run is about the rule.",
 }
 
@@ -37,7 +41,9 @@ def page(entries: Sequence[ReportEntry], notes: Sequence[str] = ()) -> str:
     """`notes` qualify the summary."""
     plain = [entry.result for entry in entries]
     rows = {row.rule.id: row for row in coverage(plain)}
-    verdicts = {rows[id].verdict if id in rows else "untested" for id in RULES}
+    by_status = statuses(plain) if implementation_of(plain) else {}
+    verdicts: dict[str, str] = {id: rows[id].verdict if id in rows else "untested" for id in RULES}
+    verdicts |= {id: row.status for id, row in by_status.items()}
     return render(
         "page.html",
         results=plain,
@@ -45,7 +51,9 @@ def page(entries: Sequence[ReportEntry], notes: Sequence[str] = ()) -> str:
         tally=Counter(result.verdict for result in plain),
         failures={n: _failure(e, e.result.failure) for n, e in enumerate(entries, 1) if e.result.failure},
         coverage=rows,
-        meanings={verdict: text for verdict, text in _MEANINGS.items() if verdict in verdicts},
+        meanings={verdict: text for verdict, text in _MEANINGS.items() if verdict in verdicts.values()},
+        verdicts=verdicts,
+        unchecked={id: row.unchecked for id, row in by_status.items()},
         why_inconclusive=why_inconclusive,
         paste_place=paste_place,
         suspects=suspects,

@@ -10,6 +10,7 @@ It picks its own scratch directory, spawns before it enters a member, and looks 
     --chatty     a harvest sends chunks for ever, without a pause
     --dripping   the same, with pauses
     --inherit    commands get the adapter's stdin
+    --boastful   it claims the strict profile, though anyone can enter its directories
 """
 
 import itertools
@@ -45,6 +46,7 @@ class Table:
         id = next(self.ids)
         home = Path(tempfile.gettempdir(), f"bare-{os.getpid()}-{self.number}-{id}")
         home.mkdir()
+        home.chmod(0o755)
         with open(home / "out", "wb") as out, open(home / "err", "wb") as err:
             try:
                 process = subprocess.Popen(argv, stdin=STDIN, stdout=out, stderr=err)
@@ -133,6 +135,11 @@ TABLES, WRITING = {}, threading.Lock()
 
 
 def answer(op, table=None, **fields):
+    if op == "hello" and "--boastful" in sys.argv:
+        return {"protocol": 1, "name": "bare", "profile": "strict", "mode": "blackbox", "features": ["close"]}
+    if op == "close":
+        TABLES[table].halt(None)
+        return None
     if op == "hello":
         return {"protocol": 1, "name": "bare", "profile": "core", "mode": "blackbox"}
     if op == "reset":
