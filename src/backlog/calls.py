@@ -70,7 +70,7 @@ class Calls:
 
     def run(self, owner: str, scope: str, what: str, command: Command, taken: Taken) -> Waits[Verdict]:
         id, directory, process = MemberId(0), "", None
-        has_left = owner.has_left if isinstance(owner, Recipient) else None
+        owner, has_left = (owner.owner, owner.has_left) if isinstance(owner, Recipient) else (owner, None)
 
         def enter() -> MemberId | None:
             nonlocal id  # known here before the member exists, wherever Ctrl-C strikes
@@ -78,7 +78,7 @@ class Calls:
                 return None
             if not self.table.closed:
                 id = self.table.mint()
-                self.table.enter(id, str(owner), scope, what)
+                self.table.enter(id, owner, scope, what)
             return id
 
         try:
@@ -204,6 +204,8 @@ class Calls:
         kept = False
         out, err = texts = self.read(member)
         lost = "disk_limit" if exit.over_disk_limit else out.lost or err.lost
+        if self.piped and isinstance(exit.ending, Unknown):  # nothing drains its pipes any more
+            lost = lost or "unreadable"
         if out.cut or err.cut:
             try:
                 for stream, text in zip(STREAMS, texts, strict=True):
@@ -239,7 +241,7 @@ class Calls:
     def peek(self, owner: str, id: MemberId, start: tuple[int, int] = (0, 0)) -> Output:
         member = self.find("peek at", owner, id)
         if member.result is not None:
-            return Output(member.result.stdout, member.result.stderr, member.result.lost, start)
+            return output.rest_of(member.result, start)
         out, err = self.read(member, start)
         return Output(out.text, err.text, out.lost or err.lost, (out.end, err.end))
 

@@ -8,7 +8,7 @@ from backlog.advice import SHORTAGES
 from backlog.seams import Reader, Sink
 from backlog.stages.elision import marker
 from backlog.table import Cursor, Member
-from backlog.values import STREAMS, Chunk, Lost, Stream
+from backlog.values import STREAMS, Chunk, Lost, Output, Settled, Stream
 
 log = logging.getLogger("backlog")
 
@@ -55,6 +55,13 @@ def read_text(reader: Reader, directory: str, stream: Stream, limit: int, start:
         "rewritten" if rewritten else None,
         max(size - _unfinished(last), start),
     )
+
+
+def rest_of(result: Settled, start: tuple[int, int]) -> Output:
+    """A peek at a result whose files may be gone. Where a stream was cut, offsets count in what is left."""
+    out, err = result.stdout.encode(), result.stderr.encode()
+    texts = out[start[0] :].decode(errors="replace"), err[start[1] :].decode(errors="replace")
+    return Output(*texts, result.lost, (max(len(out), start[0]), max(len(err), start[1])))
 
 
 def _unfinished(data: bytes) -> int:

@@ -13,14 +13,16 @@ class Recipient(str):
     the owner, so that it can put back all that they took.
     """
 
+    owner: str
+    """As it was given, which may be a subclass of `str`."""
     taken: list[Taken]
     """By call on the table."""
     has_left: Callable[[], bool] | None
     """For a tool, whether it is closed. Asked as a command is entered, which a release would have missed."""
 
     def __new__(cls, owner: str, has_left: Callable[[], bool] | None = None) -> Self:
-        self = super().__new__(cls, owner)
-        self.taken, self.has_left = [], has_left
+        self = super().__new__(cls, str.__str__(owner))
+        self.owner, self.taken, self.has_left = owner, [], has_left
         return self
 
 

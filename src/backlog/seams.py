@@ -43,7 +43,7 @@ class Exit(_Exit):
     """
 
     still_writing = False
-    """Whether something can still add to the output (S6). Once false, all of it is in the files."""
+    """Whether something could still add to the output, or was killed when it could (S6)."""
     timed_out = False
 
     def __new__(
@@ -58,6 +58,9 @@ class Exit(_Exit):
         self = tuple.__new__(cls, (ending, survivors, over_disk_limit))
         self.still_writing, self.timed_out = still_writing, timed_out
         return self
+
+    def _replace(self, **changes: Any) -> Self:
+        return type(self)(**self._asdict() | vars(self) | changes)
 
 
 class Process(Protocol):

@@ -57,8 +57,8 @@ def environment() -> Environment:
     seen, encoded = _last
     raw = getattr(os.environ, "_data", None)  # saves decoding every variable to learn that none has changed
     if raw is None or raw != seen:
-        seen = raw and raw.copy()
-        encoded = encode(seen or dict(os.environ))
+        seen = dict(os.environ if raw is None else raw)
+        encoded = encode(seen)
         _last = seen, encoded
     return encoded
 

@@ -19,6 +19,8 @@ class HostProcess:
         self.slot = link.take_slot()
         self.pid = 0
         self.disposed = False
+        self.writer_killed = False
+        """Something was signalled that had outlived the root and still held the output."""
         self._page, self._index = link.pages[self.slot // wire.PAGE_SLOTS], self.slot % wire.PAGE_SLOTS
         self._stamp = wire.stamp(self.mark)
         self._state = 0
@@ -48,7 +50,7 @@ class HostProcess:
             (Signalled if state & wire.SIGNALLED else Ended)(state & wire.CODE),
             not state & wire.GONE,
             bool(state & wire.OVER_LIMIT),
-            still_writing=not state & wire.DRAINED,
+            still_writing=self.writer_killed or not state & wire.DRAINED,
             timed_out=bool(state & wire.TIMED_OUT),
         )
 

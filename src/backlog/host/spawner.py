@@ -34,8 +34,9 @@ class FileSpawner:
             umask = inherited.umask_in(directory) if now.umask is None else now.umask
         except OSError as error:
             raise failure("reach", error) from error
-        launch = (*_encode(command), command.input, umask, (now.niceness, now.cpus))
-        what = (os.fsencode(directory), disk_limit, self._piped, command.timeout_ms, launch)
+        launch = (*_encode(command), umask, (now.niceness, now.cpus))
+        limits = int(disk_limit), int(command.timeout_ms or 0)
+        what = (os.fsencode(directory), self._piped, *limits, bytes(command.input or b""), launch)
         process = HostProcess(this_host().link(now))
         try:
             outcome, number = _request(process, command, what)

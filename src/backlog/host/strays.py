@@ -21,6 +21,7 @@ class MarkedTree(Protocol):
     link: Link
     mark: int
     pid: int
+    writer_killed: bool
 
     def state(self) -> int: ...
 
@@ -76,11 +77,15 @@ def signal_all(trees: Sequence[T], number: signal.Signals) -> dict[T, OSError]:
     done: set[tuple[int, int]] = set()
     # A killed process cannot fork, so a pass that finds nothing new has found all. SIGTERM gets one pass:
     # what is started after it is the command's own cleaning up.
-    for _ in range(_MOST_PASSES if number == signal.SIGKILL else 1):
+    for done_passes in range(_MOST_PASSES if number == signal.SIGKILL else 1):
         # A nested host's watcher is spared: it ends by itself once it has cleaned up after that host.
         fresh = [(e, tree) for e, tree in find(trees) if (e.pid, e.born) not in done and not e.is_watcher]
         if not fresh:
             break
+        if not done_passes:
+            rooted = {tree for entry, tree in fresh if entry.pid == tree.pid}
+            for _, tree in fresh:
+                tree.writer_killed |= tree not in rooted and not tree.state() & wire.DRAINED
         for entry, tree in fresh:
             done.add((entry.pid, entry.born))
             try:

@@ -91,6 +91,7 @@ def test_a_cancelled_wait_leaves_the_result_for_the_next_call(table, nth, then):
     id = finished(table)
     assert drive(table.wait("a", id, LONG), nth) is CancelledError
     assert drive(table.peek("a", id)).stdout == "built\n"
+    assert drive(table.peek("a", id, start=(3, 0))).stdout == "lt\n"
     assert drive(table.stop("a", id))
     if then == "wait":
         assert drive(table.wait("a", id, LONG)) == Settled(Ended(0), "built\n", "")

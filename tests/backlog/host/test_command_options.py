@@ -1,11 +1,15 @@
 """A command's input, timeout and shell, the signal that ended it, and peeking at only what is new."""
 
+import os
 import pickle
 import signal
+from enum import Enum, IntEnum
+from unittest.mock import patch
 
 import pytest
 
-from backlog import BacklogError, Command, Ended, Settled, Signalled
+from backlog import BacklogError, Command, Ended, ExecTool, Settled, Signalled
+from backlog.seams import Exit
 from tests.backlog.host.support import AT_ONCE, FOR_EVER, finished, sh, until
 
 
@@ -81,3 +85,33 @@ def test_a_peek_from_an_earlier_end_gives_what_is_new_and_splits_no_character(op
     for bad in (0, (1,), (-1, 0), ("1", 0)):
         with pytest.raises(BacklogError, match="E_INVALID_ARGS"):
             table.peek("alice", id, start=bad)
+
+
+def test_input_is_a_pipe_so_reopening_it_repeats_nothing(open_table):
+    line = "test -p /dev/stdin && read first && cat /dev/stdin"
+    assert sh(open_table(), line, input="1\n2\n").stdout == "2\n"
+
+
+def test_members_of_enums_serve_as_names_and_numbers(open_table, sleep):
+    owner, limit = Enum("Who", {"ALICE": "alice"}, type=str).ALICE, IntEnum("Limit", {"BIG": 600_000}).BIG
+    table = open_table(AT_ONCE, disk_limit=limit)
+    sh(table, "echo hi", owner, timeout_ms=limit)
+    assert finished(table, owner).stdout == "hi\n"
+    with ExecTool(table, owner, "lab") as tool:
+        tool.call(Command.shell(str(sleep)))
+        sleep.wait_for(1)
+    sleep.wait_for(0)
+
+
+def test_the_environment_is_current_after_a_command_under_an_empty_one(open_table, monkeypatch):
+    table = open_table()
+    sh(table, "true")
+    with patch.dict(os.environ, clear=True):
+        assert sh(table, "echo $HOME").stdout == "\n"
+    monkeypatch.setenv("LATE", "set")
+    assert sh(table, "echo $LATE").stdout == "set\n"
+
+
+def test_an_exit_keeps_its_attributes_when_a_field_is_replaced():
+    exit = Exit(Ended(0), still_writing=True)._replace(survivors=True)
+    assert (exit, exit.still_writing) == ((Ended(0), True, False), True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from backlog import Command, Ended, Settled, Signalled
+from backlog import Command, Ended, PollBudget, Settled, Signalled
 from tests.backlog.host.support import AT_ONCE, FOR_EVER, finished, linux_only, sh, until
 
 
@@ -84,3 +84,15 @@ def test_generated_shell_lines_give_what_subprocess_gives_only_behind_pipes(opti
     words = [sys.executable, script, "--lines=25", "--times=1", "--busy=0", *options]
     done = subprocess.run(words, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (status, ""), done.stdout
+
+
+@pytest.mark.parametrize("grace", [None, PollBudget(1000, 5)])
+def test_output_whose_late_writer_was_killed_is_not_called_whole(open_table, sleep, grace):
+    table = open_table(AT_ONCE)
+    id = bash(table, f"exec > >(head -n 1; {sleep}; cat); seq 3").id
+    until(table._calls.table.members[id].process.look)
+    sleep.wait_for(1)
+    table.halt(grace=grace)
+    until(lambda: not table._calls.table.members[id].process.look().survivors)
+    row = finished(table)
+    assert (row.exit, row.stdout, row.lost) == (Ended(0), "1\n", "still_writing")

@@ -78,8 +78,9 @@ def test_when_the_watcher_dies_a_waiting_call_gives_up_and_kills_and_the_next_wo
         call = pool.submit(sh, table, f"echo so far; setsid {sleep} & {sleep}")
         sleep.wait_for(2)
         until(table.processes)
+        watcher_of(table)  # by its answer, it has drained what was written before
         watcher.kill()
-        assert call.result(PATIENCE_S) == Settled(Unknown("wait_refused"), "so far\n", "")
+        assert call.result(PATIENCE_S) == Settled(Unknown("wait_refused"), "so far\n", "", lost="unreadable")
     sleep.wait_for(0)
     assert watcher_of(table).pid != watcher.pid
 

@@ -9,7 +9,7 @@ from backlog.host import libc, wire
 from backlog.host.procfs import RLIMIT_LOCKS
 
 Scheduling = tuple[int, set[int] | None]
-Launch = tuple[list[bytes], bytes | None, tuple[bytes, bytes | None], bytes | None, int, Scheduling]
+Launch = tuple[list[bytes], bytes | None, tuple[bytes, bytes | None], int, Scheduling]
 """The last arguments of `Launcher.launch`."""
 
 
@@ -26,23 +26,18 @@ class Launcher:
     def launch(
         self,
         mark: int,
-        outputs: list[int],
+        stdio: dict[int, int],
         host_cwd: int | None,
         argv: list[bytes],
         cwd: bytes | None,
         environment: tuple[bytes, bytes | None],
-        input: bytes | None,
         umask: int,
         scheduling: Scheduling,
     ) -> tuple[int, int]:
         """Returns a `wire.REPLY`."""
         env, path = environment
-        outcome, marked = wire.BAD_STORAGE, False
+        outcome, marked = wire.BAD_DIRECTORY, False
         try:
-            if input:
-                with wire.nameless_file(input) as file:
-                    os.dup2(file.fileno(), 0)
-            outcome = wire.BAD_DIRECTORY
             if host_cwd is not None:
                 os.fchdir(host_cwd)
             if cwd is not None:
@@ -50,8 +45,8 @@ class Launcher:
             outcome = wire.BAD_COMMAND
             os.umask(umask)
             os.putenv(b"PATH", os.defpath if path is None else path)  # the search uses the caller's
-            os.dup2(outputs[0], 1)
-            os.dup2(outputs[1], 2)
+            for number, fd in stdio.items():
+                os.dup2(fd, number)
             marked = self._wear(mark)
             if scheduling == self._scheduling:
                 resource.setrlimit(resource.RLIMIT_NOFILE, self._files)
@@ -67,8 +62,8 @@ class Launcher:
             if marked and self._locks:
                 resource.setrlimit(RLIMIT_LOCKS, self._locks)
             resource.setrlimit(resource.RLIMIT_NOFILE, (self.most_files, self._files[1]))
-            for fd in range(3):
-                os.dup2(self._null, fd)
+            for number in stdio:
+                os.dup2(self._null, number)
             os.umask(0o077)
             os.chdir("/")  # or it would keep a file system from being unmounted
 

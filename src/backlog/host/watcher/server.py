@@ -109,22 +109,27 @@ class Server:
         mark: int,
         slot: int,
         directory: bytes,
-        disk_limit: int,
         piped: bool,
-        timeout_ms: int | None,
+        disk_limit: int,
+        timeout_ms: int,
+        input: bytes,
         command: Launch,
     ) -> None:
         line, host_cwd = fds[0], fds[1] if fds[1:] else None
         output = Output(directory, piped)
         ends: list[int] = []
+        feed = None
         try:
-            outputs = output.open(ends)
-            if self._is_last(max(outputs)):
+            stdio = dict(enumerate(output.open(ends), 1))
+            if input:
+                stdio[0], feed = os.pipe()
+                fds += stdio[0], feed
+            if self._is_last(max(stdio.values())):
                 raise OSError(errno.EMFILE, "no room")
         except OSError as error:
             outcome, number = wire.BAD_STORAGE, error.errno or 0
         else:
-            outcome, number = self._launcher.launch(mark, outputs, host_cwd, *command)
+            outcome, number = self._launcher.launch(mark, stdio, host_cwd, *command)
         fds += ends
         if outcome not in (wire.STARTED, wire.STARTED_UNMARKED):
             wire.tell(line, wire.REPLY.pack(outcome, number))
@@ -137,7 +142,10 @@ class Server:
         tree = self._trees[mark] = self._roots[number] = Tree(mark, page, index, output, disk_limit)
         tree.pid = number
         tree.lines.append(fds.pop(0))
-        if timeout_ms is not None:
+        if feed is not None:
+            fds.remove(feed)
+            self._feed(feed, memoryview(input))
+        if timeout_ms:
             tree.deadline = time.monotonic() + min(timeout_ms, 1 << 60) / 1000
         for source in output.pipes:
             self._drain_always(tree, source)
@@ -164,7 +172,23 @@ class Server:
             if mark in self._trees:
                 self._doom(self._trees[mark])
 
-    # Output
+    # Input and output
+
+    def _feed(self, pipe: int, rest: memoryview) -> None:
+        def write() -> None:
+            nonlocal rest
+            try:
+                rest = rest[os.write(pipe, rest) :]
+            except BlockingIOError:
+                return
+            except OSError:  # nobody is left to read it
+                rest = rest[:0]
+            if not rest:
+                self._selector.unregister(pipe)
+                os.close(pipe)
+
+        os.set_blocking(pipe, False)
+        self._selector.register(pipe, selectors.EVENT_WRITE, write)
 
     def _drain_always(self, tree: Tree, source: int) -> None:
         def drain() -> None:
