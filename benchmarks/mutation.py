@@ -1,10 +1,11 @@
-"""Mutates the table and the public calls, and counts the mutants that the simulator alone catches.
+"""Mutates the library as far as the simulator reaches, and counts the mutants that it alone catches.
 
-    python benchmarks/mutation.py [FUNCTION...]
+    python benchmarks/mutation.py [MODULE or FUNCTION...]
 
 The mutants are mutmut's. Its own runner passes over the methods of a dataclass, so each is applied here, in a
 forked child. `mutation.toml` says why a survivor is equivalent. Any other survivor counts as a miss.
 A mutant on which no check fails, but one runs out of executions or CPU time, is counted apart.
+So is one that no scenario kills, but a test on the simulator does. The wording of errors is not mutated.
 """
 
 import difflib
@@ -13,9 +14,10 @@ import os
 import resource
 import signal
 import sys
+import textwrap
 import tomllib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
@@ -32,11 +34,18 @@ from backlog_sim.scenario.load import find_files, load_file
 from backlog_sim.scenario.types import Scenario
 
 ROOT = Path(__file__).parents[1]
-MODULES = ("backlog.table", "backlog.calls", "backlog.backlog")
+MODULES = [
+    f"backlog.{name}"
+    for name in (
+        *("table", "calls", "backlog", "guard", "output", "recipient", "waits"),
+        *("agent.run", "agent.tool", "agent.results", "stages.clock", "stages.watchdog"),
+        *("aio.backlog", "aio.driver", "aio.tool", "aio.run"),
+    )
+]
 CPU_LIMIT_S = 20
 TARGET = 0.95
-Check = Callable[[], bool]
-FATES = ("survived", "killed", "out of budget")
+Check = partial[bool]
+FATES = ("survived", "killed", "out of budget", "killed by a test", "not applied")
 """By the exit status of the child that tries the mutant."""
 
 
@@ -72,6 +81,8 @@ def _is_prose(node: cst.CSTNode) -> bool:
     match node:
         case cst.Expr(value=cst.SimpleString()) | cst.Call(func=cst.Attribute(value=cst.Name(value="log"))):
             return True
+        case cst.Call(func=cst.Name(value="invalid" | "unusable" | "check_callback")):
+            return True
     return False
 
 
@@ -103,7 +114,7 @@ def _change(before: str, after: str) -> str:
 
 def target(module: ModuleType, name: str) -> FunctionType:
     found: Any = reduce(getattr, name.split("."), module)
-    return found.fget if isinstance(found, property) else found
+    return found.fget if isinstance(found, property) else getattr(found, "__func__", found)
 
 
 def passes(scenario: Scenario) -> bool:
@@ -113,7 +124,10 @@ def passes(scenario: Scenario) -> bool:
 
 def all_checks() -> list[Check]:
     """The scenarios, and the tests that put the table on the simulator in ways that a file cannot."""
-    checks = [partial(passes, s) for path in find_files([ROOT / "scenarios"]) for s in load_file(path)]
+    scenarios = [scenario for path in find_files([ROOT / "scenarios"]) for scenario in load_file(path)]
+    checks = [
+        partial(passes, each) for each in sorted(scenarios, key=lambda each: run_scenario(each).executions)
+    ]
     sys.path.insert(0, str(ROOT))
     for path in sorted((ROOT / "tests/backlog_sim/harness/table").glob("test_*.py")):
         module = importlib.import_module(f"tests.backlog_sim.harness.table.{path.stem}")
@@ -143,20 +157,24 @@ def fate(mutant: Mutant, checks: list[Check]) -> str:
         if status in (-signal.SIGXCPU, -signal.SIGKILL):
             return "out of budget"
         return FATES[status] if status >= 0 else "killed"
-    found = "killed"
+    found = "not applied"
     try:
         resource.setrlimit(resource.RLIMIT_CPU, (CPU_LIMIT_S, CPU_LIMIT_S))
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         made: dict[str, Any] = {}
-        exec(mutant.source, vars(mutant.module), made)
-        (new,) = made.values()
+        exec(
+            "class Holder:\n" + textwrap.indent(mutant.source, " "), vars(mutant.module), made
+        )  # for `super()`
+        new = vars(made["Holder"])[mutant.function.rpartition(".")[2]]
+        new = getattr(new, "__func__", new)
         old = target(mutant.module, mutant.function)
         old.__code__, old.__defaults__, old.__kwdefaults__ = (
             new.__code__,
             new.__defaults__,
             new.__kwdefaults__,
         )
-        runner._out_of_budget = out_of_budget  # the tests' searches too, which would only fail an assert
+        runner.deepen = out_of_budget  # the tests' searches too, which would only fail an assert
+        found = "killed"
         found = first_failure(checks)
     finally:
         os._exit(FATES.index(found))
@@ -167,10 +185,14 @@ def first_failure(checks: list[Check]) -> str:
     found = "survived"
     for check in checks:
         try:
-            if not check():
-                return "killed"
+            passed = check()
         except OutOfBudget:
             found = "out of budget"
+            continue
+        except Exception:
+            passed = False
+        if not passed:
+            return "killed" if check.func is passes else "killed by a test"
     return found
 
 
@@ -178,17 +200,19 @@ def main(only: list[str]) -> int:
     excuses = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
     covering, count = by_function(all_checks()), Counter[str]()
     for mutant in (mutant for name in MODULES for mutant in mutants(importlib.import_module(name))):
-        if only and mutant.function not in only:
+        if only and not {mutant.function, mutant.module.__name__} & set(only):
             continue
         found = fate(mutant, covering[target(mutant.module, mutant.function).__code__])
         if found != "survived":
             count[found] += 1
+            if found != "killed":
+                print(f"({found}) {mutant.function}: {mutant.change}", flush=True)
         elif mutant.change in excuses.get(mutant.function, {}):
             count["equivalent"] += 1
         else:
             count["missed"] += 1
             print(f"{mutant.function}: {mutant.change}", flush=True)
-    score = count["killed"] / (count.total() - count["equivalent"])
+    score = (count["killed"] + count["killed by a test"]) / (count.total() - count["equivalent"])
     print(f"{count.total()} mutants: {dict(count)}; {score:.1%} of the non-equivalent ones die")
     return score < TARGET
 

@@ -34,6 +34,7 @@ class Guard:
                 "this thread already holds it",
                 "From a finalizer or a signal handler, call only release, halt or close.",
             )
+        own = None
         try:
             with self.lock:
                 if self.poisoned and not even_poisoned:
@@ -43,9 +44,14 @@ class Guard:
                 except Exception as error:
                     self.poisoned = True
                     raise _poisoned() from error
+                finally:
+                    if self._queued:  # taken before the unlock, or another thread's call might do the waiting
+                        own, self._queued = self._queued, deque()
         finally:
-            if self._queued:
-                self._run_queued()
+            if own:
+                _run(own)
+            if self._queued:  # from the very moment of the unlock
+                _run(self._queued)
 
     def defer(self, call: Callable[[*Args], object], *args: *Args) -> bool:
         """Queues the call for the unlock if it interrupted its own thread's transition."""
@@ -54,11 +60,12 @@ class Guard:
         self._queued.append(lambda: call(*args))
         return True
 
-    def _run_queued(self) -> None:
-        while self._queued:
-            # Another thread may have emptied the queue, and a queued call has nobody to raise to.
-            with suppress(IndexError, BacklogError):
-                self._queued.popleft()()
+
+def _run(queued: deque[Callable[[], object]]) -> None:
+    while queued:
+        # Another thread may have emptied the queue, and a queued call has nobody to raise to.
+        with suppress(IndexError, BacklogError):
+            queued.popleft()()
 
 
 def _poisoned() -> BacklogError:

@@ -54,7 +54,7 @@ class AsyncioLoop:
     def __init__(self, poller: Poller) -> None:
         self._watch = getattr(poller, "watch", None)  # without it, a wait lasts its whole interval
         self._alarms = Alarms()
-        self._pools = _pools()
+        self._pools = self._new_pools()
         self._pid = os.getpid()
 
     def waiter(self) -> "AsyncioWaiter":
@@ -67,7 +67,7 @@ class AsyncioLoop:
         job = self._pools[urgent].submit(contextvars.copy_context().run, step)
         cancelled = None
         while True:
-            woken = asyncio.get_running_loop().create_future()
+            woken = self._new_future()
             job.add_done_callback(partial(_wake_from_thread, woken))
             try:
                 await woken
@@ -81,11 +81,18 @@ class AsyncioLoop:
         job.result()
 
     def close(self) -> None:
-        self._pools = _pools()  # a pool starts threads when it is used, and ends them when it is dropped
+        self._pools = (
+            self._new_pools()
+        )  # a pool starts threads when it is used, and ends them when it is dropped
 
+    def _new_pools(self) -> list[ThreadPoolExecutor]:
+        return [self._new_pool(WORKERS, name) for name in ("backlog-step", "backlog-urgent")]
 
-def _pools() -> list[ThreadPoolExecutor]:
-    return [ThreadPoolExecutor(WORKERS, name) for name in ("backlog-step", "backlog-urgent")]
+    def _new_pool(self, workers: int, name: str) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(workers, name)
+
+    def _new_future(self) -> asyncio.Future[None]:
+        return asyncio.get_running_loop().create_future()
 
 
 def _wake(woken: asyncio.Future[None]) -> None:

@@ -15,6 +15,7 @@ from typing import Any, Self
 import click
 
 from backlog_sim.cli.status import FAILED, HARNESS_BUG, PASSED
+from backlog_sim.report.causes import cause_note, likely_causes, remoteness
 from backlog_sim.report.conformance import brief_failures
 from backlog_sim.report.json import ReportEntry, document
 from backlog_sim.report.junit import junit
@@ -126,6 +127,9 @@ class Reporter:
         look = self.look
         rule = look.paint("─" * look.width, dim=True)
         failed = [entry for entry in entries if entry.result.verdict == "failed"]
+        results = [entry.result for entry in entries]
+        causes, notes = likely_causes(results), [*cause_note(results), *notes]
+        failed.sort(key=lambda entry: remoteness(entry.result, causes))
         for lines in brief_failures([(e.result, e.command) for e in failed], look) if self.brief else ():
             self._echo("\n".join([*lines, ""]))
         for entry in () if self.brief else failed:
@@ -135,9 +139,7 @@ class Reporter:
         if (failed or not self.quiet) and not self.brief:
             self._echo(rule if failed else "")
         seconds = time.perf_counter() - self.started
-        *details, last = summary_lines(
-            [entry.result for entry in entries], seconds, look, unfinished, self.brief
-        )
+        *details, last = summary_lines(results, seconds, look, unfinished, self.brief)
         self._echo("\n".join([*details, *[line for note in notes for line in look.wrap(note)], last]))
 
 

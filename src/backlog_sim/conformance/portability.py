@@ -44,12 +44,14 @@ def unsupported(scenario: Scenario, hello: Hello) -> str | None:
         return "the asyncio form is particular to `backlog`, and no part of the protocol"
     if any(step.verb == "drive" for step in scenario.steps):
         return "`drive` runs the turn driver of `backlog`, which is no part of the protocol"
+    if any(step.held or step.busy or step.start or step.verb == "interrupt" for step in scenario.steps):
+        return "the protocol has no `held`, `busy`, `start` or `interrupt` step"
     if scenario.profile == "strict" and hello.profile == "core":
         return "the scenario is strict, and the implementation is core"
     if hello.mode == "seams" and (reason := needs_pipes(scenario, "files")):
         return reason
     for fault, _ in scenario.faults:
-        if fault.at == "write" or fault.errno != "EIO" or (fault.interrupt and fault.at != "wait"):
+        if fault.at in ("write", "result") or fault.errno != "EIO" or (fault.interrupt and fault.at != "wait"):
             return f"the protocol has no such fault at a `{fault.at}`"
     if missing := sorted([f"`{feature}`" for feature in features_of(scenario) if not hello.has(feature)]):
         return f"the adapter does not list {listed(missing)} among its features"

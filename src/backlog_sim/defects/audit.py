@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from backlog_sim.defects.defect import Defect
+from backlog_sim.engine.failure import EVIDENCE
 from backlog_sim.run.runner import Result, plan_for, run_scenario
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.types import Scenario
 from backlog_sim.spec.rules import RULES
-
-_EVIDENCE = ("invariant", "model", "expect", "outcome", "deadlock", "livelock", "crash")
-"""A `schedule` that no longer fits, or a search that runs out, says nothing of what the table did."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ def _first_catch(defect: Defect, cheapest_first: Sequence[Scenario], seed: int) 
     backend = defect.backend()
     for scenario in sorted(cheapest_first, key=lambda scenario: defect.rule not in scenario.rules):
         result = _run(scenario, backend, seed)
-        if result.failure is not None and result.failure.kind in _EVIDENCE:
+        if result.failure is not None and result.failure.kind in EVIDENCE:
             return result
     return None
 

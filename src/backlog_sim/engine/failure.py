@@ -21,6 +21,8 @@ Kind = Literal[
     "known",  # an entry of the known-failures file passes, or names nothing
     "adapter",  # the adapter of another implementation crashed, hung or broke the protocol
 ]
+EVIDENCE = ("invariant", "model", "expect", "outcome", "deadlock", "livelock", "crash")
+"""The kinds that say something of what the code did, unlike a `schedule` that no longer fits."""
 
 
 @dataclass(frozen=True)

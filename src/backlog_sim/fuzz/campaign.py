@@ -10,6 +10,7 @@ from hypothesis.errors import Flaky, Unsatisfiable
 
 from backlog_sim.conformance.adapter import Adapter
 from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.interrupts import heed_interrupts, heeding_interrupts
 from backlog_sim.engine.reduction import ReducedSearch
 from backlog_sim.fuzz.drawing import for_each, lenient, scenario_of
 from backlog_sim.fuzz.strategies import Document, scenarios
@@ -68,6 +69,7 @@ def run_campaign(
             result = backend.probe(scenario_of(document), max_executions)
             assume(result.excuse != "unsupported")
             failure, exhausted, executions = result.failure, result.exhaustive, result.executions
+        heed_interrupts()  # a failure that Ctrl-C caused is none
         if found.failure is None:
             found.scenarios += 1
             found.exhausted += exhausted and failure is None
@@ -78,6 +80,6 @@ def run_campaign(
             raise _Found
 
     # A foreign table may fail once and not again. Its failure is kept all the same.
-    with suppress(_Found, Flaky, Unsatisfiable):
+    with heeding_interrupts(), suppress(_Found, Flaky, Unsatisfiable):
         for_each(scenarios(themes), search, examples, seed, shrink)
     return found

@@ -150,6 +150,10 @@ class _ScenarioDrawer:
             step["what"] = "two\nlines"
         if "grace" in spec.options and "grace" in self.theme.options:
             step["grace"] = {"polls": self.pick(1, 2, 0), "interval_ms": 5}
+        if "held" in spec.options and "held" in self.theme.options and self.pick(True, True, False):
+            step["held"] = True
+        if verb == "drop" and "busy" in self.theme.options and self.pick(True, False):
+            step["busy"] = True
         if verb == "drive":
             step |= self.script()
         if self.tables and spec.table:
@@ -217,11 +221,13 @@ class _ScenarioDrawer:
                 "stall": self.draw(moments(self.window)),
             }
         elif fault["at"] == "interrupt":
-            anywhere = ("spawn", "poll", "read", "lock") if "asyncio" in self.theme.options else ()
+            anywhere = ("spawn", "poll", "read", "lock", "queue") if "asyncio" in self.theme.options else ()
             fault = {"at": self.pick("wait", *anywhere), "interrupt": True}
+        elif fault["at"] == "result":
+            fault["interrupt"] = self.pick(True, False)
         elif fault["at"] == "shortage":
             fault = {"at": "read", "errno": "EMFILE"}
         elif fault["at"] == "interrupted read":
             fault = {"at": "read", "interrupt": True}
-        nth = self.pick(1, 2, 0, 1, 3)
+        nth = self.pick(1, 2, 0, 1, 3) if fault["at"] != "journal" else self.pick(*range(7))
         return fault | {"nth": nth} if nth else fault

@@ -17,7 +17,7 @@ class Theme(NamedTuple):
     faults: tuple[str, ...] = ()
     """Seams that refuse, or `stall`, `interrupt`, or for a read `shortage` and `interrupted read`."""
     options: tuple[str, ...] = ()
-    """`sink`, `asyncio`, `pipes`, `limits`, `tables`, `scopes`, `grace` and `odd names`."""
+    """`sink`, `asyncio`, `pipes`, `held`, `busy`, `limits`, `tables`, `scopes`, `grace` and `odd names`."""
 
     def mixed(self, other: "Theme") -> "Theme":
         return Theme._make(map(add, self, other))
@@ -29,8 +29,10 @@ THEMES = {
     "release": Theme(("run", "release", "release", "drop", "harvest", "standing", "sleep"), ("child",)),
     "scopes": Theme(("run", "enrol", "halt", "standing", "status"), options=("scopes", "odd names")),
     "runs": Theme(("enrol", "enrol", "stopping", "stopping", "halt", "leave", "leave", "standing")),
-    "drive": Theme(("drive", "halt", "halt", "poison", "status")),
-    "tool": Theme(("exec", "exec", "exec", "halt", "drop", "harvest"), faults=("spawn",)),
+    "drive": Theme(("drive", "halt", "halt", "poison", "status"), faults=("journal",)),
+    "tool": Theme(
+        ("exec", "exec", "exec", "halt", "drop", "harvest"), faults=("spawn", "result"), options=("busy",)
+    ),
     "handles": Theme(("run", "stop", "wait", "peek", "harvest"), faults=("interrupt",)),
     "grace": Theme(("run", "run", "halt", "halt", "stop"), ("on_term", "on_term"), options=("grace",)),
     "live": Theme(("run", "harvest", "harvest", "wait"), ("flood",), ("read", "sink"), ("sink",)),
@@ -41,11 +43,12 @@ THEMES = {
         ("run", "harvest", "halt", "release"),
         faults=("scratch", "spawn", "poll", "poll", "kill", "remove", "interrupt", "stall"),
     ),
-    "ending": Theme(("run", "close", "poison", "release", "harvest", "enrol")),
+    "ending": Theme(("run", "close", "poison", "interrupt", "release", "harvest", "enrol")),
     "tables": Theme(("run", "run", "harvest", "halt"), options=("tables",)),
     "asyncio": Theme(
         ("run", "exec", "harvest", "wait", "halt", "release"), faults=("interrupt",), options=("asyncio",)
     ),
+    "held": Theme(("run", "halt", "halt", "release", "release", "close", "harvest"), options=("held",)),
     "losses": Theme(
         ("run", "exec", "harvest", "harvest", "wait", "release", "halt", "sleep"),
         ("child", "child", "reopen"),

@@ -108,6 +108,16 @@ class Machine:
             raise RuntimeError("a simulated seam was used outside a call on its table")
         return call
 
+    def has_fault_at(self, site: str) -> bool:
+        return any(fault.at == site for fault in self._faults)
+
+    def jobs_in_call(self) -> list[str]:
+        return sorted([call.job for call in self._in_call.values() if call is not None])
+
+    def verb_of(self, actor: Actor) -> str:
+        call = self._in_call.get(actor)
+        return "" if call is None else call.request.verb
+
     def _begin_now(self) -> None:
         begin, self.beginning = self.beginning, None
         assert begin is not None
@@ -171,12 +181,12 @@ class Machine:
         self._errno = next((fault.errno for fault in fired if fault.refuses), "EIO")
         if any(fault.interrupt for fault in fired):
             scheduler.state.remember("interrupted")
-            if seam != "wait" and self.asyncio:
+            if seam not in ("wait", "result") and self.asyncio:
                 self.call.cancelled = True
                 return any(fault.refuses for fault in fired)
             scheduler.actor.fresh = False
             scheduler.point()
-            self.report("interrupt", job if seam == "read" else "")
+            self.report("interrupt", "" if seam == "wait" else job)
             raise Interrupted
         self.late_ms = sum([fault.late_ms for fault in fired])
         return any(fault.refuses for fault in fired)

@@ -3,8 +3,8 @@
 from typing import Literal, NamedTuple
 
 Seam = Literal["scratch", "spawn", "poll", "kill", "read", "sink", "remove", "lock", "wait"]
-FaultSite = Literal[Seam, "write"]
-"""A seam call, or a process's write."""
+FaultSite = Literal[Seam, "write", "journal", "queue", "result"]
+"""A seam call, a process's write, a run's journal, a task's step as it is queued, or a tool's `on_result`."""
 Errno = Literal["EIO", "EACCES", "ENOENT", "ENOSPC", "EROFS", "EFBIG", "EMFILE", "ENOMEM", "EAGAIN"]
 Spawner = Literal["pipes", "files"]
 
@@ -78,3 +78,4 @@ class RunScript(NamedTuple):
     model_fails: int | None = None
     delegated: bool = True
     stages: StageScript | None = None
+    parent: str | None = None

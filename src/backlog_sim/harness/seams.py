@@ -147,7 +147,9 @@ class FakeSeams:
         if exit is None:
             machine.report("poll", job)
         else:
-            self.scheduler.state.remember((*exit[1:], exit.timed_out, handle.tree.signal_number))
+            self.scheduler.state.remember(
+                (*exit[1:], exit.still_writing, exit.timed_out, handle.tree.signal_number)
+            )
             machine.report("poll", job, exit.ending.code if isinstance(exit.ending, Ended) else "signalled")
         return exit
 
@@ -158,7 +160,7 @@ class FakeSeams:
             Ended(tree.ending) if isinstance(tree.ending, int) else Signalled(tree.signal_number),
             tree.living > 0,
             tree.over_limit,
-            still_writing=tree.living > 0 and tree.piped,
+            still_writing=tree.writer_killed or (tree.living > 0 and tree.piped),
             timed_out=tree.timed_out and tree.ending == "signalled",
         )
 
@@ -253,6 +255,10 @@ class FakeSeams:
         if refused:
             raise RuntimeError("the sink failed, by an injected fault")
         machine.sunk(job, sunk)
+
+    def on_result(self, *_: object) -> None:
+        if self.machine.enter("result", self.machine.call.job, point=False):
+            raise RuntimeError("on_result failed, by an injected fault")
 
     # Scratch store
 

@@ -17,6 +17,7 @@ from backlog_sim.spec.events import Profile
 
 HARM_BUDGET = 1_000
 """Executions spent on finding the harm behind an objection of the model."""
+_HARMS = ("invariant", "expect", "outcome", "crash")
 _LIBRARY_LOG = logging.getLogger("backlog")
 
 
@@ -46,7 +47,10 @@ class CheckedExecutor(Executor):
         if plan.replay is None:
             return engine.search(self, plan, progress, lambda failing: self._explain(failing, plan))
         with heeding_interrupts():
-            return self._replay(plan.replay)
+            found = self._replay(plan.replay)
+            if found.counterexample is None or not _fails_by(found.latest, *_HARMS):
+                return found
+            return replace(found, counterexample=self._with_first_cause(found.counterexample))
 
     def _explain(self, failing: Execution, plan: Plan) -> Counterexample:
         """The model objects first, often before any harm is done. A broken invariant or expectation shows
@@ -61,18 +65,32 @@ class CheckedExecutor(Executor):
             harm = harm or next((e for e in others if _fails_by(e, "invariant")), None)
             if harm is not None or _fails_by(same, "expect", "outcome", "crash"):
                 executor, failing = plain, harm or same
-        shrunk = plan.shrink(executor, failing)
+        shrunk, replayed = plan.shrink(executor, failing), None
         if _fails_by(shrunk.execution, "model"):  # what is reported must be what a replay finds
             replayed = executor._replay(shrunk.deviations).counterexample
             if replayed is not None and not _fails_by(replayed.execution, "model"):
-                return replayed
-        return shrunk
+                shrunk = replayed
+        return self._with_first_cause(shrunk) if executor is not self or shrunk is replayed else shrunk
+
+    def _with_first_cause(self, harm: Counterexample) -> Counterexample:
+        """Names the model's rule, if it objected to an answer before the harm, or no other is named."""
+        shown, judged = harm.execution.failure, follow(self, harm.deviations, lenient=True)[0]
+        first = judged.failure
+        if shown is None or first is None or first.kind != "model" or first.rule == shown.rule:
+            return harm
+        earlier = len(judged.log) < len(harm.execution.log)
+        if shown.rule is not None and not (earlier and judged.log[-1].kind == "return"):
+            return harm
+        told = [f"{'Before that, ' if earlier else 'And '}{first.message}", *first.details]
+        told += [f"Rule {shown.rule} is broken as a result."] * (shown.rule is not None)
+        failure = replace(shown, rule=first.rule, details=(*shown.details, *told))
+        return harm._replace(execution=harm.execution._replace(failure=failure))
 
     def _replay(self, deviations: Deviations) -> Findings:
         found = engine.replay(self, deviations)
         if _fails_by(found.latest, "model"):  # as in `_explain`
             plain = engine.replay(CheckedExecutor(self.program, self.profile, with_model=False), deviations)
-            if _fails_by(plain.latest, "invariant", "expect", "outcome", "crash"):
+            if _fails_by(plain.latest, *_HARMS):
                 return plain
         return found
 

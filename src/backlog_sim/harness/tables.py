@@ -4,8 +4,8 @@ The search must know when two executions have come to the same state, so it fing
 transition, and what the transition told its caller. No check sees any of this.
 """
 
-from collections.abc import Callable, Hashable
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache, partial
 from inspect import signature
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
@@ -15,10 +15,11 @@ from backlog.seams import Sink
 from backlog.table import Table
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.scheduler import Scheduler
+from backlog_sim.engine.tasks import Interrupted
 from backlog_sim.harness.lock import TableLock
 from backlog_sim.harness.parts import Parts, frozen
 from backlog_sim.harness.seams import FakeSeams
-from backlog_sim.spec.events import TableSetup
+from backlog_sim.spec.events import Request, TableSetup
 
 T = TypeVar("T")
 B = TypeVar("B", bound=Backlog)
@@ -64,13 +65,44 @@ def open_table(kind: Callable[..., B], seams: FakeSeams, spec: TableSpec, sink: 
     return table
 
 
-def poison(table: Backlog) -> None:
+def poison(table: Backlog, by_ctrl_c: bool = False) -> None:
     """Crashes while holding the table."""
 
     def crash() -> None:
-        raise RuntimeError("a crash, by the `poison` step")
+        raise Interrupted if by_ctrl_c else RuntimeError("a crash, by the `poison` step")
 
     table._calls.guard.apply(crash)
+
+
+CarryOut = Callable[[Request, Callable[[], object]], object]
+
+
+def hold(
+    table: Backlog, requests: Sequence[Request], make: Callable[[Request], Any], carry_out: CarryOut
+) -> list[Any]:
+    """Makes the calls while this thread holds the table, as finalizers might (R4).
+
+    Each one that the table puts off goes through `carry_out` when its time comes.
+    """
+    guard, answers = table._calls.guard, list[Any]()
+
+    def defer(call: Callable[..., object], *args: object) -> bool:
+        return type(guard).defer(guard, partial(_later, carry_out, requests[len(answers)], call), *args)
+
+    def finalizers() -> None:
+        guard.defer = defer  # type: ignore[method-assign]
+        try:
+            for request in requests:
+                answers.append(make(request))
+        finally:
+            del guard.defer
+
+    guard.apply(finalizers, even_poisoned=True)
+    return answers
+
+
+def _later(carry_out: CarryOut, request: Request, call: Callable[..., object], *args: object) -> object:
+    return carry_out(request, partial(call, *args))
 
 
 def state_of(table: Backlog) -> Hashable:

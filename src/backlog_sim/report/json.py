@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from backlog_sim.engine.failure import Failure
+from backlog_sim.report.causes import likely_causes
 from backlog_sim.report.conformance import implementation_of, statuses
 from backlog_sim.report.summary import coverage
 from backlog_sim.report.terminal import failure_text
@@ -32,7 +33,9 @@ class ReportEntry:
 
 def document(entries: Sequence[ReportEntry]) -> dict[str, Any]:
     results = [entry.result for entry in entries]
-    whole = {"version": VERSION, "scenarios": [_fields(entry) for entry in entries]}
+    whole: dict[str, Any] = {"version": VERSION, "scenarios": [_fields(entry) for entry in entries]}
+    if causes := likely_causes(results):
+        whole["causes"] = causes
     if (who := implementation_of(results)) is None:
         return whole
     found = statuses(results)

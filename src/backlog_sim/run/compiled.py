@@ -3,24 +3,29 @@
 import json
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import takewhile
+from typing import Any, NamedTuple, cast
 
+from backlog import BacklogError
+from backlog.agent.run import BaseRun, Run
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.registry import OBSERVES, WRITES
 from backlog_sim.engine.scheduler import Scheduler
-from backlog_sim.engine.tasks import Actor
+from backlog_sim.engine.state import EVERYTHING
+from backlog_sim.engine.tasks import Actor, Interrupted
+from backlog_sim.harness.ignored import fail_on_ignored
 from backlog_sim.harness.machine import Machine
 from backlog_sim.harness.prefix import SchedulePrefix
 from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.harness.tables import TableSpec
 from backlog_sim.run.drive import Drive
 from backlog_sim.run.expectations import check_result, match_outcome
-from backlog_sim.run.subject import Backend
+from backlog_sim.run.subject import Backend, LocalTable
 from backlog_sim.scenario.forms import FINALLY
 from backlog_sim.scenario.types import Scenario, Step
 from backlog_sim.scenario.verbs import VERBS
 from backlog_sim.spec.answers import answer_of, id_of
-from backlog_sim.spec.events import WINDOWED, Request
+from backlog_sim.spec.events import WINDOWED, Error, Request
 
 NO_SUCH_ID = 999_999
 _as_json = json.JSONEncoder(sort_keys=True).encode
@@ -49,7 +54,9 @@ def request_of(step: Step, scenario: Scenario) -> Request | None:
         fields[verb.argument] = step.arg
     if budget := step.budget or (scenario.window if step.verb in (*WINDOWED, "drive") else None):
         fields |= {"polls": budget.polls, "interval_ms": budget.interval_ms}
-    request = Request(step.verb, step.backlog, **fields)
+    if step.busy or (step.verb == "exec" and any(other.busy for other in scenario.steps)):
+        fields["id"] = 0
+    request = Request(step.verb, step.backlog, start=step.start, **fields)
     return request._replace(verb="exec", what="") if step.verb == "drive" else request
 
 
@@ -94,6 +101,7 @@ class CompiledScenario:
         self.awaited = {(s.verb.removeprefix("until_"), s.arg) for s in steps if s.verb.startswith("until_")}
         self.named = {id_key(step) for step in steps if step.verb in BY_ID}
         """The ids that some step asks for by name."""
+        self.has_parents = any(step.script and step.script.parent for step in steps)
         self.faults = [fault for fault, _ in scenario.faults]
         self.specs = table_specs(scenario)
         self.closes = [Request("close", spec.name) for spec in self.specs if backend.closes]
@@ -114,6 +122,7 @@ class ScenarioExecution:
         scenario, backend = compiled.scenario, compiled.backend
         self.compiled = compiled
         self.scheduler = scheduler
+        fail_on_ignored(scheduler)
         self.machine = machine = Machine(
             scheduler,
             scenario.programs,
@@ -127,6 +136,7 @@ class ScenarioExecution:
             spec.name: backend.subject(backend.seams(machine, *scenario.backlogs[spec.name]), spec)
             for spec in compiled.specs
         }
+        self.runs: dict[str, BaseRun[Any]] = {}
         self.results: dict[str, Any] = {}
         self.ids: dict[tuple[str, str, str], int] = {}
         self.unfinished_actors = len(scenario.actors)
@@ -162,13 +172,19 @@ class ScenarioExecution:
     def _run_steps(self, actor: Actor, settling: bool) -> None:
         scheduler, observer = self.scheduler, self.compiled.backend.observer
         kept = actor.seen
-        for index, compiled_step in enumerate(self.compiled.steps_by_actor[actor.name]):
+        steps = self.compiled.steps_by_actor[actor.name]
+        answers: list[Any] = []
+        """Of the `held` steps that have been made together with an earlier one."""
+        for index, compiled_step in enumerate(steps):
             step = compiled_step.step
             if settling and index:
                 scheduler.settle()
                 actor.fresh = True
             actor.place = step.place
-            if compiled_step.request is not None:
+            if step.held:
+                answers = answers or self._hold(steps[index:])
+                result = answers.pop(0)
+            elif compiled_step.request is not None:
                 result = self._call(compiled_step, compiled_step.request)
             elif step.verb not in _QUESTIONS:
                 scheduler.log.append(compiled_step.event)
@@ -211,15 +227,52 @@ class ScenarioExecution:
         self.machine.end(answer_of(request.verb, result))
         return result
 
+    def _hold(self, steps: list[CompiledStep]) -> list[Any]:
+        """Makes the leading `held` steps in one hold of their table."""
+        table, machine = steps[0].step.backlog, self.machine
+        held = list(takewhile(lambda each: each.step.held and each.step.backlog == table, steps))
+        requests = tuple([each.request for each in held if each.request is not None])
+
+        def carry_out(request: Request, call: Callable[[], object]) -> object:
+            machine.begin(request)
+            try:
+                answer = call()
+            except (BacklogError, Interrupted) as error:
+                machine.end(Error(error.code if isinstance(error, BacklogError) else "interrupted"))
+                raise
+            machine.end(answer)
+            return answer
+
+        self.scheduler.point().fresh = True
+        self.scheduler.log.append(held[0].event)
+        machine.begin(Request("hold", table))
+        machine.report("defer", data=requests)
+        try:
+            answers = cast(LocalTable, self.subjects[table]).perform_holding(requests, carry_out)
+        except Interrupted:
+            answers = [{"error": "interrupted"}] * len(requests)
+            machine.end(Error("interrupted"))
+        else:
+            machine.end(tuple([answer_of("hold", answer) for answer in answers]))
+        return answers
+
     def _call(self, compiled_step: CompiledStep, request: Request) -> Any:
         (step, event, _, job, wave_jobs), scheduler = compiled_step, self.scheduler
         scheduler.point().fresh = True
         scheduler.log.append(event)
         if step.verb in BY_ID:
             request = request._replace(id=self._id(step))
+        if step.busy:  # any step of a call in flight may ask whether its tool is closed
+            scheduler.state.touch(EVERYTHING, WRITES)
+            scheduler.state.store(("busy", step.place), tuple(self.machine.jobs_in_call()))
         if step.script is not None:
-            drive = Drive(scheduler, step, request, wave_jobs, partial(self._call_for_run, step))
-            return drive.run(self.compiled.backend.driver)
+            drive = Drive(self.machine, step, request, wave_jobs, partial(self._call_for_run, step))
+            driver = self.compiled.backend.driver
+            return drive.run(
+                driver,
+                self.runs if self.compiled.has_parents else None,
+                self.machine.asyncio and driver is Run,
+            )
         result = self._call_and_record_id(step, request, job, step.arg if job else "")
         return None if step.verb == "poison" else result
 

@@ -34,6 +34,7 @@ class Dispatcher:
         self._front: Backlog = table if front is None else front
         self._new_tool = new_tool
         self._idle: dict[str, dict[str, ExecTool]] = {}
+        self._lent: list[ExecTool] = []
         self._made: list[ExecTool] = []
         """Keeps every tool alive: one that is garbage collected would release its run."""
 
@@ -56,7 +57,7 @@ class Dispatcher:
                 with self._lend(owner, scope or "") as tool:
                     return tool.call(_command(argv), request.what)
             case "drop":
-                return self._drop(owner)
+                return self._drop(owner, busy=request.id == 0)
             case "standing":
                 return [results.standing_fields(member) for member in table.standing(scope)]
             case "status" if scope is None:
@@ -81,21 +82,28 @@ class Dispatcher:
                 return results.output_fields(table.peek(owner, id))
             case "processes":
                 return table.processes()
-            case "poison":
-                return poison(self.table)
+            case "poison" | "interrupt":
+                return poison(self.table, by_ctrl_c=request.verb == "interrupt")
         raise NotImplementedError(request.verb)
 
     @contextmanager
     def _lend(self, owner: str, scope: str) -> Iterator[ExecTool]:
         idle = self._idle.setdefault(owner, {})
         tool = idle.pop(scope, None) or self._make(owner, scope)
+        self._lent.append(tool)
         try:
             yield tool
         finally:
-            idle[scope] = tool
+            self._lent.remove(tool)
+            if tool._release.alive:
+                idle[scope] = tool
 
-    def _drop(self, owner: str) -> None:
+    def _drop(self, owner: str, busy: bool) -> None:
         """Closes one of the owner's tools: one release, however many scopes the run has used."""
+        for tool in self._lent if busy else ():
+            if tool.owner == owner and tool._release.alive:
+                tool.close()
+                return
         try:
             _, tool = self._idle[owner].popitem()
         except KeyError:

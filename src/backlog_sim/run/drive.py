@@ -1,13 +1,17 @@
 """The `drive` step: the real turn driver, with a scripted model, over the table under test."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 from backlog import BacklogError, ExecTool, MemberId
 from backlog.agent import Cancel, Prompt, Reply, Run, SafePoint, Steer, ToolCall
+from backlog.agent.run import BaseRun
 from backlog_sim.engine.events import Event
-from backlog_sim.engine.scheduler import Scheduler
+from backlog_sim.engine.failure import Failed, Failure
+from backlog_sim.engine.registry import WRITES
 from backlog_sim.engine.tasks import Abort, Interrupted
+from backlog_sim.harness.machine import Machine
 from backlog_sim.harness.script import FollowUp
 from backlog_sim.run.staged import Perform, StagedTool
 from backlog_sim.scenario.types import Step
@@ -20,31 +24,46 @@ def mark_of(step: Step, interruption: int) -> tuple[str, int]:
     return f"interruption of {step.place.line}:{step.place.column}", interruption
 
 
+class _JournalFailed(OSError):
+    pass
+
+
 class Drive:
     """One run in one execution. `start` is the request with which it starts a command."""
 
-    def __init__(
-        self, scheduler: Scheduler, step: Step, start: Request, jobs: Sequence[str], perform: Perform
-    ):
+    def __init__(self, machine: Machine, step: Step, start: Request, jobs: Sequence[str], perform: Perform):
         assert step.script is not None
-        self._scheduler = scheduler
+        self._machine = machine
+        self._scheduler = scheduler = machine.scheduler
         self._step = step
         self._script = step.script
         self._start = start
         self._jobs = jobs
-        self._perform = perform
+        self._make = perform
+        self._related = False
         self._result: dict[str, Any] = {"model_calls": 0, "journal": [], "prompts": [], "results": []}
-        self._staged = step.script.stages and StagedTool(scheduler, step.script.stages, start, perform)
+        self._staged = step.script.stages and StagedTool(scheduler, step.script.stages, start, self._perform)
         self._index = self._turn_start = 0
 
-    def run(self, driver: Callable[..., Run]) -> dict[str, Any]:
+    def run(
+        self, driver: Callable[..., Run], runs: dict[str, BaseRun[Any]] | None, awaited: bool
+    ) -> dict[str, Any]:
+        """`runs` has those that have begun, by name, if any run has a `parent`."""
         step, script = self._step, self._script
-        shell = _ForwardingTool(self._perform, step)
+        kind, tool, finish = _awaited_forms() if awaited else (driver, _ForwardingTool, lambda frozen: frozen)
+        shell = tool(self._perform, step)
         tools: dict[str, Callable[[Any], object]] = {"tool": self._tool}
         if self._staged:
             shell._stages = self._staged.stages
             tools = dict.fromkeys(["tool", "exec_wait"], self._tool)  # the watchdog knows a wait by its name
-        run = driver(
+        self._related = runs is not None
+        self._relate()
+        if script.parent is not None and script.parent not in (runs or ()):
+            advice = "Let this actor wait, with `sleep` or `until`."
+            raise Failed(
+                Failure("schedule", "this run's parent has not begun", place=step.place, details=(advice,))
+            )
+        run = kind(
             shell,
             step.what,
             model=self._model,
@@ -53,14 +72,30 @@ class Drive:
             journal=self._journal,
             max_turns=script.max_turns,
             delegated=script.delegated,
+            parent=(runs or {}).get(script.parent or ""),
         )
-        self._emit(Beat("begin", step.arg, script.max_turns, flag=script.delegated))
+        if runs is not None:
+            runs[step.arg] = run
+        parents = () if script.parent is None else (script.parent,)
+        self._emit(Beat("begin", step.arg, script.max_turns, parents, script.delegated))
         try:
-            how = run.drive().how
+            how = finish(run.drive()).how
         except Interrupted:
             how = "failed"
+        except _JournalFailed:
+            how, self._result["raised"] = "failed", True
         self._emit(Beat("end", how))
         return {"how": how, **self._result}
+
+    def _perform(self, request: Request, job: str, program: str) -> Any:
+        result = self._make(request, job, program)
+        self._relate()
+        return result
+
+    def _relate(self) -> None:
+        """A run reads its parent's own memory of a halt, which no call on the table shows."""
+        if self._related:
+            self._scheduler.state.touch("related runs", WRITES)
 
     def _model(self, prompt: Prompt) -> Reply:
         script, turn = self._script, self._result["model_calls"]
@@ -103,6 +138,13 @@ class Drive:
 
     def _journal(self, entry: dict[str, Any]) -> None:
         kind = entry["kind"]
+        text = entry.get(
+            {"steer_received": "text", "cancel_received": "at", "watchdog": "step"}.get(kind, "how"), ""
+        )
+        beat = Beat(kind, text, int(entry["id"]) if kind in ("tool_called", "tool_result") else None)
+        if self._machine.enter("journal", point=False):
+            self._emit(beat, refused=True)
+            raise _JournalFailed("the journal failed, by an injected fault")
         self._result["journal"].append(kind)
         if kind == "cancel_received":
             self._result["cancelled_at"] = entry["at"]
@@ -112,15 +154,13 @@ class Drive:
             result = entry["result"]
             interrupted = result.get("error") == Interrupted.__name__
             self._result["results"].append({"error": "interrupted"} if interrupted else result)
-        text = entry.get(
-            {"steer_received": "text", "cancel_received": "at", "watchdog": "step"}.get(kind, "how"), ""
-        )
-        self._emit(Beat(kind, text, int(entry["id"]) if kind in ("tool_called", "tool_result") else None))
+        self._emit(beat)
 
-    def _emit(self, beat: Beat) -> None:
+    def _emit(self, beat: Beat, refused: bool = False) -> None:
         if self._scheduler.verdict.over:
             raise Abort
-        self._scheduler.emit(Event("drive", self._scheduler.actor.name, "", beat))
+        self._relate()
+        self._scheduler.emit(Event("drive", self._scheduler.actor.name, "", beat, refused))
 
 
 class _ForwardingTool(ExecTool):
@@ -152,3 +192,25 @@ class _ForwardingTool(ExecTool):
         if isinstance(result, dict):
             raise BacklogError(result["error"], verb, "the table refused", "")
         return result
+
+
+@cache
+def _awaited_forms() -> tuple[Any, Any, Callable[[Any], Any]]:
+    """The run, its tool, and what completes a call of theirs. asyncio takes long to import."""
+    from backlog.aio import AsyncExecTool, AsyncRun
+    from backlog_sim.harness.loop import finish
+
+    class Tool(AsyncExecTool):
+        def __init__(self, perform: Perform, step: Step) -> None:
+            self.blocking = _ForwardingTool(perform, step)
+            self.table = self  # type: ignore[assignment]
+            self.owner, self.scope = step.owner, step.scope
+            self._release = cache(self.blocking.close)  # type: ignore[assignment]  # once, as a finalizer
+
+        async def status(self) -> str:
+            return self.blocking.status()
+
+        async def close(self) -> None:
+            self._release()
+
+    return AsyncRun, Tool, finish

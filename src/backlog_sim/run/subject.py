@@ -1,7 +1,8 @@
 """The table under test, as a scenario sees it: requests go in, and JSON results come out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from backlog import Backlog, BacklogError, ExecTool, MemberId
@@ -9,7 +10,7 @@ from backlog.agent import Run
 from backlog_sim.engine.tasks import Interrupted
 from backlog_sim.harness.machine import Machine
 from backlog_sim.harness.seams import FakeSeams
-from backlog_sim.harness.tables import TableSpec, open_table
+from backlog_sim.harness.tables import CarryOut, TableSpec, hold, open_table
 from backlog_sim.run.dispatch import Dispatcher
 from backlog_sim.scenario.types import Step
 from backlog_sim.spec.events import Profile, Request
@@ -28,24 +29,36 @@ class LocalTable:
         seams: FakeSeams,
         spec: TableSpec,
         table: Callable[..., Backlog] = Backlog,
-        tool: Callable[[Backlog, str, str], ExecTool] = ExecTool,
+        tool: Callable[..., ExecTool] = ExecTool,
     ) -> None:
         self.table = open_table(table, seams, spec)
         front = None
         if spec.asyncio:
             from backlog_sim.harness.loop import awaited  # asyncio takes long to import
 
-            front, tool = awaited(self.table, seams)
+            front, tool = awaited(self.table, seams, spec.name)
+        if seams.machine.has_fault_at("result"):
+            tool = partial(tool, on_result=seams.on_result)
         self._dispatcher = Dispatcher(self.table, tool, front)
+        self._errors: list[BaseException] = []
+        """Kept with their tracebacks, as a caller might, so a clean-up that is left to them never comes."""
+        seams.scheduler.on_teardown(self._errors.clear)
         seams.scheduler.on_teardown(self._dispatcher.forget)
 
+    def perform_holding(self, requests: Sequence[Request], carry_out: CarryOut) -> list[Any]:
+        """Makes the calls with the table held, and returns what each gives at once."""
+        blocking = Dispatcher(self.table, ExecTool)  # a finalizer cannot await
+        return hold(self.table, requests, partial(self._perform, blocking, program=""), carry_out)
+
     def perform(self, request: Request, program: str) -> Any:
+        return self._perform(self._dispatcher, request, program)
+
+    def _perform(self, dispatcher: Dispatcher, request: Request, program: str) -> Any:
         try:
-            result = self._dispatcher.call(request, (program,), MemberId(request.id or 0))
-        except BacklogError as error:
-            return {"error": error.code}
-        except Interrupted:
-            return {"error": "interrupted"}
+            result = dispatcher.call(request, (program,), MemberId(request.id or 0))
+        except (BacklogError, Interrupted) as error:
+            self._errors.append(error)
+            return {"error": error.code if isinstance(error, BacklogError) else "interrupted"}
         return {name: len(pids) for name, pids in result.items()} if request.verb == "processes" else result
 
 

@@ -50,6 +50,13 @@ class BudgetForm(Form):
         return PollBudget(self.polls, self.interval_ms)
 
 
+class StartForm(Form):
+    """The byte of each stream from which a peek shows."""
+
+    out: Count = Field(0, description="Of stdout.")
+    err: Count = Field(0, description="Of stderr.")
+
+
 class SearchForm(Form):
     """How the schedules are explored."""
 
@@ -147,7 +154,7 @@ class FaultForm(Form):
     """A seam call that is refused, held up or interrupted."""
 
     at: Annotated[FaultSite, ANY_CASE] = Field(
-        description="The seam call, or a process's `write`. `poll` is the look that follows a `wait`."
+        description="The seam call, or `write`, `journal`, `queue` or `result`. `poll` is a look."
     )
     program: Word | None = Field(None, description="Only calls about a command that runs this program.")
     stream: StreamName | None = Field(None, description="Only this stream, for `read`, `sink` and `write`.")
@@ -156,7 +163,7 @@ class FaultForm(Form):
     stall: Positive | None = Field(None, description="Do not refuse: hold the actor this many milliseconds.")
     interrupt: bool = Field(
         False,
-        description="Ctrl-C at a `wait` or a `read`. With `asyncio`, cancels the actor's task at any seam.",
+        description="Ctrl-C at a `wait`, `read` or `result`. With `asyncio`, cancels the task anywhere.",
     )
     late: Annotated[Positive, Field(le=1000)] | None = Field(
         None, description="Do not refuse this `kill`: its signal lands this many milliseconds later."

@@ -65,11 +65,17 @@ def read_fault(
             "a `write` is a process's, and can only be refused",
         ),
         (
-            "errno" in entries and (stall or interrupt or form.late or at == "sink"),
+            "errno" in entries and (stall or interrupt or form.late or at in ("sink", "journal", "result")),
             "errno",
             "`errno` goes only with a refusal by the system",
         ),
-        (form.program and at == "lock", "program", "a `lock` call is about no program"),
+        (form.program and at in ("lock", "journal"), "program", f"a `{at}` call is about no program"),
+        (
+            at == "queue" and not (interrupt and file.asyncio),
+            "at",
+            "a `queue` fault needs `interrupt: true`, in a file with `asyncio: true`",
+        ),
+        (at == "journal" and interrupt, "interrupt", "a `journal` can only be refused or stalled"),
         (at == "sink" and not file.sink, "at", "a `sink` fault needs `sink: true` at the top of the file"),
         (at == "lock" and not (stall or interrupt), "at", "a `lock` cannot be refused; give `stall`"),
         (
@@ -78,9 +84,9 @@ def read_fault(
             "a `wait` cannot be refused; give `stall` or `interrupt`",
         ),
         (
-            interrupt and at not in ("wait", "read") and not file.asyncio,
+            interrupt and at not in ("wait", "read", "result") and not file.asyncio,
             "interrupt",
-            "`interrupt` goes only with `at: wait` or `at: read`, unless the file has `asyncio: true`",
+            "`interrupt` goes only with `wait`, `read` or `result`, unless the file has `asyncio: true`",
         ),
         (interrupt and stall, "interrupt", "a fault cannot have both `stall` and `interrupt`"),
         (form.late and (at != "kill" or interrupt), "late", "`late` goes only with a plain `at: kill`"),

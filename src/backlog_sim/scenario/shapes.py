@@ -261,6 +261,7 @@ _RECORDED: results.Fields = {"model_calls": 0, "journal": [], "prompts": [], "re
 FROZEN = RecordShape(
     "a frozen run",
     [
+        {"how": "failed", "raised": True, **_RECORDED},
         *({"how": how, **_RECORDED} for how in get_args(How) if how != "cancelled"),
         *({"how": "cancelled", "cancelled_at": point, **_RECORDED} for point in get_args(Point)),
     ],
@@ -301,6 +302,7 @@ _FIELDS: dict[str, Shape] = {
     "handle": ID,
     "lost": choice(get_args(Lost)),
     "background": Rows(_ROW, absent_if_empty=True),
+    "raised": FLAG,
     "model_calls": COUNT,
     "journal": Rows(choice(_ENTRIES)),
     "prompts": Rows(Rows(TEXT)),
@@ -315,6 +317,7 @@ _DESCRIPTIONS = {
     "detail": "A sentence that explains the outcome.",
     "stdout": "What the command wrote to stdout.",
     "stderr": "What the command wrote to stderr.",
+    "raised": "True if the journal failed in the last two entries, so that `drive` raised.",
     "lost": "Why the output is incomplete.",
     "stdout_path": "The file with the whole of a stdout that was cut.",
     "stderr_path": "The file with the whole of a stderr that was cut.",

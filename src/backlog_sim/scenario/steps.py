@@ -36,6 +36,7 @@ class StepReader:
     owners: dict[str, None] = field(default_factory=dict)
     enrolled: dict[str, set[str]] = field(default_factory=dict)
     """The actors that enrol each name."""
+    driven: set[str] = field(default_factory=set)
     started: set[str] = field(default_factory=set)
     unstarted: set[str] = field(default_factory=set)
     named: dict[str, _Draft] = field(default_factory=dict)
@@ -92,6 +93,7 @@ class StepReader:
         if verb in entries and VERBS[verb].argument == "program" and VERBS[verb].table:
             self.started.add(entries[verb].text)
         if verb == "drive" and verb in entries:
+            self.driven.add(entries[verb].text)
             self.owners[entries.get("owner", entries[verb]).text] = None
             waves = items_of(entries.get("waves"))  # whatever is malformed is left for `_script` to report
             self.started |= {call.text for wave in waves for call in items_of(wave) if call.is_scalar}
@@ -128,6 +130,9 @@ class StepReader:
             name=values.get("as"),
             expect=Pattern(self._pattern(name, expect), expect.place) if expect else None,
             budget=budget and budget.budget(),
+            busy=bool(values.get("busy")),
+            start=(start := values.get("start")) and (start.out, start.err),
+            held=bool(values.get("held")),
             script=self._script(entries, values) if name == "drive" else None,
         )
 
@@ -198,6 +203,8 @@ class StepReader:
             for node in self.reader.items(entries.get("interruptions"), "`interruptions`")
         ]
         given = {key: values[key] for key in RunScript._fields[2:] if key in entries and key in values}
+        if "parent" in given:
+            self.reader.known(given["parent"], entries["parent"].place, "driven run", self.driven)
         if stages := given.get("stages"):
             given["stages"] = stages.script()
             if stages.secret and len(stages.secret.strip()) < LEAST_GIVEN_CHARS:

@@ -41,6 +41,9 @@ class Step:
     expect: Pattern | None = None
     budget: PollBudget | None = None
     """The `grace` of a halt or a stop, or the `window` of a wait."""
+    held: bool = False
+    busy: bool = False
+    start: tuple[int, int] | None = None
     script: RunScript | None = None
     """What the model and the interruptions of a `drive` step do."""
 

@@ -17,6 +17,7 @@ from backlog_sim.scenario.forms import (
     Positive,
     SeamName,
     StagesForm,
+    StartForm,
     UntilForm,
     Word,
     defined,
@@ -54,11 +55,13 @@ VERBS = {
     "run": Verb("program", "Starts a command and waits one window for it.", shapes.VERDICT, _STARTING),
     "exec": Verb("program", "Runs a command through the owner's ExecTool.", shapes.TOOL_RESULT, _STARTING),
     "harvest": Verb("owner", "Takes this owner's finished commands.", shapes.HARVEST),
-    "halt": Verb("scope", "Halts this scope; `/` is the whole table.", shapes.COUNT, ("grace",)),
-    "release": Verb("owner", "Releases this owner's commands.", shapes.COUNT),
+    "halt": Verb("scope", "Halts this scope; `/` is the whole table.", shapes.COUNT, ("grace", "held")),
+    "release": Verb("owner", "Releases this owner's commands.", shapes.COUNT, ("held",)),
     "stop": Verb("handle", "Kills one backgrounded command.", shapes.FLAG, ("owner", "grace")),
     "wait": Verb("handle", "Waits again for a backgrounded command.", shapes.VERDICT, ("owner", "window")),
-    "peek": Verb("handle", "Reads a backgrounded command's output so far.", shapes.OUTPUT, ("owner",)),
+    "peek": Verb(
+        "handle", "Reads a backgrounded command's output so far.", shapes.OUTPUT, ("owner", "start")
+    ),
     "standing": Verb("scope", "Lists the members under this scope.", shapes.MEMBERS),
     "status": Verb("scope", "Gives the status line of this scope.", shapes.TEXT),
     "processes": Verb(
@@ -70,9 +73,10 @@ VERBS = {
     "drive": Verb(
         "name", "Drives a scripted run of this name until it freezes.", shapes.FROZEN, (*_STARTING, *_SCRIPT)
     ),
-    "drop": Verb("owner", "Closes this owner's ExecTool."),
+    "drop": Verb("owner", "Closes this owner's ExecTool.", options=("busy",)),
     "poison": Verb("none", "Crashes while holding the table."),
-    "close": Verb("none", "Closes the table."),
+    "interrupt": Verb("none", "Ctrl-C strikes while the actor holds the table."),
+    "close": Verb("none", "Closes the table.", options=("held",)),
     "sleep": Verb("ms", "Sleeps for this many milliseconds.", table=False),
     "until": Verb("event", "Waits until a program has been spawned, or has ended.", table=False),
     "settle": Verb("none", "Waits until all that is due now has happened.", table=False),
@@ -104,6 +108,10 @@ OPTIONS: dict[str, tuple[Any, str]] = {
     "model_fails": (Positive, "The turn in which the model raises, counted from 1."),
     "delegated": (bool, "False for a root run, which is not enrolled."),
     "stages": (StagesForm, "The stages of the run's tool."),
+    "parent": (Word, "The driven run that delegated this one, and has begun before it."),
+    "start": (StartForm, "The byte of each stream from which to show."),
+    "busy": (bool, "Close a tool that is in a call, if there is one."),
+    "held": (bool, "Make the call while holding the table, as a finalizer might. Neighbours share one hold."),
     "backlog": (Word, "The table, if there are several."),
     "as": (Word, "Names the result, for `outcomes`."),
     "expect": (Any, "What the result must match on every schedule."),

@@ -36,6 +36,7 @@ class Tree:
         """The root's."""
         self.killed = False
         self.over_limit = False
+        self.writer_killed = False
         self.timeout = 0
         """Its timer."""
         self.timed_out = False
@@ -63,6 +64,10 @@ class Tree:
         if self.living:
             self.scheduler.state.touch(self.signals, OBSERVES if self.killed else WRITES)
             self.killed = self.killed or name == "kill"
+            if self.piped and self.ending is not None and not self.writer_killed:
+                self.writer_killed = True
+                self.scheduler.state.touch(self.life, WRITES)
+                self.scheduler.state.store(("writer killed", self.job), True)
             for process in self.processes:
                 process.signal(name)
 

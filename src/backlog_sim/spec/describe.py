@@ -28,6 +28,8 @@ def describe_request(request: Request, job: str = "") -> str:
             return f"{request.verb} {job}"
         case "enrol":
             return f"enrol {quote(request.what)}"
+        case "hold":
+            return "hold the table"
         case "halt" | "standing" | "status":
             subject = "/" if request.scope is None else quote(request.scope)[1:].removesuffix('"')
         case "harvest" | "release" | "drop":
@@ -98,6 +100,7 @@ _ACTIONS = {
     "fork": "starts {data}",
     "limit": "passes the disk limit",
     "hold": "leaves its output open to what it started",
+    "queue": "waits for a worker thread",
     "time": "time moves to {data} ms",
     "turn": "gets a turn",
     "step": "begins the step on line {data}",
@@ -125,10 +128,12 @@ def _describe_action(event: Event) -> str:
             return f"sinks {data.stream} {quote(data.data)}"
         case "interrupt":
             return (
-                "is interrupted" + f" in a read of {job}" * bool(job)
+                "is interrupted" + f" as it collects {job}" * bool(job)
                 if data is None
                 else f"is cancelled {data}"
             )
+        case "defer":
+            return f"holds it for {', '.join(map(describe_request, data))}"
         case "drive":
             return describe_beat(data)
         case "write":

@@ -19,7 +19,9 @@ A *job* is one command under a name that is the same on every schedule, unlike i
 | `dispose`   | caller  |                                                         |
 | `remove`    | caller  | the directory's name                                    |
 | `interrupt` | caller  | none for Ctrl-C; text if a task is cancelled in a step  |
-|             |         | (it has a job if it struck a read of that job's output) |
+|             |         | (it has a job if it struck as that job was collected)   |
+| `defer`     | caller  | the `Request`s that it will make with the table held    |
+| `queue`     | caller  | it waits for a worker: whether all of them are killing  |
 | `drive`     | actor   | `Beat`                                                  |
 | `write`     | process | `(stream, bytes)`, with None for a truncation           |
 | `fork`      | process | the child's name                                        |
@@ -58,7 +60,7 @@ class Request(NamedTuple):
     scope: str | None = None
     what: str = ""
     id: int | None = None
-    """The member that it names. For a harvest, the one that it skips. 0 for a run that a tool makes."""
+    """The member that it names. For a harvest, the one that it skips. 0 if its tool may be closed."""
     polls: int | None = None
     """With `interval_ms`: its window, or its grace."""
     interval_ms: int = 0
@@ -67,6 +69,7 @@ class Request(NamedTuple):
 
 
 WINDOWED = ("run", "exec", "wait")
+KILLING = ("halt", "stop", "release", "drop", "close")
 
 
 class Row(NamedTuple):
@@ -124,7 +127,7 @@ class Beat(NamedTuple):
 
     | name                        | text           | number           | steers         | flag      |
     |-----------------------------|----------------|------------------|----------------|-----------|
-    | `begin`                     | the run's name | its most turns   |                | delegated |
+    | `begin`                     | the run's name | its most turns   | its parent     | delegated |
     | `ask`                       | the safe point |                  | those it finds | a Cancel  |
     | `model`                     |                | the wave's size  | the prompt's   |           |
     | `tool`, and its two entries |                | the call's index |                |           |

@@ -10,6 +10,7 @@ from functools import partial
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.scheduler import Scheduler
 from backlog_sim.engine.search import Findings, Plan, Strategy
+from backlog_sim.harness.ignored import fail_on_ignored
 from backlog_sim.harness.prefix import turn_of
 from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.usercode import hooks
@@ -182,6 +183,7 @@ class UserProgram:
     def __call__(self, scheduler: Scheduler) -> None:
         execution = UserExecution(scheduler, self._settings.step_limit, self.show_time)
         self._watchdog.execution = execution
+        fail_on_ignored(scheduler)
         scheduler.on_teardown(intercept(self.handlers, Escapes(execution, self.notes)))
         world = self._world = World(execution, self._settings, self._scripts)
         Thread(execution, FIRST_ACTOR, partial(self._first, world, execution), None)

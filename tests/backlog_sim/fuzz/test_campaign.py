@@ -1,12 +1,14 @@
 """Fuzzing: what it finds, what it saves, and that a seed decides it."""
 
 import os
+import signal
 import subprocess
 import sys
 
 import pytest
 from click.testing import CliRunner
 
+from backlog.calls import Calls
 from backlog_sim.cli import main
 from backlog_sim.defects import DEFECTS
 from backlog_sim.fuzz import scenario_of, scenarios
@@ -31,6 +33,37 @@ def test_generated_scenarios_are_valid_and_make_every_call_on_a_table():
         )
     made = {step.verb for d in documents for steps in scenario_of(d).actors.values() for step in steps}
     assert made >= {name for name, verb in VERBS.items() if verb.table}
+
+
+@pytest.mark.parametrize("theme", THEMES)
+def test_backlog_survives_each_theme(theme):
+    found = run_campaign(Backend(), examples=25, max_executions=30, themes=[theme])
+    assert (found.failure, found.document, found.scenarios) == (None, None, 25)
+
+
+def test_a_cancelled_runs_result_may_go_to_a_harvest_that_comes_first():
+    passes("""
+        asyncio: true
+        window: {polls: 0}
+        programs: {build: []}
+        faults: [{at: spawn, interrupt: true, nth: 1}]
+        actors:
+          alice: [{run: build, expect: {error: interrupted}}]
+          bob: [{harvest: alice, as: rows}]
+        outcomes: [{rows: []}, {rows: [{handle: bg-1}]}]
+    """)
+
+
+def test_ctrl_c_ends_a_campaign_even_if_python_ignores_it_where_it_strikes(monkeypatch, tmp_path):
+    class Struck:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    make_scratch = Calls.make_scratch
+    monkeypatch.setattr(Calls, "make_scratch", lambda calls, id: Struck() and make_scratch(calls, id))
+    monkeypatch.setattr(sys, "unraisablehook", lambda _: None)
+    done = cli("fuzz", "--examples", 5, "--save-dir", tmp_path)
+    assert (done.exit_code, list(tmp_path.iterdir())) == (130, [])
 
 
 def test_backlog_itself_survives():

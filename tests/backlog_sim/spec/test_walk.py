@@ -66,8 +66,8 @@ def returned(state):
         if can_return(state, current):
             check_return(state, current)
             state = finish(state, current.caller)
-        elif current.rows:  # checked when they were delivered, and no later move reads them
-            state = state.with_call(current._replace(rows=()))
+        elif current.rows or current.taken:  # checked when they were taken, and no later move reads them
+            state = state.with_call(current._replace(rows=(), taken=()))
     return state
 
 

@@ -15,7 +15,20 @@ from backlog_sim.report.trace.lines import TraceError, TraceLine, corrupt, unlin
 
 EVENT_KINDS = (
     *("open", "call", "return", "lock", "scratch", "spawn", "wait", "expire", "poll", "kill", "read", "sink"),
-    *("dispose", "remove", "interrupt", "drive", "write", "fork", "limit", "exit", "hold", "end"),
+    *(
+        "dispose",
+        "remove",
+        "interrupt",
+        "drive",
+        "write",
+        "fork",
+        "limit",
+        "exit",
+        "hold",
+        "defer",
+        "queue",
+        "end",
+    ),
     *("turn", "time", "step", "note"),
 )
 LONGEST_TEXT = 1024

@@ -59,7 +59,11 @@ class RealTree:
             self._await_watcher()
         exit = self.handle.look()
         if exit is not None and self.write_refused:
-            exit = Exit(exit.ending, exit.survivors, True, still_writing=exit.still_writing)
+            exit = exit._replace(over_disk_limit=True)
+        if (
+            exit is not None and tree.killed and not self.killed_because
+        ):  # the real kill was held too long to tell
+            exit = exit._replace(still_writing=exit.still_writing or tree.writer_killed)
         return exit
 
     def names(self, tree: Tree) -> list[str]:

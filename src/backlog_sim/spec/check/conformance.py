@@ -3,9 +3,10 @@
 from backlog_sim.engine.events import Event
 from backlog_sim.engine.failure import Failed, Failure
 from backlog_sim.engine.registry import CHANGES, OBSERVES, WRITES
+from backlog_sim.spec.check.departure import departs_from, rule_of_debt
 from backlog_sim.spec.check.facts import Facts
 from backlog_sim.spec.describe import describe_answer, describe_event, describe_request
-from backlog_sim.spec.events import Profile
+from backlog_sim.spec.events import Error, Profile
 from backlog_sim.spec.model import judge, machine
 from backlog_sim.spec.model.state import State
 
@@ -15,6 +16,7 @@ KINDS = (
 )
 _UNJUDGED = "left to the invariants"
 _RULE_OF_PHASE = {"called": "W1", "waiting": "W2", "collecting": "O4", "entered": "H3", "spawned": "H3"}
+_RULE_OF_KILL = {"stop": "C2", "wait": "C3", "peek": "C4", "harvest": "O4", "release": "R1", "drop": "R1"}
 
 
 class Conformance:
@@ -95,13 +97,17 @@ def _touch_members(facts: Facts, table: str, reach: judge.Reach) -> None:
 
 def unexplained(states: judge.StateSet, event: Event, profile: Profile) -> Failure:
     answers, kills, others = set(), set(), set()
+    departures = set()
     for state in states:
         call = state.call(event.who)
         if machine.can_return(state, call):
             answers.add((call.rule, f"return {describe_answer(call.answer)}"))
+            if event.kind == "return":
+                rule = departs_from(state, call.request, call.answer, call.rule, event.data)
+                departures.add((_distance(call.answer, event.data), rule))
         for move in machine.moves(state, event.who, profile):
             if move.name == "kill" and move.job in call.owes and not machine.can_return(state, call):
-                kills.add((call.rule or move.rule, f"kill {move.job}"))
+                kills.add((rule_of_debt(state, call, move.job), f"kill {move.job}"))
             elif move.name == "spawn":
                 others.add((move.rule, f"spawn {move.job}"))
             elif move.job is None:
@@ -110,10 +116,14 @@ def unexplained(states: judge.StateSet, event: Event, profile: Profile) -> Failu
                 others.add(("W2", "wait out its window"))
     allowed = sorted(answers) + sorted(kills) or sorted(others)
     call = min((state.call(event.who) for state in states), key=lambda call: (call.phase, call.rule))
-    if event.kind == "return":
+    if departures:
+        rule = min(departures)[1]
+    elif event.kind == "return":
         rule = allowed[0][0] if allowed else _RULE_OF_PHASE.get(call.phase, call.rule)
+    elif isinstance(call.answer, Error) and call.phase == "done":  # it should have done nothing but raise
+        rule = call.rule
     else:
-        rule = {"spawn": "H3", "kill": "H1"}.get(event.kind, "W6")
+        rule = {"spawn": "H3", "kill": _RULE_OF_KILL.get(call.request.verb, "H1")}.get(event.kind, "W6")
     return Failure(
         "model",
         f"the reference model cannot explain that, in `{describe_request(call.request, call.job)}`, "
@@ -121,3 +131,11 @@ def unexplained(states: judge.StateSet, event: Event, profile: Profile) -> Failu
         rule,
         details=tuple([f"it would have allowed {event.who} to {what} ({why})" for why, what in allowed]),
     )
+
+
+def _distance(allowed: object, got: object) -> int:
+    """How many items of a list, or fields of a verdict, differ."""
+    got = judge.without_output(got)
+    if not (isinstance(allowed, tuple) and isinstance(got, tuple)) or type(allowed) is not type(got):
+        return 0 if allowed == got else 1 if type(allowed) is type(got) else 100
+    return len(set(allowed) ^ set(got))

@@ -47,7 +47,7 @@ def see(facts: Facts, event: Event) -> None:
             facts.put(("in its call", job), None)
         if not facts.strict and job and not isinstance(event.data, Error):
             facts.put(("handed over", job), True)
-        if not isinstance(event.data, Error):
+        if not isinstance(event.data, Error) or event.data.code == "interrupted":  # it must still kill
             _end(facts, who, request)
         for name in ("owes", "found", "must not read", "was refused", "starts"):
             facts.note((name, who), None)

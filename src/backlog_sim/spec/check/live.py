@@ -61,7 +61,7 @@ def _settle(facts: Facts, who: str, stream: str, size: int) -> None:
 def _starved(facts: Facts, who: str) -> None:
     for job, stream, size in facts.peek(("due", who)) or ():
         if not extent(facts, job, stream)[1]:
-            rule = "L3" if facts.get("read failed", job, stream) else "L2"
+            rule = "L3" if any(facts.get("read failed", job, each) for each in ("out", "err")) else "L2"
             broken(
                 rule,
                 f"{job} had {size:,} more bytes of {stream} within this poll's share, and they were not sent",

@@ -8,7 +8,18 @@ from typing import Any
 from backlog_sim.engine.events import Event, Finding, Observer
 from backlog_sim.engine.failure import Failed
 from backlog_sim.engine.registry import Registry
-from backlog_sim.spec.check import closing, conformance, kills, live, results, runs, scratch, truth, window
+from backlog_sim.spec.check import (
+    closing,
+    conformance,
+    deferred,
+    kills,
+    live,
+    results,
+    runs,
+    scratch,
+    truth,
+    window,
+)
 from backlog_sim.spec.check.facts import Facts
 from backlog_sim.spec.check.recall import Recalled
 from backlog_sim.spec.describe import describe_event
@@ -29,7 +40,7 @@ class Monitor(Observer):
         super().__init__()
         self._registry = registry
         self._profile = profile
-        modules = window, scratch, kills, results, live, runs, closing
+        modules = deferred, window, scratch, kills, results, live, runs, closing
         checks: list[tuple[Sequence[str], Check]] = [(module.KINDS, module.see) for module in modules]
         self._invariants = Recalled(partial(_see, checks))
         self._model = conformance.Conformance() if with_model else None

@@ -1,6 +1,7 @@
 """Only the owner gets a result (O2), once (O3), with the ending and the bytes that the process had."""
 
 import os.path
+import re
 
 from backlog_sim.engine.events import Event
 from backlog_sim.spec.check.facts import Facts, broken
@@ -9,6 +10,7 @@ from backlog_sim.spec.describe import describe_ending
 from backlog_sim.spec.events import WINDOWED, Error, Request, Row, Shortage
 
 KINDS = ("read", "poll", "return", "end")
+_MARKER = re.compile(r"\n\[\.\.\. (\d+) bytes left out \.\.\.\]\n")
 
 
 def see(facts: Facts, event: Event) -> None:
@@ -134,8 +136,10 @@ def _compare_output(
             if len(data) <= limit or not facts.strict:
                 if text == whole:
                     break
-            elif is_cut_from(text, whole, limit):
+            elif is_cut_from(text, whole, limit) and _counts_truly(text, data):
                 if stream not in row.kept and whole_result:
+                    if row.lost is None:
+                        broken("S5", f"the std{stream} of {job} is cut, and no path names the whole")
                     must_say.add("unreadable")
                 break
         else:
@@ -150,6 +154,14 @@ def _compare_output(
     if facts.strict and row.lost not in (must_say | may_say if must_say else may_say | {None}):
         expected = " or ".join(sorted(must_say)) or None
         broken("S6", f"the `lost` of {job} does not say what happened to its output", (expected, row.lost))
+
+
+def _counts_truly(text: str, data: bytes) -> bool:
+    """Whether the marker, if it is spelled as ours, gives the number of bytes that are left out."""
+    parts = _MARKER.split(text)
+    if len(parts) != 3 or "\ufffd" in text:
+        return True
+    return len(parts[0].encode()) + int(parts[1]) + len(parts[2].encode()) == len(data)
 
 
 def _shared_start(one: str, other: str) -> int:

@@ -34,6 +34,8 @@ class Course(NamedTuple):
     """The model's latest reply asked for no call."""
     cancelled: bool = False
     enrolled: bool = False
+    has_parent: bool = False
+    released: bool = False
     warned: str = ""
     """The watchdog's latest step."""
 
@@ -42,12 +44,15 @@ def see(facts: Facts, event: Event) -> None:
     who, data = event.who, event.data
     course: Course | None = facts.peek(("course", who))
     if event.kind == "drive" and data.name == "begin":
-        course = Course((Due("D1", Beat("enrol")),) * data.flag, data.flag, data.number)
+        course = Course(
+            (Due("D1", Beat("enrol")),) * data.flag, data.flag, data.number, has_parent=bool(data.steers)
+        )
         course = course if data.flag else _next_turn(course)
     elif course is None:
         return
     elif not course.due and event.kind == "drive" and data.name == "watchdog":
         course = _watched(who, course, data.text)
+        course = _journal_failed(course, data) if event.refused else course
     else:
         course = _went_on(facts, event, course if course.due else _close_turn(course))
     facts.note(("course", who), course)
@@ -58,11 +63,21 @@ def _went_on(facts: Facts, event: Event, course: Course) -> Course | None:
     if event.kind == "return":
         return _answered(who, course, facts.request(who).verb, data)
     if data.name != "end":
-        return _did(who, course, data)
+        after = _did(who, course, data)
+        return _journal_failed(after, data) if event.refused else after
     _take(who, course, data)
+    if not course.released:
+        broken("R4", f"the run of {who} has ended, and did not close its tool")
     if course.enrolled:
         broken("D3", f"the run of {who} has ended, and did not leave the table")
     return None
+
+
+def _journal_failed(course: Course, entry: Beat) -> Course:
+    """The run fails, and still writes what it has not yet tried of its last two entries (D6)."""
+    ending = _ending(course, "failed")
+    tried = {"handoff_written": 1, "run_frozen": 2}.get(entry.name, 0)
+    return ending._replace(due=ending.due[tried:])
 
 
 def _watched(who: str, course: Course, step: str) -> Course:
@@ -80,6 +95,8 @@ def _answered(who: str, course: Course, verb: str, answer: object) -> Course:
     if verb == "enrol":
         course = _take(who, course, Beat("enrol"))
         return _ending(course, "failed") if failed else _next_turn(course._replace(enrolled=True))
+    if verb == "drop":
+        return course._replace(released=True)
     if verb == "leave":
         if head.name != "end":
             broken("D3", f"the run of {who} left the table before it had frozen, so a halt could miss it")
@@ -96,6 +113,8 @@ def _answered(who: str, course: Course, verb: str, answer: object) -> Course:
 
 
 def _did(who: str, course: Course, beat: Beat) -> Course:
+    if course.has_parent and course.due[0].beat.name == "ask" and beat.name == "cancel_received":
+        course = _cancel(course, "D4", course.due[0].beat.text)  # a run above it is stopping
     if beat.name == "ask":
         course = _take(who, course, Beat("ask", beat.text))
         steers = [Due("D5", Beat("steer_received", text)) for text in beat.steers]
@@ -120,6 +139,8 @@ def _take(who: str, course: Course, beat: Beat) -> Course:
     if beat != due:
         rule = "D5" if course.cancelled and due.name != "cancel_received" and beat.name in _WORK else rule
         rule = "D1" if beat.name == "enrol" else rule
+        if course.finished and due.name != "handoff_written" and beat.name == "handoff_written":
+            rule = "D5"  # only a steer keeps a finished run going
         compared = describe_beat(due), describe_beat(beat)
         broken(rule, f"the run of {who} {compared[1]}, where it is due that it {compared[0]}", compared)
     return course._replace(due=course.due[1:])

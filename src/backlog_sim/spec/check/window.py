@@ -3,9 +3,9 @@
 from backlog_sim.engine.events import Event
 from backlog_sim.spec.check.facts import Facts, broken
 from backlog_sim.spec.describe import describe_event
-from backlog_sim.spec.events import WINDOWED, Row
+from backlog_sim.spec.events import KILLING, WINDOWED, Row
 
-KINDS = ("spawn", "wait", "expire", "poll", "read", "sink", "return")
+KINDS = ("spawn", "wait", "expire", "poll", "read", "sink", "queue", "interrupt", "return")
 
 
 def see(facts: Facts, event: Event) -> None:
@@ -15,6 +15,10 @@ def see(facts: Facts, event: Event) -> None:
     if event.locked and facts.strict and kind in ("spawn", "wait", "read"):
         broken("H3", f"{who} {describe_event(event)} while it holds the table, so a halt would have to wait")
     request = facts.request(who)
+    if kind == "queue" and request.verb in KILLING and not event.data:
+        broken("H3", f"the {request.verb} by {who} waits for a worker thread, behind other calls' steps")
+    if kind == "interrupt" and event.data == "during a step":
+        broken("W7", f"the cancelled task of {who} went on while its step was still queued or running")
     if request.verb not in WINDOWED:
         if kind == "wait" and request.polls is None and request.verb != "close":
             broken("H3", f"{who} waits in a {request.verb}, which must wait for nothing")
@@ -55,4 +59,6 @@ def _wait(facts: Facts, event: Event, last: str | None) -> None:
     else:
         return
     if not facts.get("closed", request.table):  # then it may be waiting to reap (R5)
-        broken(rule, f"{event.who} {did}")
+        broken(
+            "C3" if request.verb == "wait" and event.data.place == "beyond" else rule, f"{event.who} {did}"
+        )

@@ -177,7 +177,7 @@ def table_moves(state: State, call: Call, profile: Profile) -> Iterator[Move]:
     if call.phase == "returning":
         yield _put_back(state, call)
         return
-    if state.poisoned and verb not in ("release", "drop", "close"):
+    if state.poisoned and verb not in ("release", "drop", "close", "hold"):
         yield from _poisoned(state, call)
         if call.phase == "called":
             return
@@ -186,6 +186,8 @@ def table_moves(state: State, call: Call, profile: Profile) -> Iterator[Move]:
     elif call.phase == "done":
         return
     elif verb == "harvest" or call.rows:
+        if call.phase == "called" and call.request.id == 0:  # what is there is for the owner's next tool
+            yield Move("R4", "find the tool closed", state.with_call(call.done("T2", call.rows)))
         yield from _harvest(state, call)
     elif verb in ("run", "exec") or call.phase == "waiting":
         yield from _run(state, call, profile)
@@ -373,6 +375,10 @@ def _single(state: State, call: Call) -> Move:
             rule, answer = "T4", f"backlog: {line}" if plain else ANYTHING
         case "poison":
             rule, answer, state = "R3", ANYTHING, state._replace(poisoned=True)
+        case "interrupt":
+            rule, answer = "R3", INTERRUPTED
+        case "hold":
+            rule, answer = "R4", ANYTHING
         case "processes":
             rule, answer = "H5", ANYTHING
         case verb:
