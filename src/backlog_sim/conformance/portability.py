@@ -51,7 +51,11 @@ def unsupported(scenario: Scenario, hello: Hello) -> str | None:
     if hello.mode == "seams" and (reason := needs_pipes(scenario, "files")):
         return reason
     for fault, _ in scenario.faults:
-        if fault.at in ("write", "result") or fault.errno != "EIO" or (fault.interrupt and fault.at != "wait"):
+        if (
+            fault.at in ("write", "result")
+            or fault.errno != "EIO"
+            or (fault.interrupt and fault.at != "wait")
+        ):
             return f"the protocol has no such fault at a `{fault.at}`"
     if missing := sorted([f"`{feature}`" for feature in features_of(scenario) if not hello.has(feature)]):
         return f"the adapter does not list {listed(missing)} among its features"

@@ -34,7 +34,7 @@ class Dispatcher:
         self._front: Backlog = table if front is None else front
         self._new_tool = new_tool
         self._idle: dict[str, dict[str, ExecTool]] = {}
-        self._lent: list[ExecTool] = []
+        self._lent: list[tuple[str, ExecTool]] = []
         self._made: list[ExecTool] = []
         """Keeps every tool alive: one that is garbage collected would release its run."""
 
@@ -90,18 +90,18 @@ class Dispatcher:
     def _lend(self, owner: str, scope: str) -> Iterator[ExecTool]:
         idle = self._idle.setdefault(owner, {})
         tool = idle.pop(scope, None) or self._make(owner, scope)
-        self._lent.append(tool)
+        self._lent.append((owner, tool))
         try:
             yield tool
         finally:
-            self._lent.remove(tool)
+            self._lent.remove((owner, tool))
             if tool._release.alive:
                 idle[scope] = tool
 
     def _drop(self, owner: str, busy: bool) -> None:
         """Closes one of the owner's tools: one release, however many scopes the run has used."""
-        for tool in self._lent if busy else ():
-            if tool.owner == owner and tool._release.alive:
+        for user, tool in self._lent if busy else ():
+            if user == owner and tool._release.alive:
                 tool.close()
                 return
         try:

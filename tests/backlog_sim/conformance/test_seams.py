@@ -27,7 +27,9 @@ from tests.backlog_sim.playing import scenario_of
 
 ONE = "profile: core\nwindow: {polls: 3, interval_ms: 20}\nprograms: {job: [{sleep: 30}], server: [hang]}\n"
 TWO_RUNS = ONE.replace("polls: 3", "polls: 1") + "actors: {alice: [{run: server}], bob: [{run: server}]}\n"
-NOT_IN_THE_PROTOCOL = re.compile(r"drive:|held:|busy:|start:|interrupt: ,|at: result|spawner: pipes|at: write|errno:|at: read, .*interrupt")
+NOT_IN_THE_PROTOCOL = re.compile(
+    r"drive:|held:|busy:|start:|interrupt: ,|at: result|spawner: pipes|at: write|errno:|at: read, .*interrupt"
+)
 
 
 @pytest.fixture(scope="module")

@@ -88,7 +88,7 @@ def test_a_mistake_in_the_document_is_refused(text, cause):
         ("faults: [{at: §sink}]", "needs `sink: true`"),
         ("faults: [{at: §lock}]", "give `stall`"),
         ("faults: [{at: §wait}]", "give `stall` or `interrupt`"),
-        ("faults: [{at: poll, interrupt: §true}]", "only with `at: wait`"),
+        ("faults: [{at: poll, interrupt: §true}]", "only with `wait`, `read` or `result`"),
         ("faults: [{at: wait, stall: 5, interrupt: §true}]", "cannot have both"),
         ("schedule: [{actor: §alise}]", "did you mean 'alice'?"),
         ("schedule: [{actor: alice}, §if possible]", "as the first entry"),

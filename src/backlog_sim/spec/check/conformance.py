@@ -6,7 +6,7 @@ from backlog_sim.engine.registry import CHANGES, OBSERVES, WRITES
 from backlog_sim.spec.check.departure import departs_from, rule_of_debt
 from backlog_sim.spec.check.facts import Facts
 from backlog_sim.spec.describe import describe_answer, describe_event, describe_request
-from backlog_sim.spec.events import Error, Profile
+from backlog_sim.spec.events import Profile
 from backlog_sim.spec.model import judge, machine
 from backlog_sim.spec.model.state import State
 
@@ -120,8 +120,8 @@ def unexplained(states: judge.StateSet, event: Event, profile: Profile) -> Failu
         rule = min(departures)[1]
     elif event.kind == "return":
         rule = allowed[0][0] if allowed else _RULE_OF_PHASE.get(call.phase, call.rule)
-    elif isinstance(call.answer, Error) and call.phase == "done":  # it should have done nothing but raise
-        rule = call.rule
+    elif answers and all(what.startswith("return error") for _, what in answers):  # it should only raise
+        rule = min(answers)[0]
     else:
         rule = {"spawn": "H3", "kill": _RULE_OF_KILL.get(call.request.verb, "H1")}.get(event.kind, "W6")
     return Failure(
