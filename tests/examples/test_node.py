@@ -47,7 +47,8 @@ def processes_with(text):
 def test_the_node_table_conforms_and_leaves_nothing_behind(mode, profile, least, tmp_path_factory):
     scratch = tmp_path_factory.mktemp(mode)
     marked = {**os.environ, "TMPDIR": str(scratch), "STARTED_FOR": str(scratch)}
-    done = sim("conform", "--json", "--jobs", "3", "--adapter", adapter(EXAMPLE, mode), env=marked)
+    jobs = "3" if mode == "blackbox" else "1"  # a black box mostly waits
+    done = sim("conform", "--json", "--jobs", jobs, "--adapter", adapter(EXAMPLE, mode), env=marked)
     assert done.stdout, done.stderr
     report = json.loads(done.stdout)
     assert [case for case in report["scenarios"] if case["verdict"] == "failed"] == []
