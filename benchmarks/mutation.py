@@ -81,7 +81,7 @@ def _is_prose(node: cst.CSTNode) -> bool:
     match node:
         case cst.Expr(value=cst.SimpleString()) | cst.Call(func=cst.Attribute(value=cst.Name(value="log"))):
             return True
-        case cst.Call(func=cst.Name(value="invalid" | "unusable" | "check_callback")):
+        case cst.Call(func=cst.Name(value="invalid" | "unusable" | "check_callback" | "BacklogError")):
             return True
     return False
 

@@ -65,6 +65,7 @@ class StageScript(NamedTuple):
     stamp_every_s: int
     silence_s: int | None
     repeats: int | None
+    reset_at: int | None
     extended: bool
 
 

@@ -38,6 +38,7 @@ class StagedTool:
 
     def __init__(self, scheduler: Scheduler, script: StageScript, start: Request, perform: Perform) -> None:
         self._scheduler = scheduler
+        self._reset_at = script.reset_at or 0
         self.stages = Stages(
             redactor=Redactor([script.secret], env={}) if script.secret else None,
             clock=self._now_s if script.clock else None,
@@ -64,7 +65,7 @@ class StagedTool:
     def _now_s(self) -> float:
         now_ms = self._scheduler.clock.now_ms
         self._scheduler.state.remember(now_ms)
-        return now_ms / 1000
+        return (now_ms - self._reset_at * (now_ms >= self._reset_at)) / 1000
 
 
 class _ForwardingTable:

@@ -134,6 +134,7 @@ class StagesForm(Form):
     repeats: Annotated[Positive, Field(ge=2)] | None = Field(
         None, description="How many turns that repeat earn each step of the watchdog."
     )
+    reset_at: Positive | None = Field(None, description="The time in ms at which the clock is set back to 0.")
     extended: bool = Field(False, description="Whether a backgrounded result has output, and `new` works.")
 
     def script(self) -> StageScript:
