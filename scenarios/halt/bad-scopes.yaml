@@ -14,6 +14,11 @@ cases:
   - {scope: lab./a}
   - {scope: "lab /a"}
   - {scope: "lab\x7Fa"}
+  - {scope: "lab\x85a"}
+  - {scope: "lab\x9Fa"}
+  - {scope: "lab\x1Fa"}
+  - {scope: "lab\n"}
+  - {scope: "lab "}
 programs:
   server: [hang]
 actors:

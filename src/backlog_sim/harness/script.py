@@ -50,7 +50,7 @@ class Interruption(NamedTuple):
 
 
 class FollowUp(NamedTuple):
-    """A call of `exec_status`, or of `exec_wait` or `exec_peek` for the latest command of a program."""
+    """A call of `exec_status`, or of another tool for the latest command of a program."""
 
     verb: str
     program: str | None = None

@@ -31,6 +31,7 @@ class Dispatcher:
     ) -> None:
         """Calls go to `front`, if the table has one: its asyncio form."""
         self.table = table
+        self._window = table._calls.window
         self._front: Backlog = table if front is None else front
         self._new_tool = new_tool
         self._idle: dict[str, dict[str, ExecTool]] = {}
@@ -74,7 +75,10 @@ class Dispatcher:
             case "stop":
                 return table.stop(owner, id, grace=budget_of(request))
             case "wait":
-                return results.verdict_fields(table.wait(owner, id, budget_of(request)))
+                window = budget_of(request)  # the table's own is left for it to supply
+                return results.verdict_fields(
+                    table.wait(owner, id, None if window == self._window else window)
+                )
             case "peek" if request.start is not None:
                 output = table.peek(owner, id, start=request.start)
                 return results.output_fields(output) | {"end": output.end}

@@ -86,6 +86,9 @@ class _ForwardingTable:
         got = self._forward(self._request("peek", id=int(id), start=start))
         return Output(got["stdout"], got["stderr"], got.get("lost"), got["end"])
 
+    def stop(self, owner: str, id: MemberId) -> bool:
+        return bool(self._forward(self._request("stop", id=int(id))))
+
     def harvest(self, owner: str, *, skip: MemberId | None) -> list[Finished]:
         rows = self._forward(self._request("harvest", id=skip and int(skip)))
         return [as_finished(check_id(row["handle"]), row["what"], _settled(row)) for row in rows]

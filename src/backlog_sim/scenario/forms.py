@@ -115,11 +115,12 @@ class UntilForm(Form):
 
 
 class CallForm(Form):
-    """A tool call that starts no program: exactly one of `fails`, `wait`, `peek` and `status`."""
+    """A tool call that starts no program: exactly one of `fails`, `wait`, `peek`, `stop` and `status`."""
 
     fails: bool = Field(False, description="Always true. The tool raises, and that is the call's result.")
     wait: Word | None = Field(None, description="Calls `exec_wait` for this program's latest command.")
     peek: Word | None = Field(None, description="Calls `exec_peek` for this program's latest command.")
+    stop: Word | None = Field(None, description="Calls `exec_stop` for this program's latest command.")
     new: bool = Field(False, description="For `peek`: only what is new.")
     status: bool = Field(False, description="Always true. Calls `exec_status`.")
 

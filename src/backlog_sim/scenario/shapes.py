@@ -289,6 +289,7 @@ _STAGED: list[results.Fields] = [
             for time in _TIMES
         ],
         results.status_fields([]),
+        results.stop_fields(_ID, True),
         *[{"error": code, "detail": ""} for code in get_args(Code)],
     )
     for stamp in ({}, {"time": ""})
@@ -303,6 +304,7 @@ _FIELDS: dict[str, Shape] = {
     "lost": choice(get_args(Lost)),
     "background": Rows(_ROW, absent_if_empty=True),
     "raised": FLAG,
+    "stopped": FLAG,
     "model_calls": COUNT,
     "journal": Rows(choice(_ENTRIES)),
     "prompts": Rows(Rows(TEXT)),

@@ -219,7 +219,9 @@ class StepReader:
             return node.text
         subject = "a call that is not a program's name"
         form, entries = self.reader.form(CallForm, node, subject)
-        verb = form and self.reader.one_of(node, entries, ("fails", "wait", "peek", "status"), subject)
+        verb = form and self.reader.one_of(
+            node, entries, ("fails", "wait", "peek", "stop", "status"), subject
+        )
         if form is None or not isinstance(verb, str):
             return None
         if getattr(form, verb) is False:
