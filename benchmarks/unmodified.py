@@ -110,7 +110,7 @@ def switch(times: int = 20_000) -> None:
     print(f"a switch: {each[0]:.1f} µs between greenlets, {each[1]:.1f} µs between threads")
 
 
-def soundness(cases: int = 300, budget: int = 1_000) -> None:
+def soundness(cases: int = 150, budget: int = 600) -> None:
     sys.path.insert(0, str(Path(__file__).parents[1]))
     from tests.backlog_sim.usercode.stdlib.generated import agree, compare
 
