@@ -159,6 +159,10 @@ class Sites(dict[int, Site]):
             offset -= 1
         return self.instructions[offset]
 
+    def is_operator(self, offset: int) -> bool:
+        """Whether a function that is called from here stands for `a + b`, `a[b]` or the like."""
+        return self._before(offset).opname.startswith("BINARY_")
+
     def splits_on_return(self, offset: int) -> bool:
         """Whether the line goes on to act once a property or an operator, called from here, returns."""
         if offset not in self._after_returns:

@@ -14,6 +14,7 @@ from typing import Any
 from backlog_sim.usercode.patching import Handler, Target, real, table, thread_id
 from backlog_sim.usercode.stdlib.places import Places
 from backlog_sim.usercode.stdlib.simthread import SimThread
+from backlog_sim.usercode.stdlib.variables import write_back_locals
 
 _settrace, _gettrace = real(sys.settrace), real(sys.gettrace)
 _getframe = sys._getframe
@@ -45,6 +46,8 @@ class Monitoring:
         self._followed: dict[int, SimThread] = {}
         """By their real ids."""
         self._watched: dict[int, tuple[CodeType, frozenset[int]]] = {}
+        self._operators: dict[int, CodeType] = {}
+        """Not the user's. Only their returns are heard of."""
         self._on_one_line: dict[int, int] = {}
         """For each function that has started: the offset of its body if that begins on its own first line."""
         self._turns: dict[tuple[int, int], bool] = {}
@@ -77,7 +80,7 @@ class Monitoring:
     def close(self) -> None:
         if self._tool is not None:
             self._monitoring.set_events(self._tool, 0)
-            for code, _ in self._watched.values():
+            for code in (*(code for code, _ in self._watched.values()), *self._operators.values()):
                 self._monitoring.set_local_events(self._tool, code, 0)
             for name in self._callbacks:
                 self._monitoring.register_callback(self._tool, getattr(self._monitoring.events, name), None)
@@ -96,9 +99,19 @@ class Monitoring:
         body = self._on_one_line.get(id(code))
         if body is None:
             if not self._discover(_getframe(1)):
-                return self._monitoring.DISABLE
+                return self._on_other_start(_getframe(1), code)
             body = self._on_one_line[id(code)] = (offset + 2) * _share_a_line(code, offset, offset + 2)
         return self._on_point(code) if body else None
+
+    def _on_other_start(self, frame: FrameType, code: CodeType) -> object:
+        """A function of two arguments may be called as an operator later, so its starts stay on."""
+        if code.co_argcount != 2 or str(frame.f_globals.get("__name__")).startswith("backlog_sim"):
+            return self._monitoring.DISABLE
+        thread = self._followed.get(thread_id())
+        if thread and not thread.muted and id(code) not in self._operators and thread.is_operator(frame):
+            self._operators[id(code)] = code
+            self._monitoring.set_local_events(self._tool, code, self._monitoring.events.PY_RETURN)
+        return None
 
     def _on_resume(self, *_: object) -> object:
         """A generator may have started before there was anything to switch to."""
@@ -127,7 +140,9 @@ class Monitoring:
 
     def _on_return(self, code: CodeType, offset: int, value: object) -> None:
         thread = self._followed.get(thread_id())
-        if thread is not None and not thread.muted:
+        if thread is None or thread.muted:
+            return
+        if id(code) in self._watched or thread.is_operator(_getframe(1)):
             thread.returned(_getframe(1))
 
     def _on_jump(self, code: CodeType, source: int, target: int) -> object:
@@ -162,8 +177,10 @@ class Tracing:
             if event == "opcode" and frame.f_lasti not in splits.get(id(frame.f_code), ()):
                 return on_line
             if event in ("line", "opcode") and not thread.muted:
+                if (code := frame.f_code).co_freevars or code.co_cellvars:
+                    write_back_locals(frame)
                 try:
-                    frame.f_trace_opcodes = thread.line(frame, frame.f_code)
+                    frame.f_trace_opcodes = thread.line(frame, code)
                 except BaseException:
                     _call_soon(self.follow, thread)
                     raise
@@ -171,20 +188,28 @@ class Tracing:
                 thread.returned(frame)
             return on_line
 
-        def on_both(theirs: Any, frame: FrameType, event: str, arg: object) -> Any:
+        def on_return(frame: FrameType, event: str, arg: object) -> Any:
+            if event == "return" and not thread.muted:
+                thread.returned(frame)
+            return on_return
+
+        def on_both(ours: Any, theirs: Any, frame: FrameType, event: str, arg: object) -> Any:
             if event != "opcode":
                 theirs = theirs(frame, event, arg) or theirs
-            on_line(frame, event, arg)
-            return partial(on_both, theirs)
+            ours(frame, event, arg)
+            return partial(on_both, ours, theirs)
 
         def on_call(frame: FrameType, event: str, arg: object) -> Any:
-            ours = places.get(frame.f_globals.get("__name__"))
-            if ours is False and thread.tracer is None:
-                return None
-            if ours is None:
-                ours = places.is_theirs(frame)
+            has_lines = places.get(frame.f_globals.get("__name__"))
+            ours = None
+            if has_lines or (has_lines is None and places.is_theirs(frame)):
+                ours = on_line
+            elif (
+                (caller := frame.f_back) and caller.f_trace and not thread.muted and thread.is_operator(frame)
+            ):
+                ours = on_return
             if thread.tracer is None:
-                return on_line if ours else None
+                return ours
             thread.muted += 1  # what it does must not show in the schedule
             try:
                 theirs = thread.tracer(frame, event, arg)
@@ -193,7 +218,7 @@ class Tracing:
             if _gettrace() is not on_call:  # a tracer in C puts itself back whenever it is called
                 thread.tracer = _gettrace()
                 _settrace(on_call)
-            return theirs if not ours else on_line if theirs is None else partial(on_both, theirs)
+            return partial(on_both, ours, theirs) if ours and theirs else ours or theirs
 
         if thread not in self._followed:
             thread.tracer = _gettrace()
@@ -203,7 +228,7 @@ class Tracing:
         ):
             foreign = frame.f_trace if frame.f_trace is not None and frame.f_trace is thread.tracer else None
             frame.f_trace_opcodes = bool(thread.execution.search.sites_of(frame.f_code).splits)
-            frame.f_trace = on_line if foreign is None else partial(on_both, foreign)
+            frame.f_trace = on_line if foreign is None else partial(on_both, on_line, foreign)
         _settrace(on_call)
 
     def leave(self, thread: SimThread) -> None:

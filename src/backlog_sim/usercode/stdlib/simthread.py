@@ -246,6 +246,13 @@ class SimThread:
             raise OpaqueError
         return not site.private
 
+    def is_operator(self, frame: FrameType) -> bool:
+        """Whether an operator of the user's code called it, as `total += part` calls `Fraction.__add__`."""
+        caller, search = frame.f_back, self._search
+        if caller is None or not search.places.is_theirs(caller):
+            return False
+        return search.sites_of(caller.f_code).is_operator(caller.f_lasti)
+
     def returned(self, frame: FrameType) -> None:
         """As in `self.count = self.next_count`, where a property reads on one line and its caller writes."""
         caller, search = frame.f_back, self._search

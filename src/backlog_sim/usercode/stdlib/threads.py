@@ -74,6 +74,7 @@ def _start(starter: SimThread, function: Callable[..., object], /, *args: Any, *
             if _locked(running):  # an interrupted `join` releases it itself
                 _release(running)
             _threading._limbo.pop(its_owner(), None)  # if it never ran
+            _threading._active.pop(thread.ident, None)  # what `current_thread` made up for a bare thread
             execution.pacing.changes += 1
             locks.changed(execution, running)
 

@@ -9,13 +9,18 @@ from typing import Any
 MISSING: Any = object()
 
 
+def write_back_locals(frame: FrameType) -> None:
+    """Before 3.13, Python writes its copy of `f_locals` back when a trace function returns, over whatever
+    other threads have put into shared cells meanwhile. After this call it does not."""
+    ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
+
+
 def variables_of(frame: FrameType) -> dict[str, Any]:
     """Before 3.13, `f_locals` leaves a copy in the frame, and `del pool` would then not end the pool."""
     copy, code = frame.f_locals, frame.f_code
     variables = dict(copy)
     if sys.version_info < (3, 13) and code.co_flags & CO_OPTIMIZED:
-        # After this call, Python does not write the copy back when a trace function returns.
-        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
+        write_back_locals(frame)
         if sys.getrefcount(copy) <= 3:  # or else their code holds it, from `locals()`
             for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
                 copy.pop(name, None)

@@ -1,12 +1,16 @@
 """Races that hide inside a line or on a file, and correct code that keeps a thread busy."""
 
+import _thread
+import collections
 import copy
 import fcntl
+import fractions
 import itertools
 import os
 import signal
 import sqlite3
 import subprocess
+import sys
 import threading
 import time
 
@@ -142,3 +146,49 @@ def test_a_process_that_is_dying_is_not_left_over():
         shell.communicate()
 
     assert outcomes(function, fail_on_leftovers=True) == {None}
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: {"n": fractions.Fraction(0)}, lambda: collections.UserDict(n=0), collections.Counter]
+)
+def test_an_operator_of_the_standard_library_can_lose_an_update(make):
+    def function():
+        counts = make()
+
+        def add():
+            counts["n"] += 1
+
+        together(add, add)
+        return int(counts["n"])
+
+    assert outcomes(function) == {1, 2}
+
+
+def test_a_look_at_locals_does_not_undo_another_threads_write():
+    def peek():
+        return len(sys._getframe(1).f_locals)
+
+    def function():
+        count, lock = 0, threading.Lock()
+
+        def add():
+            nonlocal count
+            peek()
+            with lock:
+                count += 1
+
+        together(add, add)
+        return count
+
+    assert outcomes(function) == {2}
+
+
+def test_a_bare_thread_leaves_no_thread_object_behind():
+    def function():
+        done = threading.Semaphore(0)
+        _thread.start_new_thread(lambda: threading.current_thread() and done.release(), ())
+        done.acquire()
+
+    before = set(threading.enumerate())
+    outcomes(function)
+    assert set(threading.enumerate()) <= before
