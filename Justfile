@@ -15,7 +15,7 @@ ready:
 
 # Run the tests
 test *args: ready
-    {{bin}}/pytest -n 2 {{args}}
+    {{bin}}/pytest -n 3 {{args}}
 
 # Lint, check the types, and check that imports run one way
 check: ready

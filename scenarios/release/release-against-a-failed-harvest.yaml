@@ -2,10 +2,13 @@ name: what a failed harvest took goes back only if neither a release nor a close
 rules: [O5, R1]
 window: {polls: 0}
 cases:
-  - {before: settle, meanwhile: &release {release: alice, expect: 0}, left: 0}
-  - {before: {release: alice}, meanwhile: *release, left: 0}
-  - {before: settle, meanwhile: close, left: 0}
-  - {before: {release: alice}, meanwhile: {release: bob, expect: 0}, left: 3}
+  - {before: settle, meanwhile: &release {release: alice, expect: 0}, then: &none_left {scratch: , expect: 0}, got: []}
+  - {before: {release: alice}, meanwhile: *release, then: *none_left, got: []}
+  - {before: settle, meanwhile: close, then: *none_left, got: []}
+  - before: {release: alice}
+    meanwhile: {release: bob, expect: 0}
+    then: settle
+    got: [{handle: bg-1, stdout: "built\n"}, {handle: bg-2}, {handle: bg-3, stdout: "built\n"}]
 programs:
   build: [{out: "built\n"}]
   launcher: [{child: daemon}]
@@ -21,7 +24,8 @@ actors:
     - run: build
     - sleep: 10
     - {harvest: alice, expect: {error: interrupted}}
-    - {scratch: , expect: $left}
+    - $then
+    - {harvest: alice, expect: $got}
   bob:
     - sleep: 15
     - $meanwhile

@@ -320,6 +320,7 @@ _DESCRIPTIONS = {
     "stdout": "What the command wrote to stdout.",
     "stderr": "What the command wrote to stderr.",
     "raised": "True if the journal failed in the last two entries, so that `drive` raised.",
+    "stopped": "False if the system refused to kill the command.",
     "lost": "Why the output is incomplete.",
     "stdout_path": "The file with the whole of a stdout that was cut.",
     "stderr_path": "The file with the whole of a stderr that was cut.",

@@ -61,7 +61,7 @@ def test_a_kept_result_that_survives_a_release_is_caught(monkeypatch):
 
     put_back = Table.put_back
     monkeypatch.setattr(Table, "put_back", forgetting)
-    (scenario,) = load_file(ROOT / "scenarios/release/release-against-a-failed-harvest.yaml")
+    scenario = load_file(ROOT / "scenarios/release/release-against-a-failed-harvest.yaml")[0]
     assert run_scenario(replace(scenario, asyncio=True)).failure
 
 

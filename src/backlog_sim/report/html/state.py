@@ -148,7 +148,9 @@ class TableView:
         else:
             if kind == "remove":
                 self._scratch.discard(job)
-            if member is not None and member.released:
+            # The files of a result that was put back go at once, while what it started may still be dying.
+            dying = kind == "remove" and any(p.job == job and p.alive for p in self._processes.values())
+            if member is not None and member.released and not dying:
                 del self._members[job]
 
     def _process(self, kind: str, name: str, job: str, data: Any) -> None:
