@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Literal, NamedTuple
 
 from backlog_sim.engine.events import Event
@@ -21,12 +21,12 @@ class Lane(NamedTuple):
 
 class TimelineRow(NamedTuple):
     index: int  # type: ignore[assignment]  # hides `tuple.index`, which no one needs here
-    """The position in the log of the last event that the row covers."""
+    """The position in the log of its event. For a `fold`, of one of those that it stands for."""
     time_ms: int
     lane: int | None
     """An index into the lanes. None for a row about the whole execution."""
     kind: str
-    """The event's, or `fold` for idle polls, `preempted`, or `failure` where no one event is at fault."""
+    """The event's, or `fold` for repeats, `preempted`, or `failure` where no one event is at fault."""
     text: str
     """Safe to print, but not escaped for markup."""
     depth: int = 0
@@ -66,7 +66,7 @@ def timeline(
         else:
             rows += [end._replace(lane=numbers[lane], text=text) for lane, text in waiting.items()] or [end]
     shown = tuple([lane._replace(name=printable(lane.name)) for lane in lanes])
-    return Timeline(shown, tuple(_fold(log, _with_routine(log, rows))))
+    return Timeline(shown, tuple(_fold_polls(log, _fold_retries(_with_routine(log, rows)))))
 
 
 _NO_LANE = ("open", "turn", "step")
@@ -159,7 +159,38 @@ def _is_idle(event: Event) -> bool:
     return event.kind in ("wait", "lock")
 
 
-def _fold(log: Sequence[Event], rows: Sequence[TimelineRow]) -> Iterator[TimelineRow]:
+def _fold_retries(rows: Sequence[TimelineRow]) -> list[TimelineRow]:
+    """Of a step that goes alike time after time, as with `until`, all but the first and last become one row.
+
+    One at the instant of a preemption stays, since it may be a part of the race.
+    """
+    by_lane: dict[int | None, list[list[int]]] = {}
+    """The positions of each step's rows."""
+    for at, row in enumerate(rows):
+        if isinstance(row.source, int):
+            by_lane.setdefault(row.lane, []).append([])
+        if row.lane in by_lane:
+            by_lane[row.lane][-1].append(at)
+    racing = {row.time_ms for row in rows if row.kind == "preempted"}
+
+    def likeness(step: list[int]) -> object:
+        if any(rows[at].time_ms in racing for at in step):
+            return step  # which is like no other
+        return [(rows[at].source, rows[at].text) for at in step]
+
+    kept = dict(enumerate(rows))
+    for steps in by_lane.values():
+        for _, alike in groupby(steps, likeness):
+            if len(between := list(alike)[1:-1]) > 1:
+                for at in chain(*between):
+                    del kept[at]
+                at, end_ms = between[0][-1], rows[between[-1][-1]].time_ms
+                text = f"the same {len(between):,} more times, to {end_ms} ms"
+                kept[at] = TimelineRow(rows[at].index, rows[at].time_ms, rows[at].lane, "fold", text)
+    return [kept[at] for at in sorted(kept)]
+
+
+def _fold_polls(log: Sequence[Event], rows: Sequence[TimelineRow]) -> Iterator[TimelineRow]:
     """Instants at which nothing happens but polls that find nothing become one row for each lane."""
     instants = [list(group) for _, group in groupby(rows, key=lambda row: row.time_ms)]
 

@@ -1,6 +1,8 @@
 """Records the history of one attempt, and formats it for a report."""
 
 import time
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from backlog_sim.conformance.history import forms
@@ -41,9 +43,19 @@ class Recorder:
 def timeline(history: History, last_line: int | None = None) -> list[str]:
     entries = [e for e in history.entries if last_line is None or e.line <= last_line]
     telling = [e for e in entries if e.kind != "alive" or e is entries[-1]]
-    rows = [printable(f"  {e.line:>3} {e.ms or 0:>7.1f} ms  {_describe(e)}") for e in telling]
+    rows = [printable(f"  {e.line:>3} {e.ms or 0:>7.1f} ms  {text}") for e, text in _folded(telling)]
     skipped = [f"  ({len(rows) - _SHOWN:,} earlier lines)"] * (len(rows) > _SHOWN)
     return ["What was seen, by line of the history:", *skipped, *rows[-_SHOWN:]]
+
+
+def _folded(entries: Sequence[HistoryEntry]) -> Iterator[tuple[HistoryEntry, str]]:
+    """Of a call that goes alike time after time, as with `until`, all but the first and last are one row."""
+    calls = [[(e, _describe(e)) for e in lines] for _, lines in groupby(entries, lambda e: e.origin.name)]
+    for _, alike in groupby(calls, lambda rows: [row[1] for row in rows]):
+        run = list(alike)
+        if len(run) > 3:
+            run[1:-1] = [[(run[1][0][0], f"… the same {len(run) - 2:,} more times")]]
+        yield from [row for rows in run for row in rows]
 
 
 def _describe(entry: HistoryEntry) -> str:
