@@ -231,10 +231,11 @@ def finish(
     *notes: str,
     fail_inconclusive: bool = False,
 ) -> NoReturn:
+    """Prints the summary, writes the reports and exits."""
     results = [entry.result for entry in entries]
     undecided = [result for result in results if fail_inconclusive and result.excuse == "inconclusive"]
     notes += tuple([f"This fails the run: {case_name(r)} is inconclusive. {r.reason}." for r in undecided])
-    more = {} if options.shard is None else shard_fields(results, options)
+    more = {} if options.shard is None else shard_fields(results, options, fail_inconclusive)
     status = output.conclude(entries, [*_notes(results, options), *notes], **more)
     if undecided and status == PASSED:
         sys.exit(FAILED)
@@ -256,9 +257,9 @@ def _notes(results: Sequence[Result], options: Options) -> list[str]:
         notes.append(f"{note} For the verdict, give every shard's --json report to `backlog-sim merge`.")
     elif options.defect is not None and options.replay is None and "failed" not in verdicts:
         notes.append(f"The defect {options.defect} was not caught.")
-    elif options.replay is None and options.backend == "sim" and not (options.defect or options.adapter):
+    elif options.replay is None and options.backend == "sim" and options.defect is None:
         for result in results:
-            sampled = result.verdict == "passed" and not result.exhaustive
+            sampled = result.verdict == "passed" and not result.exhaustive and result.implementation is None
             if sampled and (missed := unreached(result.scenario, result.marks)) and missed.place:
                 where = f"{result.scenario.file}:{missed.place[0]}"
                 part = "the sample" if result.bound is None else "the bounded search"

@@ -33,12 +33,19 @@ def run_seams(start: Start, scenario: Scenario, plan: Plan, progress: Progress =
             result = _search(start, loose, plan, progress, expecting=False)
             if result.verdict == "passed":
                 result = _inconclusive(result, f"no rule is broken, but {differs}; {why}")
-    elif result.verdict == "passed" and result.exhaustive and plan.shard is None:
-        for index, (fault, place) in enumerate(scenario.faults):
-            if ("fault", index) not in result.marks:
-                why = f"it makes no `{fault.at}` call that the fault on line {place.line} matches"
-                result = _inconclusive(result, why)
+    elif plan.shard is None:
+        result = unless_a_fault_is_idle(result)
     return replace(result, scenario=scenario)
+
+
+def unless_a_fault_is_idle(whole: Result) -> Result:
+    """Another implementation need not make the call that a fault names, but then its pass shows nothing."""
+    if whole.verdict == "passed" and whole.exhaustive:
+        for index, (fault, place) in enumerate(whole.scenario.faults):
+            if ("fault", index) not in whole.marks:
+                why = f"it makes no `{fault.at}` call that the fault on line {place.line} matches"
+                return _inconclusive(whole, why)
+    return whole
 
 
 def probe_seams(start: Start, scenario: Scenario, plan: Plan) -> Result:

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
+from backlog_sim.conformance.seams import unless_a_fault_is_idle
 from backlog_sim.engine.failure import Failure, Kind
 from backlog_sim.engine.shards import MOST_SHARDS
 from backlog_sim.report.json import ReportEntry
@@ -70,11 +71,21 @@ class _Report(BaseModel):
     implementation: Implementation | None = None
 
 
-def shard_fields(results: Sequence[Result], options: Options) -> dict[str, Any]:
-    """What it adds to, and changes in, the JSON object."""
+class Merged(NamedTuple):
+    """The whole run, with those of its options that bear on its notes and its exit status."""
+
+    entries: list[ReportEntry]
+    defect: str | None
+    fail_inconclusive: bool
+
+
+def shard_fields(results: Sequence[Result], options: Options, fail_inconclusive: bool) -> dict[str, Any]:
+    """What a shard adds to, and changes in, the JSON report."""
     assert options.shard is not None
     names = "seed", "defect", "strategy", "max_executions", "preemptions"
     shared = {name: getattr(options, name) for name in names}
+    if fail_inconclusive:  # only if set, so that it still merges with a report that lacks the key
+        shared["fail_inconclusive"] = True
     shard = {
         "index": options.shard[0],
         "count": options.shard[1],
@@ -85,7 +96,7 @@ def shard_fields(results: Sequence[Result], options: Options) -> dict[str, Any]:
     return {"version": VERSION, "shard": shard}
 
 
-def merge_reports(paths: Sequence[Path]) -> list[ReportEntry]:
+def merge_reports(paths: Sequence[Path]) -> Merged:
     """Raises `BadInput` unless the files are exactly the shards of one run."""
     reports = sorted(map(_read, paths), key=lambda report: report.shard.index)
     _check_whole(reports)
@@ -95,27 +106,19 @@ def merge_reports(paths: Sequence[Path]) -> list[ReportEntry]:
     except ScenarioError as error:
         raise BadInput(f"{first.file}:1:1: a scenario in it does not load:\n{error}") from None
     scenarios = {(scenario.file, scenario.case): scenario for scenario in loaded}
-    adapter = first.shard.options.get("adapter")
-    reaches_all = not (adapter or first.shard.options.get("defect"))
+    adapter, defect, fail_inconclusive = map(
+        first.shard.options.get, ("adapter", "defect", "fail_inconclusive")
+    )
     entries = []
     for number, case in enumerate(first.scenarios):
         if (scenario := scenarios.get((case.file, case.case))) is None:
             raise BadInput(f"{first.file}:1:1: it lacks the scenario {case.file}")
         parts = [_entry(scenario, report.scenarios[number], report.shard.marks[number]) for report in reports]
         telling = next((part for part in parts if part.result.verdict == "failed"), parts[0])
-        whole = combine([part.result for part in parts], reaches_all)
-        whole = replace(whole, implementation=first.implementation)
-        entries.append(replace(telling, result=_for_adapter(whole) if adapter else whole))
-    return entries
-
-
-def _for_adapter(whole: Result) -> Result:
-    """Another implementation need not make the call that a fault names, but then it was not tested."""
-    idle = [place for at, (_, place) in enumerate(whole.scenario.faults) if ("fault", at) not in whole.marks]
-    if not (idle and whole.verdict == "passed" and whole.exhaustive):
-        return whole
-    reason = f"it makes no call that the fault on line {idle[0].line} matches"
-    return replace(whole, verdict="skipped", exhaustive=False, reason=reason, excuse="inconclusive")
+        whole = combine([part.result for part in parts], reaches_all=not (adapter or defect))
+        whole = unless_a_fault_is_idle(whole) if adapter else whole
+        entries.append(replace(telling, result=replace(whole, implementation=first.implementation)))
+    return Merged(entries, str(defect) if defect else None, bool(fail_inconclusive))
 
 
 def _read(path: Path) -> _Report:
