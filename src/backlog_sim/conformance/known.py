@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from urllib.parse import quote as escaped
 from urllib.parse import unquote
 
-from backlog_sim.engine.failure import Failure
+from backlog_sim.engine.failure import EVIDENCE, Failure
 from backlog_sim.run.runner import Result
 from backlog_sim.scenario.errors import BadInput, printable, quote
 from backlog_sim.scenario.types import Scenario
@@ -126,7 +126,9 @@ def _fails(result: Result) -> bool:
 
 
 def _reason(failure: Failure) -> str:
-    return f"{failure.rule}: {failure.message}" if failure.rule else failure.message
+    """It begins with the rule, or with the kind of a failure that says nothing of the table."""
+    label = failure.rule if failure.kind in EVIDENCE else failure.kind
+    return f"{label}: {failure.message}" if label else failure.message
 
 
 def _parts(scenario: Scenario) -> tuple[str, ...]:

@@ -1,8 +1,9 @@
 """The verdict on another implementation, rule by rule, and the short report that `conform` prints."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
+from backlog_sim.engine.failure import EVIDENCE, Kind
 from backlog_sim.report.look import PLAIN, TextStyle, clip, count
 from backlog_sim.report.terminal import headline, title_of
 from backlog_sim.run.runner import Implementation, Result
@@ -20,6 +21,7 @@ _COLORS: dict[Status, str] = {
 _STRICT = "the rule is strict, and the implementation is core"
 _NO_CASE = "no case of this run shows it"
 _LONGEST_MESSAGE = 300
+_NO_EVIDENCE = set(get_args(Kind)) - set(EVIDENCE)
 
 
 class RuleStatus(NamedTuple):
@@ -37,8 +39,8 @@ def broken_rules(result: Result) -> tuple[str, ...]:
     failure = result.failure
     if result.excuse == "known failure":
         named = result.reason.partition(":")[0]
-        return (named,) if named in RULES else result.scenario.rules
-    if failure is None or failure.kind in ("known", "adapter", "harness", "budget"):
+        return (named,) if named in RULES else () if named in _NO_EVIDENCE else result.scenario.rules
+    if failure is None or failure.kind in _NO_EVIDENCE:
         return ()
     return (failure.rule,) if failure.rule else result.scenario.rules
 

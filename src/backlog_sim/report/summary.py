@@ -99,7 +99,7 @@ def _verdicts(result: Result) -> Iterator[tuple[str, RuleVerdict]]:
     verdict: RuleVerdict = result.excuse or ("unsupported" if result.verdict == "skipped" else "passed")
     if failure is not None and failure.kind != "known":
         # A case stops at its first failure, and so says nothing of the rules that this is not about.
-        blameless = failure.rule or failure.kind in ("adapter", "harness", "budget")
+        blameless = failure.rule or failure.kind in ("adapter", "harness", "budget", "diverged")
         verdict = "inconclusive" if blameless else "failed"
     broken = failure and failure.rule
     if broken:
