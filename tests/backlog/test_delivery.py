@@ -13,7 +13,7 @@ from tests.backlog.host.support import AT_ONCE, sh, until
 SOURCE = str(Path(backlog.__file__).parent)
 
 
-def interrupted_at(nth, call):
+def interrupted_at(nth, call, within=SOURCE):
     """Raises Ctrl-C as the library enters its nth function, or returns from its nth call to C.
 
     Those are where Python handles signals. None if it struck.
@@ -21,7 +21,7 @@ def interrupted_at(nth, call):
     count = itertools.count(1)
 
     def strike(frame, event, _):
-        ours = frame.f_code.co_filename.startswith(SOURCE)
+        ours = frame.f_code.co_filename.startswith(within)
         if event in ("call", "c_return") and ours and next(count) == nth:
             raise KeyboardInterrupt  # which also ends the profiling
 

@@ -23,13 +23,20 @@ class Alarms:
         self._ringing = False
 
     def set(self, delay_ms: int, ring: Callable[[], object]) -> None:
-        with self._changed:
+        due_s = _now_s() + delay_ms / 1000
+        # Taken as a `Mutex` is, since Ctrl-C could leave it held in `with`. It is not one, which green
+        # threads would all own at once.
+        [_] = map(self._changed.acquire, [True])
+        try:
             if not self._ringing:
                 threading.Thread(target=self._ring_all, name="backlog-alarms", daemon=True).start()
                 self._ringing = True
-            heapq.heappush(self._due, (_now_s() + delay_ms / 1000, next(self._order), ring))
-            if self._due[0][2] is ring:
-                self._changed.notify()
+            if not self._due or due_s < self._due[0][0]:
+                # Before the push, and to all: Ctrl-C can skip a notice, or leave a woken waiter listed.
+                self._changed.notify_all()
+            heapq.heappush(self._due, (due_s, next(self._order), ring))
+        finally:
+            self._changed.release()
 
     def _ring_all(self) -> None:
         while ring := self._await_next():

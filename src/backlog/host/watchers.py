@@ -41,6 +41,7 @@ class Host:
         self._adopted: dict[int, bool] = {}
         """Watchers that became this process's children, as under pid 1, and that nothing waits for."""
         self._starting = threading.RLock()
+        """Held while a watcher starts. No `Mutex`, which green threads would all own at once."""
 
     def link(self, now: inherited.InheritedState) -> Link:
         """The watcher for the host as it is now, started if need be."""
@@ -62,10 +63,13 @@ class Host:
         serving = self._serving.get(now.user)
         if serving is not None and serving.suits(now):
             return serving
-        with self._starting:
+        [_] = map(self._starting.acquire, [True])  # as a `Mutex` is taken, so Ctrl-C cannot leave it held
+        try:
             if self._serving.get(now.user) is not serving:
                 return self._current(now)
             return self._replace(now)
+        finally:
+            self._starting.release()
 
     def _replace(self, now: inherited.InheritedState) -> _Serving:
         try:

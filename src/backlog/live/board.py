@@ -52,7 +52,7 @@ class Board:
         self._cards: dict[int, Card] = {}
         self._gone: deque[int] = deque()
         self._end_orders = itertools.count(1)
-        self._refreshing = threading.Lock()
+        self._refreshing = threading.Lock()  # only worker threads take it, and Ctrl-C strikes none of them
         for number, result in enumerate(earlier, 1):
             key = result.member or -number
             self._cards[key] = _card_of(result, masking)
