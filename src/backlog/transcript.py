@@ -84,7 +84,7 @@ def _problems(entry: Entry) -> Iterator[str]:
 
 
 def _failure(fields: Entry) -> str | None:
-    if "error" in fields:
+    if fields.get("error"):  # a user's tool may say that it has none
         return f"failed with {fields['error']}: {fields.get('detail', '')}"
     if fields.get("timed_out"):
         return f"timed out{_cause(fields)}"
@@ -96,7 +96,7 @@ def _failure(fields: Entry) -> str | None:
         )
     if fields.get("outcome") == "unknown":
         return f"has no known ending: {fields.get('why')}"
-    return f"lost output: {fields['lost']}" if "lost" in fields else None
+    return f"lost output: {fields['lost']}" if fields.get("lost") else None
 
 
 def _cause(fields: Entry) -> str:

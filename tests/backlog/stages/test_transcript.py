@@ -93,3 +93,12 @@ def test_a_line_is_on_disk_at_once_whatever_a_tool_returned(tmp_path):
         with open(tmp_path / "___a-1.jsonl", "rb") as file:
             read = [entry.get("result") for _, entry in transcript.read(file)]
     assert read == [None, "{1, 2}", "{(1, 2): 3}", "nan", "\ud800"]
+
+
+@pytest.mark.parametrize("result", [{"error": None}, {"error": False}, {"error": ""}, {"lost": None}])
+def test_a_tools_own_result_that_says_it_has_no_error_is_not_reported_as_one(printed, result):
+    entries = (
+        {"format": transcript.FORMAT, "version": 1},
+        {"kind": "tool_result", "tool": "get", "result": result},
+    )
+    assert printed("\n".join(map(json.dumps, entries)).encode(), "--errors") == (0, "")
