@@ -236,6 +236,8 @@ class ExecTool(BaseExecTool[Backlog]):
         self._drop_offloads()
 
     def _check_table(self, table: Backlog) -> None:
+        if not hasattr(table, "run"):  # not `isinstance`: the simulator gives tables that forward
+            raise invalid("use the table", table, "Give a Backlog.")
         if inspect.iscoroutinefunction(table.run):
             raise invalid("use the table", table, "Give its `blocking`, or use an AsyncExecTool.")
 

@@ -189,6 +189,11 @@ def test_a_tool_refuses_the_other_form_of_table():
             AsyncExecTool(table, "alice", "lab")
 
 
+def test_a_tool_refuses_what_is_no_table():
+    with pytest.raises(BacklogError, match="Give a Backlog"):
+        ExecTool(None, "alice", "lab")
+
+
 def test_a_callback_that_would_never_be_awaited_is_refused(make):
     async def callback(*_):
         pass
