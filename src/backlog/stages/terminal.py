@@ -86,11 +86,6 @@ class Terminal:
         return line[:wrapped]
 
 
-def render(text: str) -> str:
-    terminal = Terminal()
-    return terminal.feed(text) + terminal.line
-
-
 def _without_controls(text: str) -> str:
     """On bytes, where deleting is many times faster."""
     data = text.encode(errors="replace").translate(None, _C0)

@@ -11,8 +11,8 @@ from backlog.live.masking import Masking
 from backlog.live.monitor import monitor_app
 from backlog.live.probe import Probe
 from backlog.live.tail import Tail
-from backlog.stages.terminal import render
 from tests.backlog.agent.support import HANG, LONG, SHORT, ended, gated, until
+from tests.backlog.stages.support import render
 
 
 def watch(table):

@@ -5,11 +5,19 @@ import re
 from hypothesis import settings
 from hypothesis import strategies as st
 
+from backlog.stages.terminal import Terminal
+
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 
 
 def texts(*parts, most=30):
     return st.lists(st.sampled_from(parts), max_size=most).map("".join)
+
+
+def render(text):
+    """What a terminal shows of the text, given in one piece."""
+    terminal = Terminal()
+    return terminal.feed(text) + terminal.line
 
 
 def chunks(text, sizes):

@@ -7,8 +7,7 @@ from backlog.stages.budget import LEAST_SHARE, cost
 from backlog.stages.error_lines import error_places
 from backlog.stages.offload import Offloads
 from backlog.stages.pipeline import Gap, sift
-from backlog.stages.terminal import render
-from tests.backlog.stages.support import SIZES, chunks, restore, seeded, texts
+from tests.backlog.stages.support import SIZES, chunks, render, restore, seeded, texts
 
 OUTPUT = texts(
     *(

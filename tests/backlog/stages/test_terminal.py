@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import given
 
-from backlog.stages.terminal import WIDTH, Terminal, render
-from tests.backlog.stages.support import SIZES, chunks, seeded, texts
+from backlog.stages.terminal import WIDTH, Terminal
+from tests.backlog.stages.support import SIZES, chunks, render, seeded, texts
 
 NOISE = texts(
     *"ab \n\r\b\x1b[]0;2mKGCD\\\x07\0\x9bé(P",
