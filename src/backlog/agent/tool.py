@@ -153,10 +153,12 @@ class BaseExecTool(Generic[Table]):
         return Request(name.removeprefix("exec_"), (self.owner, id), str(id), id, start)
 
     def _caught(self, error: Exception, *, reported: bool) -> None:
+        """See `Backlog._caught`. `reported` says that the caller is told of the error in some result."""
         if isinstance(self.table, Backlog):
             self.table._caught(error, reported=reported)
 
     def _tail(self, harvest: Callable[..., list[Finished]], answer: object) -> list[Finished]:
+        """The finished commands that follow this answer, as its `background` (T2, T3)."""
         if not self._release.alive:  # what the owner has now was started through its next tool
             return []
         try:

@@ -65,7 +65,7 @@ class AsyncBacklog:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    # Cancelling `run` takes its command down (W7). Cancelling the next three loses nothing.
+    # Cancelling `run` takes its command down (W7). Cancelling the next four loses nothing.
 
     async def run(self, owner: str, scope: str, what: str, command: Command) -> Verdict:
         return (await self._run(owner, scope, what, command))[0]
@@ -79,6 +79,9 @@ class AsyncBacklog:
 
     async def peek(self, owner: str, id: MemberId | str, *, start: tuple[int, int] = (0, 0)) -> Output:
         return await Driver(self._loop, at_once(partial(self.blocking.peek, owner, id, start=start))).drive()
+
+    async def processes(self) -> dict[str, list[int]]:
+        return await Driver(self._loop, at_once(self.blocking.processes)).drive()
 
     # Once begun, these four kill even if they are cancelled. A cancellation only cuts their waiting short.
 
@@ -98,9 +101,6 @@ class AsyncBacklog:
         finally:
             self._loop.close()
 
-    async def processes(self) -> dict[str, list[int]]:
-        return await Driver(self._loop, at_once(self.blocking.processes)).drive()
-
     # These only take the table, which is never held across I/O, so they finish without suspending.
 
     async def standing(self, scope: str | None = None) -> list[Standing]:
@@ -114,6 +114,8 @@ class AsyncBacklog:
 
     async def leave(self, id: MemberId | str) -> None:
         self.blocking.leave(id)
+
+    # `AsyncExecTool` uses these too, to take a result and its `background` in one step.
 
     async def _run(
         self, owner: str, scope: str, what: str, command: Command, harvest: Harvest = _no_harvest

@@ -57,7 +57,7 @@ class AsyncioLoop:
         self._pools = self._new_pools()
         self._pid = os.getpid()
 
-    def waiter(self) -> "AsyncioWaiter":
+    def waiter(self) -> AsyncioWaiter:
         return AsyncioWaiter(self._watch, self._alarms)
 
     async def call(self, step: Callable[[], object], urgent: bool) -> None:
@@ -86,6 +86,8 @@ class AsyncioLoop:
 
     def _new_pools(self) -> list[ThreadPoolExecutor]:
         return [self._new_pool(WORKERS, name) for name in ("backlog-step", "backlog-urgent")]
+
+    # The simulator replaces these two.
 
     def _new_pool(self, workers: int, name: str) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(workers, name)

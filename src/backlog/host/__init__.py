@@ -1,5 +1,8 @@
 """The seams on a real operating system.
 
+The *host* is the process that uses the library. A command's *tree* is its first process, the *root*, and all
+that descend from it.
+
 **The watcher.** The first command starts one small Python process, which all of the host's tables share. Its
 whole command line is `backlog-watcher`, so a command that kills every `python` by name misses it. It is not
 the host's child, has its own session, holds none of the host's descriptors, and ends when the host does. Of
@@ -7,8 +10,8 @@ the environment it keeps only `PATH`, `TMPDIR` and the loader's variables. It ho
 command, under the hard limit, and near that limit refuses new commands with `E_STORAGE_FATAL`.
 
 **The mark.** Each command gets a unique number as its soft `RLIMIT_LOCKS`. Linux ignores that limit, yet
-every descendant inherits it through `setsid`, `env -i` and double forks. The watcher wears the mark for the
-moment of the spawn, so it is in place before the command can fork. The host is never marked.
+every descendant inherits it through `setsid`, `env -i` and double forks. The watcher marks itself for the
+moment of the spawn, so the mark is in place before the command can fork. The host is never marked.
 
 **A kill** runs in the host, and waits for neither the watcher nor a death. One scan of `/proc` finds the
 marked processes and their descendants, for all the trees of a halt. Each is pinned with a pidfd, checked to

@@ -15,8 +15,8 @@ from backlog.errors import BacklogError
 from backlog.host import wire
 
 Line = _socket.socket
-"""`socket.socketpair` handles bare descriptors, which Ctrl-C could lose. These close when dropped. Nor does
-gevent or eventlet replace them with sockets that belong to one thread."""
+"""See `wire`. Not a `socket.socket`: making a pair of those passes through bare descriptors, which Ctrl-C
+could lose, and gevent and eventlet replace them with sockets that belong to one thread."""
 
 PATIENCE_MS = 10_000
 """The longest that the watcher may take to accept a request, or to answer it."""
@@ -52,6 +52,7 @@ class Link:
         self.marks = marks
         self.pid = self.born = 0
         self.inherited = False
+        """This process has let go of it, after a fork or a failed start."""
         self.stalled = False
         """It has failed to answer in time, so new commands go to another."""
         self.pages: dict[int, memoryview] = {}
@@ -97,7 +98,10 @@ class Link:
     # Requests
 
     def ask(self, request: tuple[object, ...], fds: Sequence[int] = (), patient: bool = True) -> Line:
-        """Sends a request with a new line, which the caller must close or shelve."""
+        """Sends a request with a new line, which the caller must close or shelve.
+
+        Unless `patient`, it raises at once if the control socket is full.
+        """
         line, far_end = _socket.socketpair()
         file = None
         try:
@@ -153,6 +157,7 @@ class Link:
                 copy.close()
 
     def _insist(self, line: Line, writing: bool = False) -> None:
+        """As `await_line`, but gives the watcher up if it takes too long."""
         if not self.await_line(line, PATIENCE_MS, writing):
             self.stalled = True
             raise TimeoutError(f"it has not answered for {PATIENCE_MS / 1000:g} s")

@@ -41,9 +41,8 @@ class HostProcess:
             if lost:
                 raise OSError(errno.ECHILD, f"cannot ask the watcher: {self.link.last_words()}")
             return None
-        with suppress(
-            OSError
-        ):  # as when the host is out of descriptors: they count as alive until it can see
+        # If the search fails, as when the host is out of descriptors, the tree counts as alive.
+        with suppress(OSError):
             if lost and not strays.find([self]):
                 state = self._state = state | wire.GONE
         return Exit(

@@ -35,7 +35,7 @@ RETIRED = 0
 """The slot in which a host says that another watcher has taken over its cleaning up."""
 
 # A word is the low part of the tree's mark, these flags, and the exit code or the signal's number.
-# Bits are only ever added.
+# Bits are only ever added. ENDED is said of the root, GONE of the whole tree, and DRAINED of its pipes.
 ENDED, SIGNALLED, GONE, OVER_LIMIT, DRAINED, TIMED_OUT = (1 << bit for bit in range(8, 14))
 CODE = 0xFF
 STATE = 0xFFFF

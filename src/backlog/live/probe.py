@@ -1,4 +1,4 @@
-"""The monitor's only way into a table. It takes nothing, so owners and sinks get what they would have."""
+"""The monitor's way into a table's insides. It takes nothing, so owners and sinks get what they would."""
 
 from functools import partial
 

@@ -33,7 +33,7 @@ def fixed(fields: Fields) -> Part:
 
 
 def timed(fields: Fields) -> Part:
-    """Fields that depend on the clock. They take the same room whatever it says, so it moves no cut."""
+    """Fields that depend on the clock. They get a fixed room, so that the time cannot change a cut."""
     return Part(max(cost(fields), _TIMED_SHARE), lambda _: fields)
 
 

@@ -3,7 +3,7 @@
 import re
 
 LONGEST_REF = "out-999999"
-"""Room is made for this name, so that an offload's own moves no cut."""
+"""Room is made for a name this long, so that where text is cut does not depend on the offload's name."""
 _PLAIN = re.compile(r"\n\[\.\.\. ([0-9]{1,19}) bytes left out \.\.\.\]\n")
 
 

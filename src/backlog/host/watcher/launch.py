@@ -34,7 +34,7 @@ class Launcher:
         umask: int,
         scheduling: Scheduling,
     ) -> tuple[int, int]:
-        """Returns a `wire.REPLY`."""
+        """Returns the two fields of a `wire.REPLY`."""
         env, path = environment
         outcome, marked = wire.BAD_DIRECTORY, False
         try:
@@ -47,7 +47,7 @@ class Launcher:
             os.putenv(b"PATH", os.defpath if path is None else path)  # the search uses the caller's
             for number, fd in stdio.items():
                 os.dup2(fd, number)
-            marked = self._wear(mark)
+            marked = self._set_mark(mark)
             if scheduling == self._scheduling:
                 resource.setrlimit(resource.RLIMIT_NOFILE, self._files)
                 pid = libc.spawn_in_new_session(argv, env)
@@ -83,7 +83,7 @@ class Launcher:
         child.returncode = 0  # or `subprocess` would reap it
         return child.pid
 
-    def _wear(self, mark: int) -> bool:
+    def _set_mark(self, mark: int) -> bool:
         if self._locks is None:
             return False
         try:

@@ -1,4 +1,4 @@
-"""Becoming the watcher: leave the host's family, drop its settings, serve it, and clean up after it."""
+"""Becoming the watcher: detach from the host, drop its settings, serve it, and clean up after it."""
 
 import _socket
 import os

@@ -37,8 +37,10 @@ class Server:
         self._trees: dict[int, Tree] = {}
         """Every tree that has a process or an open pipe, by mark."""
         self._roots: dict[int, Tree] = {}
+        """Trees whose root has not been reaped, by its pid. The others are `_rootless`."""
         self._rootless: set[Tree] = set()
         self._orphans: dict[int, Tree] = {}
+        """The tree of each process that has become this one's child since its parent died, by pid."""
         self._sweeps: set[tuple[bytes, bytes]] = set()
         self._inherited_marks = range(0)
         self._pinned: list[int] = []
@@ -254,7 +256,7 @@ class Server:
         self._settle(None)
 
     def _settle(self, tick: float | None) -> None:
-        """Publishes what has become of the trees whose root has ended."""
+        """Publishes what has become of the trees whose root has ended. `tick` is the time, in a tick."""
         for tree in list(self._rootless):
             output = tree.output
             gone = not (tree.orphans if wire.LINUX else _group_lives(tree.pid))
