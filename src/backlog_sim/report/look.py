@@ -10,7 +10,7 @@ class TextStyle(NamedTuple):
     width: int = 100
     color: bool = False
     whole: bool = False
-    """Whether a timeline keeps its routine rows, and its middle however long."""
+    """Whether a timeline keeps its routine rows and its middle, and a long `schedule` is shown."""
 
     def paint(self, text: str, **style: Any) -> str:
         if not (self.color and text and style):

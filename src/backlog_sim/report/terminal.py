@@ -32,6 +32,8 @@ _HEADLINES = {
     "known": "The known-failures file is out of date",
     "harness": "This is a bug in backlog-sim, not in the scenario or the table",
 }
+_LONGEST_SCHEDULE = 40
+"""In lines. A longer one would push the failure off the screen."""
 Seq = Callable[[int], int]
 
 
@@ -78,7 +80,7 @@ def failure_text(
         *_evidence(failure, look),
         _shown_rules(scenario, failure),
         _timeline(result.counterexample, look, seq),
-        _schedule(result),
+        _schedule(result, look),
         _replay_hint(replay_command, result.counterexample),
     )
 
@@ -198,9 +200,11 @@ def _timeline(counterexample: Counterexample | None, look: TextStyle, seq: Seq |
     return [look.paint(f"{title}:", bold=True), *lines] if lines else []
 
 
-def _schedule(result: Result) -> list[str]:
+def _schedule(result: Result, look: TextStyle) -> list[str]:
     if not result.schedule:
         return []
+    if (length := len(result.schedule.splitlines())) > _LONGEST_SCHEDULE and not look.whole:
+        return [f"The `schedule` that keeps this order has {length:,} lines: --full-timeline shows it."]
     return [f"To keep this order, paste this {paste_place(result.scenario)}:", "", result.schedule]
 
 

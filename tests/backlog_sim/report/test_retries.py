@@ -5,6 +5,8 @@ from backlog_sim.conformance.history.read import read_objects
 from backlog_sim.engine.events import Event
 from backlog_sim.report.html import page
 from backlog_sim.report.json import ReportEntry
+from backlog_sim.report.look import TextStyle
+from backlog_sim.report.terminal import failure_text
 from backlog_sim.report.timeline import timeline, timeline_of
 from tests.backlog_sim.conformance.history.writing import END, asked, opening, row, started
 from tests.backlog_sim.playing import play
@@ -71,3 +73,17 @@ def test_identical_retries_fold_in_black_box_mode_too():
         *["harvest alice", "harvest alice returns []"],
         *["harvest alice", "harvest alice returns [bg-1: exit 0]"],
     ]
+
+
+def test_a_schedule_with_an_entry_for_each_retry_is_shown_only_on_request():
+    result = play("""
+        programs: {server: [hang]}
+        actors:
+          alice: [{run: server}]
+          bob: [{sleep: 20}, {standing: /, until: {length: 2}, retry: {polls: 60, interval_ms: 20}}]
+        search: {strategy: random}
+    """)
+    assert result.schedule.count("\n") > 50
+    assert len(failure_text(result).splitlines()) < 50
+    assert "--full-timeline shows it" in failure_text(result)
+    assert result.schedule in failure_text(result, look=TextStyle(whole=True))
