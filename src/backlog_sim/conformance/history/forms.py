@@ -1,12 +1,12 @@
 """The lines of a history file. Calls and results are spelled as in the adapter protocol."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from backlog.errors import Code
 from backlog.values import Stream
-from backlog_sim.conformance.protocol.messages import Count, Data, Form, Handle
+from backlog_sim.conformance.protocol.messages import Answer, Count, Data, Form, Handle
 from backlog_sim.spec.events import Profile
 
 FORMAT = "backlog-history"
@@ -50,17 +50,10 @@ class CallLine(HistoryLine):
     window: Budget | None = None
 
 
-class Return(HistoryLine):
+class Return(Answer, HistoryLine):
     id: Count
-    result: Any = None
     error: Literal[Code, "interrupted"] | None = None
-    detail: str | None = None
-
-    @model_validator(mode="after")
-    def _one_of_two(self) -> Self:
-        if self.error is not None and self.result is not None:
-            raise ValueError("a return has `result` or `error`, and this has both")
-        return self
+    """Unlike a reply, it cannot be `crash`."""
 
 
 class Interrupt(HistoryLine):

@@ -63,10 +63,13 @@ class Hello(_Sent):
         return self
 
 
-class Reply(_Sent):
-    """The end of a request. What `result` must be depends on the request's `op`."""
-
+class _OfRequest(_Sent):
     id: int
+
+
+class Answer(Form):
+    """How a call ended, in an adapter's reply or in a history."""
+
     result: Any = None
     error: Literal[Code, "interrupted", "crash"] | None = None
     detail: str | None = None
@@ -74,8 +77,12 @@ class Reply(_Sent):
     @model_validator(mode="after")
     def _one_of_two(self) -> Self:
         if self.error is not None and self.result is not None:
-            raise ValueError("a reply has `result` or `error`, and this has both")
+            raise ValueError("an answer has `result` or `error`, and this has both")
         return self
+
+
+class Reply(Answer, _OfRequest):
+    """The end of a request. What `result` must be depends on the request's `op`."""
 
 
 class Chunk(_Sent):
@@ -144,8 +151,8 @@ class Member(Named):
 # Seam requests
 
 
-class SeamRequest(_Sent):
-    id: int
+class SeamRequest(_OfRequest):
+    pass
 
 
 class Lock(SeamRequest):
