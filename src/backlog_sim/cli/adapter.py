@@ -1,5 +1,6 @@
 """`backlog-sim adapter`."""
 
+import json
 import sys
 from typing import Any, get_args
 
@@ -8,6 +9,7 @@ import click
 from backlog_sim.cli import options as flag
 from backlog_sim.conformance.own.served import TableVariant
 from backlog_sim.harness.script import Spawner
+from backlog_sim.scenario.errors import BadInput, quote
 
 
 @click.command()
@@ -38,11 +40,14 @@ def adapter(seams: bool, spawner: Spawner | None, defect: str | None) -> None:
             )
         kind = TableVariant(f"backlog with {found.name}", found.table, found.tool)
     requests: Any = sys.stdin.buffer
-    if seams:
-        from backlog_sim.conformance.own.seams import serve as serve_seams
+    try:
+        if seams:
+            from backlog_sim.conformance.own.seams import serve as serve_seams
 
-        serve_seams(kind, requests, sys.stdout.buffer)
-    else:
-        from backlog_sim.conformance.own.blackbox import serve
+            serve_seams(kind, requests, sys.stdout.buffer)
+        else:
+            from backlog_sim.conformance.own.blackbox import serve
 
-        serve(kind, requests, sys.stdout.buffer, spawner or "pipes")
+            serve(kind, requests, sys.stdout.buffer, spawner or "pipes")
+    except json.JSONDecodeError as error:  # someone is typing at it
+        raise BadInput(f"a request is one JSON object on one line, not {quote(error.doc.strip())}") from None

@@ -35,6 +35,12 @@ def writing(path: Path) -> Iterator[None]:
         raise BadInput(f"{path}: cannot write it: {error.strerror}") from None
 
 
+def check_report_name(path: Path) -> None:
+    """Catches `--junit *.yaml`, where the report's name is forgotten and the first input takes its place."""
+    if what := {".yaml": "scenario", ".yml": "scenario", ".jsonl": "trace"}.get(path.suffix.lower()):
+        raise BadInput(f"{path}: a report would overwrite this, which is named like a {what}")
+
+
 def echo(text: str, err: bool = False, nl: bool = True) -> None:
     """Goes on if the reader has left, as `head` does."""
     try:
@@ -90,8 +96,7 @@ class Reporter:
         if self.junit is not None and self.junit == self.html:
             raise click.UsageError("--junit and --html name the same file")
         for path in self._files():
-            if path.suffix.lower() in (".yaml", ".yml"):  # as in `--junit *.yaml`, with the name forgotten
-                raise BadInput(f"{path}: a report would overwrite this, which is named like a scenario")
+            check_report_name(path)
             with writing(path):  # now, and not after a long search
                 path.parent.mkdir(parents=True, exist_ok=True)
 

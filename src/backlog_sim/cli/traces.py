@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import click
 
 from backlog_sim.cli import options as flag
-from backlog_sim.cli.output import Progress, terminal_style, writing
+from backlog_sim.cli.output import Progress, check_report_name, terminal_style, writing
 from backlog_sim.cli.retest import replay_test, write_page
 from backlog_sim.cli.run import checked
 from backlog_sim.cli.status import FAILED, PASSED
@@ -60,8 +60,10 @@ def replay(
     """
     look, options = terminal_style(full_timeline), checked(Options(**flags))
     trace = traces.verify(path)
-    if html is not None and html.resolve() == path.resolve():
-        raise click.UsageError("--html would overwrite the trace")
+    if html is not None:
+        if html.resolve() == path.resolve():
+            raise click.UsageError("--html would overwrite the trace")
+        check_report_name(html)
     if isinstance(trace, traces.TestTrace):
         sys.exit(replay_test(trace, options, look, html, pytest_options))
     if pytest_options:
