@@ -31,14 +31,16 @@ class Options:
     replay: Deviations | None = None
     trace_dir: Path | None = None
     try_first: Deviations | None = None
+    """A schedule that failed in an earlier run."""
     prefix: Prefix = ()
+    """The choices with which every execution begins, for `fork`."""
     known_failures: Path | None = None
     adapter_timeout: float | None = None
     """In seconds."""
     preemptions: int | None = None
 
     def flags(self) -> set[str]:
-        """Those that are given, in the command line's words."""
+        """The options that have a value, as the command line spells them."""
         given = {name.replace("_", "-") for name, value in vars(self).items() if value is not None}
         return {f"--{name}" for name in given} | {f"--backend {self.backend}"}
 
@@ -103,7 +105,8 @@ class Session(AbstractContextManager["Session"]):
         if self.options.backend == "real":
             from backlog_sim.run.real import run_real
 
-            plan = replace(plan, max_executions=scenario.search.max_executions)  # the option is for real ones
+            # `--max-executions` counts the real executions, so the simulated search keeps the file's budget.
+            plan = replace(plan, max_executions=scenario.search.max_executions)
             return run_real(scenario, backend, plan, progress, self.options.max_executions)
         return run_scenario(scenario, backend, plan, progress)
 

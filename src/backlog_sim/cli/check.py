@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from backlog_sim.cli.status import BAD_INPUT
 from backlog_sim.report.look import count
 from backlog_sim.scenario.errors import Mistake, ScenarioError
 from backlog_sim.scenario.load import find_files, load_file
@@ -49,7 +50,7 @@ def check(paths: tuple[str, ...]) -> None:
     if mistakes:
         summary = f"{count(len(mistakes), 'mistake')} in {count(len({m.file for m in mistakes}), 'file')}"
         click.echo("\n".join([*map(str, mistakes), summary]), err=True)
-        sys.exit(2)
+        sys.exit(BAD_INPUT)
     click.echo(f"no mistakes in {count(len(files), 'file')} ({count(cases, 'case')})")
 
 

@@ -12,7 +12,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from backlog_sim.cli import options as flag
 from backlog_sim.cli.output import Reporter, writing
 from backlog_sim.cli.run import checked, load, run_all
-from backlog_sim.cli.status import FAILED, INTERRUPTED
+from backlog_sim.cli.status import FAILED, INTERRUPTED, PASSED
 from backlog_sim.conformance.adapter import Adapter
 from backlog_sim.conformance.protocol.reader import AdapterError
 from backlog_sim.fuzz.campaign import EXAMPLES, EXECUTIONS, Campaign, run_campaign
@@ -85,7 +85,7 @@ def fuzz(
         click.echo(
             f"{ending} failure in {tried}. The search exhausted {latest.exhausted:,} of the scenarios."
         )
-        sys.exit(INTERRUPTED if interrupted else 0)
+        sys.exit(INTERRUPTED if interrupted else PASSED)
     with writing(save_dir):
         path = save(latest.document, latest.failure, save_dir, seed)
     output = Reporter(quiet=True)

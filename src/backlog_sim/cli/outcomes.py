@@ -10,6 +10,7 @@ import click
 from backlog_sim.cli.authoring.patterns import brief, distinct
 from backlog_sim.cli.authoring.spelling import shortened
 from backlog_sim.cli.authoring.survey import Survey, label, load_without, survey, with_names
+from backlog_sim.cli.status import FAILED, PASSED
 from backlog_sim.report.command import path_argument, shell_line
 from backlog_sim.report.look import count
 from backlog_sim.report.terminal import failure_text, title_of
@@ -48,7 +49,7 @@ def outcomes(file: Path, case: int | None, seed: int, max_executions: int | None
             found, varying = survey(with_names(scenario, varying), seed, max_executions), []
         click.echo("\n" * (index > 0 and case is None) + "\n\n".join(_report(found, listed[index], varying)))
         failed |= found.result.failure is not None
-    sys.exit(int(failed))
+    sys.exit(FAILED if failed else PASSED)
 
 
 def _varying(scenario: Scenario, found: Survey) -> list[Step]:

@@ -67,7 +67,7 @@ def _html(entries: Sequence[ReportEntry], notes: Sequence[str]) -> bytes:
 
 
 def _renamed(result: Result) -> Result:
-    """For `conform`, without the path at which the scenarios are installed."""
+    """With an adapter, a bundled scenario goes by its short name, and not by where it is installed."""
     if result.implementation is None:
         return result
     return replace(result, scenario=replace(result.scenario, file=short_name(result.scenario.file)))
@@ -128,7 +128,7 @@ class Reporter:
         return FAILED if failed else PASSED
 
     def tell(self, entries: Sequence[ReportEntry], notes: Sequence[str] = (), unfinished: int = 0) -> None:
-        """`unfinished` counts the executions of cases that have no result."""
+        """Prints the failures and the summary. `unfinished` counts the executions of cases with no result."""
         look = self.look
         rule = look.paint("─" * look.width, dim=True)
         failed = [entry for entry in entries if entry.result.verdict == "failed"]
@@ -159,7 +159,7 @@ class Progress(AbstractContextManager["Progress"]):
 
     def __init__(self, total: int, width: int, quiet: bool = False) -> None:
         self.executions = 0
-        """Of the cases that are under way."""
+        """How many the cases that are under way have made."""
         self._done = 0
         self._total = total
         self._width = width
@@ -193,3 +193,4 @@ class Progress(AbstractContextManager["Progress"]):
 
 
 Draw = Callable[[str, int], None]
+"""`Progress.draw`: it takes the file under way, and its executions so far."""

@@ -270,9 +270,6 @@ def _notes(results: Sequence[Result], options: Options) -> list[str]:
     return notes
 
 
-# The known-failures file
-
-
 def _known_to_rewrite(path: Path) -> KnownFailures:
     """The list to overwrite. An existing file must parse as one, so that no other file is lost."""
     with writing(path):

@@ -1,8 +1,8 @@
 """A table behind an adapter, as the scheduler sees it: each seam request is made on the simulated machine.
 
-The search assumes that a call depends only on its own past and the order of the lock sections. That is
-checked, though not proved: a call with the same past as in an earlier execution must say the same, and a
-search with several actors that passes goes on for 40 executions in which no orders are taken for alike.
+The assumption in `dialogue.py` is checked, though not proved: a call with the same past as in an earlier
+execution must say the same, and a search with several actors that passes goes on for `seams.SECOND_LOOK`
+executions in which no two orders are merged.
 """
 
 from collections.abc import Hashable

@@ -1,4 +1,4 @@
-"""Faults in the turn driver."""
+"""Defects of the turn driver."""
 
 from collections.abc import Iterable
 

@@ -28,6 +28,7 @@ class Campaign:
     scenarios: int = 0
     """How many were tried, up to the first that failed. Shrinking is not counted."""
     exhausted: int = 0
+    """How many of them passed a search of every schedule."""
     executions: int = 0
     document: Document | None = None
     failure: Failure | None = None

@@ -14,7 +14,7 @@ from backlog_sim.run.runner import Result
 from backlog_sim.spec.rules import RULES
 
 _NAMED, _NOT_LISTED_FIRST = 0.6, 0.6
-"""Weights, chosen on the seeded defects."""
+"""The weights of the first sign, and of a rule that is not first in `rules`. Chosen on the seeded defects."""
 
 
 def likely_causes(results: Sequence[Result]) -> list[str]:

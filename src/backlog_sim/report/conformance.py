@@ -68,10 +68,12 @@ def statuses(results: Sequence[Result]) -> dict[str, RuleStatus]:
 
 
 def _passed(result: Result) -> bool:
+    """A case that fails only for being listed as a known failure has passed."""
     return result.verdict == "passed" or (result.failure is not None and result.failure.kind == "known")
 
 
 def _gap(result: Result, rule: str) -> str:
+    """Why the case did not judge the rule. Empty if it did."""
     if _passed(result) or broken_rules(result) == (rule,):
         return ""
     if result.excuse == "inconclusive":
@@ -94,7 +96,7 @@ def status_lines(results: Sequence[Result], look: TextStyle = PLAIN) -> list[str
         return []
     found = statuses(results)
     unshown = [id for id, row in found.items() if row.unchecked == (_NO_CASE,)]
-    if 2 * len(unshown) > len(found) or len(results) == 1:  # nobody takes a few files for the whole
+    if 2 * len(unshown) > len(found) or len(results) == 1:  # a run of a few files lists only their rules
         cited = {id for result in results for id in (*result.scenario.rules, *broken_rules(result))}
         found = {id: row for id, row in found.items() if id in cited}
     title = f"{who.name}: {who.profile} profile, {who.mode} mode"

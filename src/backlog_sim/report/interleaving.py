@@ -21,7 +21,7 @@ FEW_ROWS = 20
 MOST_LANES = 12
 """Further ones share the last."""
 LINES_BEFORE, LINES_AFTER = 3, 2
-"""Of a thread, shown before it is preempted and after it resumes."""
+"""How many of a thread's lines are shown before it is preempted, and after it resumes."""
 
 
 class Row(NamedTuple):
@@ -34,7 +34,7 @@ class Row(NamedTuple):
     kind: str
     """`line`, `note`, `wait`, a thread's `start` or `end`, `preempted` or `lag`."""
     key: bool = False
-    """It is at a deviation from the plain schedule."""
+    """It is at a deviation from the plain schedule. `steps_of` sets it on all that a short timeline shows."""
 
 
 def is_interleaving(log: Sequence[Event]) -> bool:

@@ -24,7 +24,7 @@ class ReportEntry:
     """The shell command that reproduces its failure."""
     trace: Path | None = None
     told: str = ""
-    """Its failure report, if another process wrote that."""
+    """Its failure report as a shard wrote it. A merged result has no execution to make one from."""
 
     @property
     def report(self) -> str:

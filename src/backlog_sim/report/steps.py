@@ -9,7 +9,7 @@ MOST_STEPS = 5_000
 
 
 def steps_of(found: Counterexample) -> tuple[list[Row], int]:
-    """With how many were left out. A step is `key` if a short timeline would show it."""
+    """The rows, and how many were left out. A row is `key` if a short timeline would show it."""
     log = found.execution.log
     if is_interleaving(log):
         rows = list(rows_of(log, found.preempted, found.deviations))

@@ -189,6 +189,8 @@ def _inputs(body: Node) -> Iterator[Node]:
 
 
 def _script(text: str, file: str) -> list[Any]:
+    """What each case does, as plain data without its expectations. An update must leave this as it is."""
+
     def plain(node: Node, kept: set[int]) -> Any:
         if isinstance(node.value, dict):
             entries = {key: plain(child, kept) for key, child in node.value.items() if id(child) in kept}

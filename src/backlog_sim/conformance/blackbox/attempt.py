@@ -58,6 +58,7 @@ class Attempt:
         self.broken: Failure | None = None
         """A rule that was broken, whatever the timing, in a way that a history does not show."""
         self.unseen: set[str] = set()
+        """The verbs of the questions whose answer was `UNSEEN`."""
         self.unfired = False
         """Whether some fault did not come about."""
         self._failed_starts: list[tuple[SentCall, set[str]]] = []

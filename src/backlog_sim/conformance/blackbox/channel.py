@@ -26,6 +26,7 @@ class SentCall:
     """The request as it was sent, with its window or grace in real time."""
     place: Place | None
     opened_at: float = 0
+    """When its window or grace begins, in ms by the scenario's clock."""
     closes_at: float = 0
     """When its window or grace ends, in ms by the scenario's clock."""
     process: ScriptedProcess | None = None
@@ -33,9 +34,12 @@ class SentCall:
     number: int = 0
     """Its id in the history. A call without one is not recorded."""
     sent_ms: float = 0
+    """In real time, by the recorder's clock, as is `returned_ms`."""
     returned_ms: float = 0
     waited_ms: float = 0
+    """How long the harness has listened in vain for its reply."""
     closed: bool = False
+    """Whether the scenario's clock has reached `closes_at`."""
     returned: bool = False
     result: Any = None
     actor: str = ""

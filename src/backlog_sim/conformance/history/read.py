@@ -51,6 +51,7 @@ class HistoryEntry(NamedTuple):
 class History(NamedTuple):
     profile: Profile
     watched: bool
+    """Whether every write and every exit of a command is recorded. Only then is output compared."""
     tables: dict[str, forms.Open]
     entries: list[HistoryEntry]
 

@@ -108,6 +108,7 @@ class LinearizationSearch:
         self.disturbed = bool(self.interrupted_at) or any(seam in ("poll", "kill") for _, seam in refusals)
         """Whether a call may move after it has its answer, or give a command up."""
         self.taken = frozenset(self.ids.values())
+        """The member ids that some call's answer gives."""
         for _, row, command in deliveries(self.entries):
             if command is not None and (isinstance(row.ending, int) or row.ending == "signalled"):
                 self.ending.setdefault(command.name, row.ending)

@@ -81,7 +81,7 @@ class Closing(TraceRecord):
     omitted: int = 0
     """How many events were left off the end, to keep within the size limit."""
     report: str = ""
-    """The failure report of a Python test, which only pytest can run again."""
+    """The failure report of a Python test that no schedule brings back. Others are stored in version 2."""
 
 
 RECORDS: dict[str, type[BaseModel]] = {

@@ -156,7 +156,6 @@ def _kept(trace: Trace, length: int, result: Result) -> Sequence[TraceLine]:
 
 def _fails_alike(trace: Trace, result: Result) -> bool:
     """Whether kind, rule and place are the same. The message may change between versions."""
-
     now, then = failure_body(result.failure) if result.failure else None, trace.closing.failure
     return now is not None and all(
         now.get(key) == then.get(key) for key in ("kind", "rule", "line", "column")
