@@ -144,7 +144,7 @@ def _successors(state: State, event: Event, profile: Profile, reach: Reach) -> I
         reach.read += (job := state.call(event.who).job,) * (job not in reach.read)
         yield from machine.interrupt(state, state.call(event.who))
     else:
-        possible = machine.outside_moves(state, state.call(event.who), profile, name)
+        possible = machine.outside_moves(state, state.call(event.who), profile, name, event.job)
         matching = [m.state for m in possible if m.name == name and (m.job == event.job or name == "expire")]
         yield from matching
         # A window may expire after the ending. What outlives a member is for the invariants to judge.

@@ -78,12 +78,14 @@ def process_ends(state: State, job: str, ending: Ending) -> State:
 # Moves outside the table
 
 
-def outside_moves(state: State, call: Call, profile: Profile, only: str = "") -> Iterator[Move]:
-    """Given the name of the `only` move that is wanted, it may leave out others."""
+def outside_moves(
+    state: State, call: Call, profile: Profile, only: str = "", job: str = ""
+) -> Iterator[Move]:
+    """Given the name and the job of the `only` move that is wanted, it may leave out others."""
     if only not in ("kill", "term", "kill refused"):
         yield from _own_moves(state, call, profile)
     if only not in ("spawn", "expire"):
-        yield from _signals(state, call, only)
+        yield from _signals(state, call, call.targets & {job} if only else call.targets)
 
 
 def _own_moves(state: State, call: Call, profile: Profile) -> Iterator[Move]:
@@ -111,12 +113,10 @@ def _own_moves(state: State, call: Call, profile: Profile) -> Iterator[Move]:
         yield Move("W5", "look refused", state.with_call(blind.owing([job] * (profile == "strict"))), job)
 
 
-def _signals(state: State, call: Call, only: str) -> Iterator[Move]:
+def _signals(state: State, call: Call, jobs: frozenset[str]) -> Iterator[Move]:
     verb = call.request.verb
-    for job in sorted(call.targets):
+    for job in sorted(jobs):
         yield Move("H1", "kill", kill(state, call, job), job)
-        if only == "kill":
-            continue
         paid = call._replace(owes=call.owes - {job})
         if verb in ("halt", "stop") and call.request.polls is not None:
             yield Move("H8", "term", state, job)

@@ -1,5 +1,6 @@
 """The model's state: one table, the processes behind it, and the calls in flight. All of it is immutable."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
@@ -107,4 +108,9 @@ class State(NamedTuple):
 
 
 def _merged(old: tuple[Any, ...], new: Iterable[Any]) -> tuple[Any, ...]:
-    return tuple(sorted({entry[0]: entry for entry in (*old, *new)}.values()))
+    merged = list(old)
+    for entry in new:
+        index = bisect_left(merged, entry[:1])
+        replaces = index < len(merged) and merged[index][0] == entry[0]
+        merged[index : index + replaces] = [entry]
+    return tuple(merged)
