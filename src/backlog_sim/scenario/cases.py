@@ -49,7 +49,7 @@ def _read_cases(node: Node, mistakes: Mistakes) -> Cases:
         mistakes.add(node.place, "`cases` must list at least one parameter set, such as `- {code: 2}`")
         return {}
     if len(node.value) > limits.ENTRIES["cases"]:  # through an alias
-        raise mistakes.fatal(node.key_place, limits.too_many("cases"))
+        raise mistakes.past_limit(node.key_place, limits.too_many("cases"))
     cases: Cases = {}
     for number, case in enumerate(node.value, 1):
         if not isinstance(case.value, dict) or not case.value:
@@ -67,10 +67,12 @@ def _check_size(body: Node, uses: Mapping[str, list[Node]], cases: Cases, mistak
         weight = base + sum(_weight(node) * len(uses.get(name, ())) for name, node in parameters.items())
         total += weight
         if weight > limits.VALUES:
-            raise mistakes.fatal(case.place, f"this case expands past the limit of {limits.VALUES:,} values")
+            raise mistakes.past_limit(
+                case.place, f"this case expands past the limit of {limits.VALUES:,} values"
+            )
         if total > limits.VALUES_IN_ALL_CASES:
             cause = f"the cases expand past the limit of {limits.VALUES_IN_ALL_CASES:,} values in all"
-            raise mistakes.fatal(case.place, cause)
+            raise mistakes.past_limit(case.place, cause)
 
 
 def _undefined(name: str, nodes: list[Node], defined: Parameters, mistakes: Mistakes) -> None:

@@ -119,7 +119,8 @@ class Shape(ABC):
                 node.place, "curly quotes are not YAML's, and would be part of the text; type ' or \""
             )
         if name == "unordered" and len(node.children) > limits.UNORDERED:
-            return reader.add(node.key_place, f"more than the limit of {limits.UNORDERED} unordered items")
+            cause = f"more than the limit of {limits.UNORDERED} unordered items"
+            raise reader.mistakes.past_limit(node.key_place, cause)
         return operands[name].pattern(node, context)
 
     def _part(self, node: Node, context: Context) -> Any:

@@ -6,19 +6,19 @@ refused as they pass a limit, before anything has recursed over them or written 
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, events
+from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.reader import ReaderError
 
 from backlog_sim.scenario import limits
 from backlog_sim.scenario.errors import LINE_BREAK, START, Mistakes, quote
-from backlog_sim.scenario.measure import measured, place_of, refuse_early
+from backlog_sim.scenario.measure import measured, place_of
 from backlog_sim.scenario.scanner import TabScanner
 from backlog_sim.scenario.types import Place
 
@@ -110,11 +110,10 @@ def read_source(path: Path) -> str:
 
 def parse(mistakes: Mistakes) -> Node:
     """The one document in `mistakes.source`. Mistakes that can be read past are only collected."""
-    text = mistakes.source
-    if len(text[: limits.FILE_BYTES + 1].encode(errors="replace")) > limits.FILE_BYTES:
-        raise Mistakes(mistakes.file).fatal(START, _TOO_LARGE)
-    refuse_early(mistakes)
-    tree = _Tree(mistakes)
+    text = _within_size(mistakes)
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Scanner = TabScanner
+    tree = _Tree(mistakes, yaml, yaml.parse(text))
     try:
         return tree.document()
     except ReaderError as error:
@@ -135,19 +134,40 @@ def parse(mistakes: Mistakes) -> Node:
         raise mistakes.fatal(tree.reached, f"not valid YAML after this point: {str(error)[:200]}") from None
 
 
+def parse_roughly(mistakes: Mistakes) -> Node:
+    """As `parse`, with libyaml, which is some thirty times faster than ruamel.yaml.
+
+    It reads YAML 1.1, so the tree is good only for measuring, and an error of syntax may be none.
+    """
+    import yaml
+
+    text = _within_size(mistakes).replace("\t", " ")
+    try:
+        return _Tree(mistakes, YAML(typ="safe", pure=True), yaml.parse(text, yaml.CBaseLoader)).document()
+    except (yaml.YAMLError, ValueError) as error:
+        raise mistakes.fatal(START, str(error)) from None
+
+
+def _within_size(mistakes: Mistakes) -> str:
+    if len(mistakes.source[: limits.FILE_BYTES + 1].encode(errors="replace")) > limits.FILE_BYTES:
+        raise Mistakes(mistakes.file).past_limit(START, _TOO_LARGE)
+    return mistakes.source
+
+
 class _Tree:
-    def __init__(self, mistakes: Mistakes) -> None:
+    """Takes the events of either parser, whose classes have the same names."""
+
+    def __init__(self, mistakes: Mistakes, yaml: YAML, events: Iterable[Any]) -> None:
         self.mistakes = mistakes
-        self.yaml = YAML(typ="safe", pure=True)
-        self.yaml.Scanner = TabScanner
-        self.events: Iterator[Any] = measured(self.yaml.parse(mistakes.source), mistakes)
+        self.yaml = yaml
+        self.events = measured(events, mistakes)
         self.anchors: dict[str, Node] = {}
         self.reached = START
 
     def document(self) -> Node:
         root = None
         for event in self.events:
-            if isinstance(event, events.DocumentStartEvent):
+            if _kind(event) == "DocumentStartEvent":
                 node = self.node(next(self.events))
                 if node.value is None:  # a stray `---` holds nothing that could be missed
                     continue
@@ -164,14 +184,14 @@ class _Tree:
         """The node that starts with this event."""
         place = self.reached = place_of(event.start_mark)
         span = event.start_mark.index, event.end_mark.index
-        if isinstance(event, events.AliasEvent):
+        if _kind(event) == "AliasEvent":
             if event.anchor not in self.anchors:
                 cause = f"no anchor {quote(event.anchor)} ends before this alias; put text with * in quotes"
                 raise self.mistakes.fatal(place, cause)
             return replace(self.anchors[event.anchor], place=place, span=span)
-        if event.ctag is not None:
+        if getattr(event, "ctag", None) is not None:
             self.mistakes.add(place, "YAML tags are not supported; put text that starts with ! in quotes")
-        is_scalar = isinstance(event, events.ScalarEvent)
+        is_scalar = _kind(event) == "ScalarEvent"
         node = self.scalar(event, place, span) if is_scalar else self.collection(event, place)
         if event.anchor is not None:
             self.anchors[event.anchor] = node
@@ -184,7 +204,7 @@ class _Tree:
             cause = "half of a surrogate pair; write the character, or use {hex: ...}"
             raise self.mistakes.fatal(place, cause) from None
         value = text
-        if event.style is None and len(text) <= 100:
+        if not event.style and len(text) <= 100:
             tag = self.yaml.resolver.resolve(ScalarNode, text, (True, False))
             if str(tag) in _JSON_SCALARS:
                 value = _SCALARS.construct_non_recursive_object(ScalarNode(tag, text))
@@ -192,10 +212,10 @@ class _Tree:
 
     def collection(self, start: Any, place: Place) -> Node:
         children = []
-        while not isinstance(event := next(self.events), events.CollectionEndEvent):
+        while not _kind(event := next(self.events)).endswith("EndEvent"):
             children.append(self.node(event))
         end = event.end_mark.index if start.flow_style or not children else children[-1].span[1]
-        value = self.mapping(children) if isinstance(start, events.MappingStartEvent) else children
+        value = self.mapping(children) if _kind(start) == "MappingStartEvent" else children
         return Node(value, place, (start.start_mark.index, end))
 
     def mapping(self, children: list[Node]) -> dict[str, Node]:
@@ -216,6 +236,10 @@ class _Tree:
 
 
 _SCALARS = YAML(typ="safe", pure=True).constructor
+
+
+def _kind(event: object) -> str:
+    return type(event).__name__
 
 
 def _place_after(text: str) -> Place:

@@ -52,6 +52,10 @@ class ScenarioError(BadInput):
         return "\n".join(map(str, self.mistakes))
 
 
+class LimitError(ScenarioError):
+    """The file is past one of the limits on size."""
+
+
 class Mistakes:
     """Collects one file's mistakes. One that several cases share is kept once."""
 
@@ -84,6 +88,9 @@ class Mistakes:
         """The error to raise for a mistake that nothing can be read past."""
         self._found[place, cause] = None
         return ScenarioError(self.found())
+
+    def past_limit(self, place: Place, cause: str) -> LimitError:
+        return LimitError(self.fatal(place, cause).mistakes)
 
     def raise_any(self) -> None:
         if self._found:

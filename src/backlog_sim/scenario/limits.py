@@ -6,6 +6,8 @@ VALUES = 50_000
 """In one case, with aliases and `$name` written out. A hundred characters of text count as one more."""
 ENTRIES = {"cases": 1_000, "actors": 1_000, "backlogs": 100}
 """In each of these sections."""
+MEMBERS = 5_000
+"""The commands and delegated runs of one case. The cost of checking them grows with their square."""
 VALUES_IN_ALL_CASES = 500_000
 TEXT_BYTES = 64 << 20
 """All that a file writes or expects, over all its cases, with `times` written out."""

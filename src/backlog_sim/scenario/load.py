@@ -7,7 +7,7 @@ from pathlib import Path
 
 from backlog_sim.scenario import cases, document, limits, sections, shapes
 from backlog_sim.scenario.document import Node
-from backlog_sim.scenario.errors import START, Mistake, Mistakes, ScenarioError, quote
+from backlog_sim.scenario.errors import START, LimitError, Mistake, Mistakes, ScenarioError, quote
 from backlog_sim.scenario.forms import FINALLY, IF_POSSIBLE, VERSION, BudgetForm, FileForm
 from backlog_sim.scenario.programs import all_ops, read_programs, tells_spawners_apart
 from backlog_sim.scenario.reader import Entries, Reader
@@ -18,6 +18,8 @@ from backlog_sim.spec.rules import RULES
 StrPath = str | os.PathLike[str]
 _RESERVED = re.compile(r"[\s#!>,]")
 """The simulator builds the names of processes and signals with these."""
+_QUICK_TO_PARSE = 20_000
+"""Characters. A longer file is first read roughly, so that one past a limit is refused soon."""
 _FLAGS = ("sink", "asyncio")
 _LITTER = ("._", ".#")
 """What macOS and Emacs leave beside a file, under its name."""
@@ -60,8 +62,21 @@ def load_text(text: str, file: str, prepare: Callable[[Node], Node] = lambda bod
 
     `prepare` may change each case's document before it is read.
     """
-    mistakes = Mistakes(file, text.removeprefix("\ufeff"))
-    root = document.parse(mistakes)
+    text = text.removeprefix("\ufeff")
+    if len(text) > _QUICK_TO_PARSE:
+        try:
+            _load(Mistakes(file, text), document.parse_roughly, prepare)
+        except LimitError:
+            raise
+        except ScenarioError:
+            pass  # the exact parser decides
+    return _load(Mistakes(file, text), document.parse, prepare)
+
+
+def _load(
+    mistakes: Mistakes, parse: Callable[[Mistakes], Node], prepare: Callable[[Node], Node]
+) -> list[Scenario]:
+    root = parse(mistakes)
     if not isinstance(root.value, dict):
         raise mistakes.fatal(root.place, f"a scenario must be a mapping with `actors`, not {root.describe()}")
     reader, scenarios = Reader(mistakes), []

@@ -1,17 +1,12 @@
 """Holds a parser's events to the limits on size, before anything has recursed over them or expanded them."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from backlog_sim.scenario import limits
 from backlog_sim.scenario.errors import START, Mistakes
 from backlog_sim.scenario.types import Place
-
-QUICK_TO_READ = 10_000
-"""Characters that ruamel.yaml gets through in a fraction of a second."""
 
 
 @dataclass(slots=True)
@@ -24,19 +19,6 @@ class _Open:
     """Its key, if the file's top has it."""
     height: int = 0
     children: int = 0
-
-
-def refuse_early(mistakes: Mistakes) -> None:
-    """Measures a large file with libyaml, which is some thirty times faster than ruamel.yaml.
-
-    It cannot be the parser too: it reads YAML 1.1. So its objections to the syntax are passed over.
-    """
-    if len(mistakes.source) > QUICK_TO_READ:
-        import yaml
-
-        with suppress(yaml.YAMLError, UnicodeError):
-            events = yaml.parse(mistakes.source.replace("\t", " "), yaml.CBaseLoader)
-            deque(measured(events, mistakes), maxlen=0)
 
 
 def measured(events: Iterable[Any], mistakes: Mistakes) -> Iterator[Any]:
@@ -58,19 +40,19 @@ def measured(events: Iterable[Any], mistakes: Mistakes) -> Iterator[Any]:
             added, height = anchors.get(event.anchor, (0, 0))
             weight += added
         if len(stack) + height > limits.DEPTH:
-            raise mistakes.fatal(
+            raise mistakes.past_limit(
                 place_of(event.start_mark), f"nested deeper than the limit of {limits.DEPTH} levels"
             )
         if weight > limits.VALUES:
             cause = f"more than the limit of {limits.VALUES:,} values, with aliases written out"
-            raise mistakes.fatal(place_of(event.start_mark), cause)
+            raise mistakes.past_limit(place_of(event.start_mark), cause)
         if stack and not kind.endswith("StartEvent"):  # a value is complete
             if kind != "AliasEvent" and first.anchor is not None:
                 anchors[first.anchor] = weight - before, height
             parent = stack[-1]
             parent.height, parent.children = max(parent.height, height), parent.children + 1
             if parent.section in limits.ENTRIES and _entries(parent) > limits.ENTRIES[parent.section]:
-                raise mistakes.fatal(place_of(first.start_mark), limits.too_many(parent.section))
+                raise mistakes.past_limit(place_of(first.start_mark), limits.too_many(parent.section))
         yield event
 
 

@@ -63,7 +63,7 @@ class Reader:
     def refuse_too_many(self, node: Node | None, section: str) -> None:
         """For a section that came by an alias or a `$name`. Any other was counted as it was parsed."""
         if node is not None and len(node.children) > limits.ENTRIES[section]:
-            raise self.mistakes.fatal(node.key_place, limits.too_many(section))
+            raise self.mistakes.past_limit(node.key_place, limits.too_many(section))
 
     def keys(self, entries: Entries, allowed: Collection[str], what: str) -> dict[str, Node]:
         """The allowed entries. A misspelt key is read as the one meant, to spare follow-on mistakes."""
@@ -149,7 +149,7 @@ class Reader:
             self._regex_sizes[node.text] = len(node.text) if too_long else size_of(node.text)
             if sum(self._regex_sizes.values()) > limits.REGEX_SIZE:
                 cause = f"the file's regular expressions pass the limit of {limits.REGEX_SIZE:,} characters"
-                raise self.mistakes.fatal(node.place, cause + ", with each {n} written out")
+                raise self.mistakes.past_limit(node.place, cause + ", with each {n} written out")
         return self._regex_sizes[node.text]
 
     def text(self, node: Node) -> bytes:
@@ -170,7 +170,7 @@ class Reader:
         self._text_bytes += len(data) * times
         if self._text_bytes > limits.TEXT_BYTES:
             cause = f"the file's text expands past the limit of {limits.TEXT_BYTES >> 20} MiB"
-            raise self.mistakes.fatal(node.place, cause)
+            raise self.mistakes.past_limit(node.place, cause)
         return data * times
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from backlog import PollBudget
-from backlog_sim.scenario import shapes
+from backlog_sim.scenario import limits, shapes
 from backlog_sim.scenario.conditions import Context
 from backlog_sim.scenario.document import Node
 from backlog_sim.scenario.drives import ScriptReader, calls_in
@@ -51,6 +51,7 @@ class StepReader:
     incomplete: bool = False
     """A step that could not be read may bring in any name, so none is reported as unknown."""
     names_handles: bool = False
+    _members: int = 0
     _made: dict[str, str] = field(default_factory=dict)
     """The actor of each `as` name, among the steps that have been checked so far."""
 
@@ -121,9 +122,14 @@ class StepReader:
         return _Draft(actor, verb, node, good, {} if form is None else dict(form), [*filter(None, inner)])
 
     def _declare(self, draft: _Draft) -> None:
-        actor, verb, _, entries, _, inner = draft
+        actor, verb, node, entries, _, inner = draft
         for each in inner:
             self._declare(each)
+        programs = [call for call in calls_in(entries.get("waves")) if not isinstance(call.value, dict)]
+        self._members += ("what" in VERBS[verb].options) + len(programs)
+        if self._members > limits.MEMBERS:
+            cause = f"more than the limit of {limits.MEMBERS:,} commands and delegated runs"
+            raise self.reader.mistakes.past_limit(node.place, cause)
         if "owner" in entries and VERBS[verb].table:
             self.owners[entries["owner"].text] = None
         if verb in entries and VERBS[verb].argument == "name":
@@ -133,8 +139,7 @@ class StepReader:
         if verb == "drive" and verb in entries:
             self.driven.add(entries[verb].text)
             self.owners[entries.get("owner", entries[verb]).text] = None
-            calls = calls_in(entries.get("waves"))
-            self.started |= {call.text for call in calls if not isinstance(call.value, dict)}
+            self.started |= {call.text for call in programs}
         if name := entries.get("as"):
             first = self.named.setdefault(name.text, draft)
             if first is not draft:

@@ -60,17 +60,20 @@ def test_input_past_a_limit_is_refused(name):
             "x.yaml:1002:3: more than the limit of 1,000 actors",
         ),
         ("actors: {a: [" + "now, " * 50_000 + "]}", "limit of 50,000 values"),
+        (with_steps(*["run: server"] * 5_001), "limit of 5,000 commands and delegated runs"),
+        (with_steps(f"{{drive: d, waves: [[{'server, ' * 5_000}]]}}"), "limit of 5,000 commands"),
+        (with_program(f"[{'out: x, ' * 3_000}{{out: {{text: x, times: 99999999}}}}]"), "limit of 64 MiB"),
     ],
-    ids=["actors", "values"],
+    ids=["actors", "values", "commands", "calls in waves", "text"],
 )
 def test_a_large_file_is_refused_before_the_slow_parser_starts(text, cause, monkeypatch):
-    monkeypatch.delattr("backlog_sim.scenario.document._Tree")
+    monkeypatch.delattr("backlog_sim.scenario.document.TabScanner")
     assert cause in str(refusal(text))
 
 
 def test_a_large_file_that_only_yaml_1_2_allows_is_read():
     assert (
-        load_text('name: "\\ud83d\\ude42"\nactors: {a: [now]}\n' + "# comment\n" * 2000, "x.yaml")[0].name
+        load_text('name: "\\ud83d\\ude42"\nactors: {a: [now]}\n' + "# comment\n" * 3000, "x.yaml")[0].name
         == "🙂"
     )
 
