@@ -244,10 +244,12 @@ class Machine:
 
     def is_upset(self) -> bool:
         """Whether a fault at `any` call has struck, after which no file can say what to expect."""
-        roaming = [index for index, fault in enumerate(self._faults) if fault.at == "any"]
-        for index in roaming:
-            self.scheduler.state.touch(("fault", index), OBSERVES)
-        return any(self._matches[index] for index in roaming)
+        struck = False
+        for index, fault in enumerate(self._faults):
+            if fault.at == "any":
+                self.scheduler.state.touch(("fault", index), OBSERVES)
+                struck = struck or bool(self._matches[index])
+        return struck
 
     def calls(self, seam: str) -> int:
         self.scheduler.state.touch(("calls", seam), OBSERVES)

@@ -15,7 +15,15 @@ from backlog_sim.spec.events import Request
 
 STRETCH = 128
 """The waits between two looks ahead."""
+STEPS_PER_POLL = 2
+"""At least: the look at the process, and the look at the table."""
 _IDLE = ("turn", "time", "wait", "poll", "lock", "read", "note")
+
+
+def too_many_polls(cause: str, place: tuple[int, int] | None) -> Failure:
+    message = f"{cause}, which would pass the limit of {MAX_STEPS:,} steps in one execution"
+    advice = "An idle poll takes two steps. For a long wait, use fewer `polls` and a longer interval."
+    return Failure("livelock", message, place=place, details=(advice,))
 
 
 class _Poller(NamedTuple):
@@ -52,12 +60,8 @@ class PollingLimit:
             return
         polls = self._certain_polls()
         if scheduler.steps + polls * (scheduler.steps - self._steps) // self._waits > MAX_STEPS:
-            message = (
-                f"nothing can happen for the next {polls:,} polls, "
-                f"which would pass the limit of {MAX_STEPS:,} steps in one execution"
-            )
-            advice = "An idle poll takes two steps. For a long wait, use fewer `polls` and a longer interval."
-            scheduler.fail(Failure("livelock", message, place=scheduler.actor.place, details=(advice,)))
+            cause = f"nothing can happen for the next {polls:,} polls"
+            scheduler.fail(too_many_polls(cause, scheduler.actor.place))
         self._begin_stretch()
 
     def _begin_stretch(self) -> None:

@@ -14,6 +14,7 @@ from backlog_sim.run import schedule
 from backlog_sim.run.budget import Deepened, deepen, out_of_budget, with_fixed_ties
 from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.drive import mark_of
+from backlog_sim.run.forecast import excess_of_polls
 from backlog_sim.run.subject import Backend
 from backlog_sim.scenario.types import Place, Scenario
 
@@ -78,6 +79,8 @@ def run_scenario(
         return Result(scenario, "skipped", reason=reason, excuse="unsupported")
     plan = plan or plan_for(scenario, backend)
     started = time.perf_counter()
+    if plan.replay is None and (excess := excess_of_polls(scenario)):
+        return Result(scenario, "failed", seconds=time.perf_counter() - started, failure=excess)
     compiled, tally = CompiledScenario(scenario, backend), Tally(progress)
     found = tally.search(compiled, plan)
     failure, block = None, ""

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.backlog_sim.playing import passes, play
+from backlog_sim.engine.scheduler import Scheduler
+from tests.backlog_sim.playing import executor_of, passes
 
 PROGRAMS = """
 programs: {server: [hang], deaf: [{on_term: ignore}, hang], slow: [sleep: 15001], slower: [sleep: 9000h]}
@@ -22,9 +23,9 @@ HUGE = "{polls: 1000000000}"
     ],
 )
 def test_polling_that_nothing_can_end_in_time_fails_early_and_names_the_limit(actors):
-    result = play(f"{PROGRAMS}actors: {actors}", shrink_budget=0)
-    assert "the limit of 1,000,000 steps" in result.failure.message
-    assert len(result.counterexample.execution.log) < 10_000
+    execution = executor_of(f"{PROGRAMS}actors: {actors}").run(Scheduler.plain_choice)
+    assert "the limit of 1,000,000 steps" in execution.failure.message
+    assert len(execution.log) < 10_000
 
 
 @pytest.mark.parametrize(
