@@ -15,7 +15,7 @@ ready:
 
 # Run the tests
 test *args: ready
-    {{bin}}/pytest -n 3 {{args}}
+    {{bin}}/pytest -n 4 {{args}}
 
 # Run the tests with every dependency at its lowest declared version. Needs uv
 test-lowest *args:
@@ -25,13 +25,13 @@ test-lowest *args:
     # mcp needs a newer pydantic than the rest does, and pytest would take the newest pluggy.
     uv pip compile -q -p .venv-lowest --resolution lowest-direct --no-deps --extra fuzz --extra monitor pyproject.toml \
         | uv pip install -q -p .venv-lowest -r - pluggy==1.3.0
-    .venv-lowest/bin/pytest -n 3 --ignore tests/backlog/mcp {{args}}
+    .venv-lowest/bin/pytest -n 4 --ignore tests/backlog/mcp {{args}}
 
 # Run the tests on another Python, given by its version or its path. Needs uv
 test-on python *args:
     uv venv -q --clear --seed --python {{quote(python)}} .venv-other
     uv pip install -q -p .venv-other -e '.[dev]'
-    .venv-other/bin/pytest -n 3 {{args}}
+    .venv-other/bin/pytest -n 4 {{args}}
 
 # Install a wheel, and the last commit by its git URL, in new environments. Try old pytests too. Needs uv
 test-install *args: ready

@@ -21,11 +21,15 @@ RACE = """
 """
 
 
+def is_free(scenario):
+    return not scenario.schedule and all(fault.at != "any" for fault, _ in scenario.faults)
+
+
 @cache
 def bundled():
-    """Those with several actors first, since only a failure that hangs on an order has a schedule."""
+    """First those that can offer a schedule, for which a failure must hang on an order that is left free."""
     scenarios = [scenario for path in BUNDLED for scenario in load_file(path)]
-    return sorted(scenarios, key=lambda scenario: (len(scenario.actors) == 1, len(scenario.source)))
+    return sorted(scenarios, key=lambda each: (not is_free(each), len(each.actors) == 1, len(each.source)))
 
 
 def check_pasted(result, backend):
@@ -40,11 +44,12 @@ def check_pasted(result, backend):
 def test_the_offered_schedule_fails_with_the_defect_and_passes_without_it(defect):
     backend, caught = defect.backend(), False
     for scenario in [scenario for scenario in bundled() if defect.rule in scenario.rules]:
+        if caught and not is_free(scenario):
+            break
         result = run_scenario(scenario, backend, replace(plan_for(scenario, backend), shrink_budget=10))
         if result.counterexample:
             caught = True
-            is_free = not scenario.schedule and all(fault.at != "any" for fault, _ in scenario.faults)
-            if result.counterexample.execution.choices and is_free:
+            if result.counterexample.execution.choices and is_free(scenario):
                 assert result.schedule
                 check_pasted(result, backend)
                 break
