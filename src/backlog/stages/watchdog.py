@@ -16,7 +16,7 @@ ADVICE: Mapping[Step, str] = {
 }
 _STEPS: Mapping[float, Step] = {1: "steered", 2: "stalled", 3: "frozen"}
 _REMEMBERED_CALLS = 16
-_VOLATILE_KEYS = ("time", "elapsed_s", "silent_s")
+_VOLATILE_KEYS = ("time", "elapsed_s", "silent_s", "stdout_path", "stderr_path")
 _VOLATILE_TEXT = re.compile(r"\bout-[0-9]+|, silent for [0-9]+ s")
 
 

@@ -29,6 +29,13 @@ def test_times_names_of_offloads_and_the_spelling_of_arguments_do_not_hide_one()
     assert steps([[first], [second]]) == [None, "steered"]
 
 
+def test_the_paths_of_cut_output_do_not_hide_one():
+    calls = [
+        ("exec", "a", {"stdout": "x", "stdout_path": f"/{n}/out", "stderr_path": f"/{n}/err"}) for n in "12"
+    ]
+    assert steps([[call] for call in calls]) == [None, "steered"]
+
+
 def test_waiting_counts_only_once_the_command_is_silent():
     running = {"outcome": "backgrounded"}
     assert set(steps([[("exec_wait", "bg-1", running)]] * 9)) == {None}
