@@ -79,8 +79,7 @@ class KnownFailures:
     def judge(self, result: Result) -> Result:
         """A listed case that fails is excused, and one that passes fails."""
         entry = next((entry for entry in self.entries if entry.names(result.scenario)), None)
-        is_ours = result.failure is not None and result.failure.kind == "harness"
-        if entry is None or result.verdict == "skipped" or is_ours:
+        if entry is None or result.verdict == "skipped" or _is_undecided(result):
             return result
         if result.failure is None:
             message = f"this case passes, and line {entry.line} of {self.path} lists it as a known failure"
@@ -101,13 +100,16 @@ class KnownFailures:
         return found
 
     def rewritten(self, results: Sequence[Result]) -> str:
-        """The file's new text, listing just the cases that fail. Comments stay, as do entries that hold."""
-        failing = [result for result in results if _fails(result)]
-        passing = [result.scenario for result in results if not _fails(result)]
+        """The file's new text, listing the cases that fail. Comments stay, as do entries that may hold."""
+        undecided = [result.scenario for result in results if _is_undecided(result)]
+        decided = [result for result in results if not _is_undecided(result)]
+        failing = [result for result in decided if _fails(result)]
+        passing = [result.scenario for result in decided if not _fails(result)]
+        doubtful = undecided + [result.scenario for result in failing]
         kept = [
             entry
             for entry in self.entries
-            if any(entry.names(result.scenario) for result in failing) and not any(map(entry.names, passing))
+            if any(map(entry.names, doubtful)) and not any(map(entry.names, passing))
         ]
         gone = {entry.line for entry in self.entries} - {entry.line for entry in kept}
         lines = [line for number, line in enumerate(self.lines, 1) if number not in gone]
@@ -119,6 +121,12 @@ class KnownFailures:
                 why = result.reason if result.failure is None else _reason(result.failure)
                 lines.append(f"{_shortest(_parts(scenario), paths)}{case}  # {printable(why)}")
         return "\n".join(lines) + "\n"
+
+
+def _is_undecided(result: Result) -> bool:
+    return result.excuse == "inconclusive" or (
+        result.failure is not None and result.failure.kind == "harness"
+    )
 
 
 def _fails(result: Result) -> bool:

@@ -181,6 +181,12 @@ def test_rewriting_keeps_comments_and_drops_what_no_longer_holds(tmp_path):
     assert run("--known-failures", "known").exit_code == 0
 
 
+def test_rewriting_keeps_the_entry_of_a_case_that_was_inconclusive_this_time(tmp_path):
+    known = write(tmp_path, VERSION_1 + "vague.yaml\nstrict.yaml\n", "known")
+    run("--write-known-failures", "known")
+    assert known.read_text() == VERSION_1 + "vague.yaml\n"
+
+
 @pytest.mark.parametrize("name", ["# 1 odd.yaml", "a #b.yaml", "a\\b.yaml", "line\nbreak.yaml", " lead.yaml"])
 def test_a_generated_entry_names_a_file_with_any_name(tmp_path, name):
     write(tmp_path / "odd", SUITE["bad.yaml"], name)
