@@ -51,7 +51,9 @@ trace_dir_option = click.option(
     metavar="DIR",
     help="Keep each failure here as a trace.",
 )
-full_timeline_option = click.option("--full-timeline", is_flag=True, help="Leave no row out of a timeline.")
+full_timeline_option = click.option(
+    "--full-timeline", is_flag=True, help="Shorten no timeline, but for folding repeats."
+)
 
 search_options = together(
     click.option("--seed", type=int, default=0, metavar="N", help="Seeds random searches.  [default: 0]"),

@@ -46,6 +46,7 @@ def verify(paths: tuple[Path, ...]) -> None:
 @click.command()
 @_trace_argument
 @flag.adapter_option
+@flag.adapter_timeout_option
 @flag.backend_option
 @flag.trace_dir_option
 @flag.full_timeline_option
@@ -91,6 +92,7 @@ def replay(
 )
 @flag.search_options
 @flag.adapter_option
+@flag.adapter_timeout_option
 @flag.trace_dir_option
 @flag.full_timeline_option
 def fork(path: Path, at: int, full_timeline: bool, **flags: Any) -> None:
@@ -118,6 +120,7 @@ def fork(path: Path, at: int, full_timeline: bool, **flags: Any) -> None:
 
 def _command(path: Path, options: Options) -> str:
     words = ["--adapter", options.adapter] if options.adapter is not None else []
+    words += ["--adapter-timeout", f"{options.adapter_timeout:g}"] if options.adapter_timeout else []
     words += ["--backend", "real"] * (options.backend == "real")
     return shell_line(["backlog-sim", "replay", path_argument(path), *words])
 

@@ -196,6 +196,13 @@ def test_an_adapters_trace_holds_no_command_and_needs_it_again(tmp_path):
     assert (mistyped.exit_code, "cannot start the adapter" in mistyped.stderr) == (2, True)
 
 
+@pytest.mark.parametrize("command", [["replay"], ["fork", "--at", 2]])
+def test_an_adapters_trace_is_run_with_the_timeout_that_is_given(tmp_path, command):
+    path = traced(tmp_path, RACE, "--adapter", shlex.join([*PROGRAM, "adapter", "--seams", *DEFECT]))
+    silent = cli(*command, path, "--adapter", "sh -c 'read a; read b'", "--adapter-timeout", 0.05)
+    assert (silent.exit_code, "0.15 s" in silent.stderr) == (2, True), silent.output
+
+
 def test_a_trace_alone_starts_no_real_process(tmp_path):
     path = traced(tmp_path, RACE, *DEFECT)
     assert "not made with --adapter" in cli("replay", path, "--adapter", "true").stderr
