@@ -16,7 +16,7 @@ from typing import Any
 from backlog_sim.engine.waiting import Gate, Wait
 from backlog_sim.usercode.patching import table
 from backlog_sim.usercode.shared import ms_of
-from backlog_sim.usercode.sources import is_excused, used_by_other_thread
+from backlog_sim.usercode.sources import is_excused, is_within, used_by_other_thread
 from backlog_sim.usercode.stdlib.places import TOOLS, caller_frame
 from backlog_sim.usercode.stdlib.simthread import SimThread
 from backlog_sim.usercode.stdlib.state import ExecutionState
@@ -40,7 +40,7 @@ OLD_THREAD = (
 
 class _QuietModules(dict[object, bool]):
     def __missing__(self, name: object) -> bool:
-        quiet = self[name] = name in _BOOKKEEPING or str(name).startswith(TOOLS)
+        quiet = self[name] = name in _BOOKKEEPING or is_within(str(name), TOOLS)
         return quiet
 
 

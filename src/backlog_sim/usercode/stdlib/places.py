@@ -5,32 +5,25 @@ import sys
 from collections.abc import Iterator, Mapping
 from types import FrameType
 
-_STDLIB = os.path.dirname(os.__file__) + os.sep
-_BOTTOM = "backlog_sim.engine.threads"
-"""An actor's stack begins there."""
+from backlog_sim.usercode.sources import ACTOR_BASE, DEBUGGERS, is_installed, is_standard, is_within
+
 _HANDLING = frozenset(
     [f"{__package__}.lines", f"{__package__}.locks", f"{__package__}.queues", "backlog_sim.usercode.patching"]
 )
 _STARTS = ("Thread.run", "Timer.run", "Thread._bootstrap_inner", "_worker", "Scheduler._live")
-_INSTALLED = ("site-packages", "dist-packages")
-TOOLS = (
-    "_pytest",
-    "pytest",
-    "pluggy",
-    "coverage",
-    "pytest_cov",
-    "pytest_asyncio",
-    "freezegun",
-)
-TRACERS = ("coverage", "pydevd", "_pydev", "debugpy")
-_UNTRACED = (*TRACERS, "namedtuple_")
+_RUNNERS = ("_pytest", "pytest", "pluggy", "coverage", "pytest_cov", "pytest_asyncio", "freezegun")
+"""They have no points between their lines, unless the option `lines` asks for them."""
+TOOLS = (*_RUNNERS, "pytest_*")
+"""Their locks and files are none of the user's."""
+TRACERS = ("coverage", *DEBUGGERS)
+_UNTRACED = (*TRACERS, "namedtuple_*")
 
 
 class Places(dict[object, bool]):
     """By the name of a module: whether it is the user's code, or an installed package's."""
 
     def __init__(self, asked: Mapping[str, bool]) -> None:
-        self.asked = {**dict.fromkeys(TOOLS, False), **asked, "backlog_sim": False}
+        self.asked = {**dict.fromkeys(_RUNNERS, False), **asked, "backlog_sim": False}
         """By package or module."""
 
     def is_theirs(self, frame: FrameType) -> bool:
@@ -41,17 +34,15 @@ class Places(dict[object, bool]):
         """For the module with these globals."""
         name = variables.get("__name__")
         if name not in self:
-            module, path = str(name), str(variables.get("__file__"))
+            module = str(name)
             names = [module.rsplit(".", cut)[0] for cut in range(module.count(".") + 1)]
-            standard = path.startswith(_STDLIB) and not is_installed(path)
-            standard = standard or (path == "None" and names[-1] in sys.stdlib_module_names)
-            plain = not (standard or module.startswith(_UNTRACED))
+            plain = not (is_standard(variables) or is_within(module, _UNTRACED))
             self[name] = next((self.asked[name] for name in names if name in self.asked), plain)
         return self[name]
 
     def frames(self, frame: FrameType | None) -> Iterator[FrameType]:
         """The user's frames in the stack of an actor, the innermost first."""
-        while frame is not None and (name := frame.f_globals.get("__name__")) != _BOTTOM:
+        while frame is not None and (name := frame.f_globals.get("__name__")) != ACTOR_BASE:
             if self[name] if name in self else self.has_lines(frame.f_globals):
                 yield frame
             frame = frame.f_back
@@ -82,10 +73,6 @@ def caller_frame() -> FrameType:
     while frame.f_globals.get("__name__") in _HANDLING and frame.f_back is not None:
         frame = frame.f_back
     return frame
-
-
-def is_installed(path: str) -> bool:
-    return any(part in path for part in _INSTALLED)
 
 
 def short(frame: FrameType | None) -> str:

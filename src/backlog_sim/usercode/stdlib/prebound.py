@@ -16,6 +16,7 @@ from typing import Any
 from weakref import ref
 
 from backlog_sim.usercode.patching import Redirect, Target
+from backlog_sim.usercode.sources import is_within
 from backlog_sim.usercode.stdlib.places import TRACERS
 
 _OWNERS = (_thread.LockType, _thread.RLock, _queue.SimpleQueue)
@@ -44,7 +45,7 @@ def redirect(stack: ExitStack, targets: Collection[Target], tracers_locks: set[o
     young = _known.promotions == _promotions()
     objects = gc.get_objects(0) + gc.get_objects(1) if young else gc.get_objects()
     kinds = list(map(type, objects))
-    tracing = {kind for kind in set(kinds) if str(kind.__module__).startswith(TRACERS)}
+    tracing = {kind for kind in set(kinds) if is_within(str(kind.__module__), TRACERS)}
     parts = gc.get_referents(*compress(objects, map(tracing.__contains__, kinds))) if tracing else []
     parts += gc.get_referents(*[part for part in parts if type(part) is dict])
     parts += [each() for each in _known.tracers_locks]

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from backlog_sim.usercode.patching import Handler, Target, table
+from backlog_sim.usercode.sources import is_within, module_of
 from backlog_sim.usercode.stdlib.places import TOOLS
 from backlog_sim.usercode.stdlib.simthread import SimThread
 
@@ -22,7 +23,7 @@ def _is_for_the_user(thread: SimThread) -> bool:
         return False
     frame: Any = sys._getframe(2)
     while frame is not None and not thread.execution.places.is_theirs(frame):
-        if str(frame.f_globals.get("__name__")).startswith(_FOR_THEMSELVES):
+        if is_within(module_of(frame), _FOR_THEMSELVES):
             return False
         frame = frame.f_back
     return True
