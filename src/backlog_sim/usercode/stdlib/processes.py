@@ -198,8 +198,7 @@ def _signalling(thread: SimThread, number: int, send: Callable[[], None]) -> Non
     thread.point()
     send()
     thread.moved_on() if number else thread.polled()
-    while thread.signals:  # one that it sent itself is handled before the call returns
-        thread.signals.pop(0)()
+    thread.run_handlers()  # one that it sent itself is handled before the call returns
 
 
 def _killpg(thread: SimThread, original: Any, pgid: int, number: int, /) -> None:

@@ -2,18 +2,20 @@
 
 import _signal  # type: ignore[import-not-found]
 import _thread
+import errno
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
+from operator import index
 from typing import Any
 
 from backlog_sim.engine.failure import Failure
 from backlog_sim.engine.tasks import Interrupted
 from backlog_sim.engine.waiting import Wait
-from backlog_sim.simos.calls import never
+from backlog_sim.simos.calls import never, os_error
 from backlog_sim.simos.process import Process
 from backlog_sim.simos.signals import HARMLESS, UNCATCHABLE, signal_name
 from backlog_sim.usercode.patching import real, table
@@ -37,6 +39,8 @@ class Signals:
             execution.part(_of_programs)[main.process] = self
         self.handlers: dict[int, Any] = {}
         """Those set in this execution."""
+        self.pending: set[int] = set()
+        """Those that came while every thread had them blocked."""
         self.wakeup_fd = -1
         self.delivered = 0
         self._execution = execution
@@ -50,6 +54,10 @@ class Signals:
     def deliver(self, number: int) -> None:
         """The main thread runs the handler at its next scheduling point, or breaks off its wait for it."""
         execution, handler = self._execution, self.handler(number)
+        threads = [each for each in execution.threads.values() if each.child is None and not each.actor.done]
+        if all(number in each.blocked for each in threads):
+            self.pending.add(number)
+            return
         if not callable(handler):
             if handler != signal.SIG_IGN and number not in HARMLESS:
                 message = (
@@ -116,7 +124,7 @@ def _set_handler(thread: SimThread, _: Any, number: int, handler: Any, /) -> Any
     if not callable(handler) and handler not in (signal.SIG_DFL, signal.SIG_IGN):
         raise TypeError("signal handler must be signal.SIG_IGN, signal.SIG_DFL, or a callable object")
     if number in UNCATCHABLE:
-        raise OSError(22, os.strerror(22))
+        raise os_error(errno.EINVAL)
     if not own and callable(handler):
         thread.refuse("set a signal handler in a simulated program", "Use a list of steps with `on_term`.")
     if process.sealed:
@@ -126,6 +134,28 @@ def _set_handler(thread: SimThread, _: Any, number: int, handler: Any, /) -> Any
         signals.handlers[number] = handler
     process.set_disposition(number, "catch" if callable(handler) else "ignore" if handler else "default")
     return before
+
+
+def _set_mask(thread: SimThread, original: Any, how: int, mask: Iterable[int], /) -> Any:
+    """A signal is taken to be for the whole process, and a child process does not inherit the mask."""
+    if thread.actor.done:  # the pool asks whether the real thread is as it was
+        return original(how, mask)
+    before, numbers = thread.blocked, frozenset(map(index, mask))
+    if not all(0 < number < signal.NSIG for number in numbers):
+        raise ValueError("signal number out of range")
+    masks: dict[int, frozenset[int]] = {
+        signal.SIG_BLOCK: before | numbers,
+        signal.SIG_UNBLOCK: before - numbers,
+        signal.SIG_SETMASK: numbers,
+    }
+    if how not in masks:
+        raise os_error(errno.EINVAL)
+    thread.blocked, signals = masks[how] - UNCATCHABLE, _signals(thread)
+    for number in () if thread.verdict.over else sorted(signals.pending - thread.blocked):
+        signals.pending.remove(number)
+        signals.deliver(number)
+    thread.run_handlers()
+    return set(before)
 
 
 def _set_wakeup_fd(thread: SimThread, _: Any, fd: int, /, **options: object) -> int:
@@ -156,6 +186,8 @@ def _pause(thread: SimThread, _: Any) -> None:
 HANDLERS = table(
     (_signal, "signal", _set_handler),
     (_signal, "getsignal", lambda thread, real, number: _signals(thread).handler(number) or 0),
+    (_signal, "pthread_sigmask", _set_mask),
+    (_signal, "sigpending", lambda thread, _: _signals(thread).pending & thread.blocked),
     (_signal, "set_wakeup_fd", _set_wakeup_fd),
     (_signal, "siginterrupt", lambda thread, _, number, flag: None),
     (_signal, "raise_signal", _raise),

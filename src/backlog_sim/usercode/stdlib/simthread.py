@@ -37,7 +37,7 @@ _MUTABLE = (list, dict, set, bytearray, deque)
 class SimThread:
     __slots__ = (
         "_busy_ms", "_code", "_loops", "_search", "_sites", "_visits", "_work_ns", "aborts", "actor",
-        "child", "daemon", "execution", "frame", "ident", "idle", "muted", "pacing", "position",
+        "blocked", "child", "daemon", "execution", "frame", "ident", "idle", "muted", "pacing", "position",
         "real_id", "scheduler", "signals", "tracer", "verdict", "watched",
     )  # fmt: skip
 
@@ -63,6 +63,8 @@ class SimThread:
         self.aborts = 0
         self.signals: list[Callable[[], object]] = []
         """Handlers that it has yet to run."""
+        self.blocked: frozenset[int] = frozenset()
+        """Its signal mask."""
         self.tracer: Any = None
         """The trace function that others have set for it."""
         self.frame: FrameType | None = None
@@ -108,6 +110,10 @@ class SimThread:
                 self._schedule(self.scheduler.point)
             actor.weight = LIKELY
         self.position = None
+        if self.signals:
+            self.run_handlers()
+
+    def run_handlers(self) -> None:
         while self.signals:
             self.signals.pop(0)()
 
@@ -160,8 +166,7 @@ class SimThread:
             due = timeout_ms is not None and clock.now_ms >= deadline_ms
             if not self.signals and (due or gate is self.execution.park_gate or holds()):
                 return bool(holds())
-            while self.signals:  # as PEP 475 has it, the call goes on unless the handler raises
-                self.signals.pop(0)()
+            self.run_handlers()  # as PEP 475 has it, the call goes on unless the handler raises
             timeout_ms = timeout_ms and max(deadline_ms - clock.now_ms, 0)
 
     def call(self, syscall: Syscall[T]) -> T:

@@ -93,6 +93,7 @@ def _start(starter: SimThread, function: Callable[..., object], /, *args: Any, *
 
     thread = execution.add_thread(_name_of(owner, function), live, starter.child)
     thread.daemon = owner is None or owner.daemon
+    thread.blocked = starter.blocked
     execution.labels[running] = f"{thread.actor.name} to finish"
     execution.holders[running] = thread, "", None
     execution.scheduler.on_teardown(end)

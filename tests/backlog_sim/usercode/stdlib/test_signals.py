@@ -1,0 +1,70 @@
+"""Masks of signals. Each function runs for real too, and must give the same."""
+
+import os
+import signal
+import threading
+import time
+from signal import SIG_BLOCK, SIG_SETMASK, SIG_UNBLOCK, SIGALRM, SIGUSR1, pthread_sigmask
+
+import pytest
+
+from tests.backlog_sim.usercode.stdlib.helpers import outcomes, together
+
+
+def blocked_until_restored(log):
+    before = pthread_sigmask(SIG_BLOCK, [SIGUSR1])
+    signal.raise_signal(SIGUSR1)
+    signal.raise_signal(SIGUSR1)
+    log.append(frozenset(signal.sigpending()))
+    log.append(frozenset(pthread_sigmask(SIG_SETMASK, before)))
+    log.append(frozenset(signal.sigpending()))
+
+
+def inherited_by_a_thread(log):
+    pthread_sigmask(SIG_BLOCK, [SIGUSR1, signal.SIGKILL])
+    together(lambda: log.append(frozenset(pthread_sigmask(SIG_UNBLOCK, [SIGUSR1]))))
+    log.append(frozenset(pthread_sigmask(SIG_UNBLOCK, [SIGUSR1])))
+
+
+def bad_arguments(log):
+    for arguments in [(99, []), (SIG_BLOCK, [0]), (SIG_BLOCK, ["1"])]:
+        with pytest.raises((OSError, ValueError, TypeError)) as failed:
+            pthread_sigmask(*arguments)
+        log.append(failed.type)
+
+
+def logged(function, number=SIGUSR1):
+    log = []
+    before = signal.signal(number, lambda *_: log.append("handled"))
+    try:
+        function(log)
+    finally:
+        signal.signal(number, before)
+    return tuple(log)
+
+
+@pytest.mark.parametrize("function", [blocked_until_restored, inherited_by_a_thread, bad_arguments])
+def test_a_mask_acts_as_a_real_one(function):
+    assert outcomes(lambda: logged(function)) == {logged(function)}
+
+
+def test_a_blocked_alarm_waits():
+    def function(log):
+        pthread_sigmask(SIG_BLOCK, [SIGALRM])
+        signal.alarm(1)
+        time.sleep(2)
+        log.append("slept")
+        pthread_sigmask(SIG_UNBLOCK, [SIGALRM])
+
+    assert outcomes(lambda: logged(function, SIGALRM)) == {("slept", "handled")}
+
+
+def test_a_thread_that_does_not_block_a_signal_lets_it_in():
+    def function(log):
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+        pthread_sigmask(SIG_BLOCK, [SIGUSR1])
+        os.kill(os.getpid(), SIGUSR1)
+        time.sleep(1)
+
+    assert outcomes(lambda: logged(function)) == {("handled",)}
+    assert SIGUSR1 not in pthread_sigmask(SIG_UNBLOCK, [SIGUSR1])
