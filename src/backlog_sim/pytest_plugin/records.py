@@ -27,6 +27,8 @@ class SearchRecord(TypedDict):
     """The failing schedule, as a replay token."""
     notes: NotRequired[list[str]]
     """Why it is not exhaustive, and what else deserves a look."""
+    file_notes: NotRequired[list[str]]
+    """On places in a scenario's file, as `backlog-sim run` prints them. The file's cases repeat them."""
     preemptions: NotRequired[int]
     """The bound within which it covered every schedule."""
     replayed: NotRequired[bool]

@@ -109,6 +109,7 @@ class ResultCollector:
             terminalreporter.section("backlog-sim")
         if self._searches:
             self._list_searches(terminalreporter)
+            self._list_file_notes(terminalreporter)
         for line in kinds:
             terminalreporter.line(printable(line))
 
@@ -135,6 +136,12 @@ class ResultCollector:
             terminalreporter.line(f"and {len(others) - len(shown):,} more: -v lists them all", yellow=True)
         for line in self._saved:
             terminalreporter.line(printable(line))
+
+    def _list_file_notes(self, terminalreporter: Any) -> None:
+        records = [record for _, shards in sorted(self._searches.items()) for record in shards.values()]
+        for note in dict.fromkeys([note for record in records for note in record.get("file_notes", ())]):
+            for line in note.split("\n"):
+                terminalreporter.line(printable(line), yellow=True)
 
     def _notes(self, search: str) -> list[str]:
         return list(dict.fromkeys(n for r in self._searches[search].values() for n in r.get("notes", ())))

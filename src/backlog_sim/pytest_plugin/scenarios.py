@@ -17,7 +17,9 @@ from backlog_sim.report.terminal import failure_text, title_of
 from backlog_sim.run.runner import Result, unreached
 from backlog_sim.scenario.errors import ScenarioError
 from backlog_sim.scenario.load import find_files, load_file, load_text
+from backlog_sim.scenario.notes import notes_on
 from backlog_sim.scenario.types import Scenario
+from backlog_sim.session import Options
 
 
 class ScenarioFile(pytest.File):
@@ -31,6 +33,7 @@ class ScenarioFile(pytest.File):
         except ScenarioError as error:
             raise self.CollectError(str(error)) from None
         self._searches.cases += cases
+        notes = [str(note) for note in notes_on(cases)]
         for case in cases:
             name = "scenario" if case.case is None else f"scenario[case{case.case}]"
             for shard in shards_of(self._searches.shard_count()):
@@ -40,6 +43,7 @@ class ScenarioFile(pytest.File):
                     nodeid=f"{self.nodeid}::{name_with(name, shard)}",
                     search=f"{self.nodeid}::{name}",
                     scenario=case,
+                    notes=notes,
                     shard=shard,
                     searches=self._searches,
                 )
@@ -47,11 +51,18 @@ class ScenarioFile(pytest.File):
 
 class ScenarioItem(pytest.Item):
     def __init__(
-        self, *, search: str, scenario: Scenario, shard: Shard | None, searches: Searches, **arguments: Any
+        self,
+        *,
+        search: str,
+        scenario: Scenario,
+        notes: list[str],
+        shard: Shard | None,
+        searches: Searches,
+        **arguments: Any,
     ) -> None:
         super().__init__(**arguments)
         self.scenario = scenario
-        self._search, self._shard, self._searches = search, shard, searches
+        self._search, self._notes, self._shard, self._searches = search, notes, shard, searches
         self.extra_keyword_matches.update(scenario.rules)
         if shard is not None:
             self.stash[SHARD] = shard
@@ -76,6 +87,8 @@ class ScenarioItem(pytest.Item):
             schedule=token or "",
             scenario=True,
         )
+        if notes := [*self._notes, *_untested(result, options)]:
+            record["file_notes"] = notes
         if options.replay is not None:
             record["replayed"] = True
         if result.bound is not None:
@@ -126,6 +139,16 @@ def stale_entries(session: pytest.Session, path: Path, collected: list[Scenario]
         item = StaleEntry.from_parent(session, name=name, nodeid=f"{path.name}::{name}")
         item.result = result
         yield item
+
+
+def _untested(result: Result, options: Options) -> Iterator[str]:
+    """An outcome or a fault that is never reached fails only an exhaustive search."""
+    special = options.shard or options.defect or options.adapter or options.replay is not None
+    if special or options.backend != "sim" or result.verdict != "passed" or result.exhaustive:
+        return
+    if (missed := unreached(result.scenario, result.marks)) and missed.place:
+        part = "the sample" if result.bound is None else "the bounded search"
+        yield f"{result.scenario.file}:{missed.place[0]}: {part} never came to this, so it is untested."
 
 
 def _report(result: Result, command: str = "") -> str:

@@ -159,3 +159,21 @@ def test_a_bound_on_preemptions_is_named_in_the_summary(run, write):
     result = run("--backlog-preemptions=1", "--backlog-shards=2")
     result.assert_outcomes(passed=2)
     result.stdout.fnmatch_lines(["not exhaustive: *(every schedule with up to 1 preemption, *"])
+
+
+@pytest.mark.parametrize("more", [(), ("-k", "case2"), ("--backlog-shards=2",)])
+def test_the_notes_on_a_file_are_shown_once_and_fail_nothing(run, write, more):
+    steps = "    - {run: job, scope: lab}\n    - halt: lba\n"
+    write("a.backlog.yaml", CASES.replace("code: 4", "code: 0x3") + steps)
+    result = run("-W", "error::pytest.PytestCollectionWarning", *more)
+    assert result.ret == pytest.ExitCode.OK
+    note = "a.backlog.yaml:11:*: note: the scope 'lba' covers nothing in this file"
+    result.stdout.fnmatch_lines([note, "*- halt: lba", "*^", "*did you mean 'lab'?"], consecutive=True)
+    assert result.stdout.str().count("covers nothing") == 1
+
+
+def test_an_outcome_that_a_sample_never_came_to_is_noted(run, write):
+    write("a.backlog.yaml", NEVER_REACHED)
+    result = run("--backlog-strategy=random", "--backlog-max-executions=50", "--backlog-seed=1")
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines(["a.backlog.yaml:*: the sample never came to this, so it is untested."])
