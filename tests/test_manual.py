@@ -199,7 +199,7 @@ def test_every_flag_has_help_since_the_manual_does_not_list_them():
 
 @each([page for page in PAGES if page.parent.name == "docs" and page.name != "figures.md"])
 def test_every_flag_that_a_page_names_exists(page):
-    of_other_commands = {"--pdb", "--errors"}
+    of_other_commands = {"--pdb", "--full-trace", "--errors"}
     named = set(re.findall(r"(?<=[` ])--[a-z][a-z-]*[a-z](?=[` =])", prose(page)))
     assert named - of_other_commands - {flag for flag, _ in described_flags()} == set()
 

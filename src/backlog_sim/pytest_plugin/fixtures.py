@@ -1,6 +1,7 @@
 """Sets a test's function-scoped fixtures up and tears them down around each execution.
 
-pytest has no public way to do that, nor to copy a test, so all use of its insides is in this file.
+pytest has no public way to do that, to copy a test or to filter its tracebacks, so the imports of its
+insides are all in this file.
 """
 
 import warnings
@@ -18,6 +19,7 @@ from _pytest.tmpdir import tmppath_result_key
 
 from backlog_sim.engine.tasks import Abort
 from backlog_sim.pytest_plugin.records import Shard, name_with
+from backlog_sim.usercode.sources import is_standard
 
 _CallSpec: Any = vars(python).get("CallSpec") or vars(python)["CallSpec2"]  # it was renamed
 _DEFERRED = object()
@@ -154,6 +156,25 @@ def warnings_restorer() -> Callable[[], None]:
         module._filters_mutated()
 
     return restore
+
+
+def hide_library_frames(item: pytest.Item) -> None:
+    """Those of the standard library and the simulator would bury the user's line and the schedule.
+
+    pytest applies this filter to each exception of a chain, and to none under `--full-trace`.
+    """
+
+    def is_shown(entry: Any) -> bool:
+        variables = entry.frame.f_globals
+        return not (is_standard(variables) or str(variables.get("__name__")).startswith("backlog_sim."))
+
+    def filtered(excinfo: pytest.ExceptionInfo[BaseException]) -> Any:
+        shown = type(item)._traceback_filter(item, excinfo).filter(is_shown)
+        if shown and item.config.getoption("tbstyle", "auto") == "auto":  # it shows the last frame in full
+            shown[-1] = shown[-1].with_repr_style("long")
+        return shown
+
+    vars(item)["_traceback_filter"] = filtered
 
 
 def function_fixtures(item: pytest.Function) -> list[Any]:

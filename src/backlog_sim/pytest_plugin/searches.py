@@ -99,7 +99,12 @@ class Searches:
         number = item.stash[_CALLS] = item.stash.get(_CALLS, 0) + 1
         if (replayed := self.config.stash.get(REPLAYED_CALL, None)) and replayed[0] == number:
             settings = replace(settings, replay=replayed[1], shard=None)
-        return self.examine_for(item, f"{item.nodeid}#{number}", function, settings, replays=False)
+        report = self.examine_for(item, f"{item.nodeid}#{number}", function, settings, replays=False)
+        if report.failure is not None:
+            from backlog_sim.pytest_plugin.fixtures import hide_library_frames
+
+            hide_library_frames(item)
+        return report
 
     def examine_for(
         self,

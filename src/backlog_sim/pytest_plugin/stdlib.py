@@ -174,11 +174,11 @@ class StdlibTest(WorldTest):
                 refuse("Unexpected success")
             if failure.kind in ("crash", "deadlock"):
                 pytest.xfail(failure.message)
-        try:
-            super().conclude(report, settings)
-        finally:
-            if not (report.concurrent or self.demanded):
-                self.schedule_report = ""  # it fails as it would without the flag
+        super().conclude(report, settings)
+
+    def shows_schedule(self, report: Examination) -> bool:
+        """An unmarked test with no concurrency fails as it would without the flag."""
+        return report.concurrent or self.demanded
 
     def _must_report(self, settings: Settings) -> bool:
         searches, name = self.item.stash[ORIGIN]

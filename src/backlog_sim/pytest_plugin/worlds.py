@@ -16,7 +16,13 @@ from backlog_sim import World
 from backlog_sim.engine.replay import to_token
 from backlog_sim.engine.shrink import Counterexample
 from backlog_sim.engine.tasks import Abort
-from backlog_sim.pytest_plugin.fixtures import PerExecutionFixtures, cut_short, forget_output, shard_of
+from backlog_sim.pytest_plugin.fixtures import (
+    PerExecutionFixtures,
+    cut_short,
+    forget_output,
+    hide_library_frames,
+    shard_of,
+)
 from backlog_sim.pytest_plugin.marker import Marker, marker_of, uses_stdlib
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, shards_of
 from backlog_sim.pytest_plugin.searches import Searches
@@ -110,10 +116,15 @@ class WorldTest:
         )
         if (exception := report.failure.exception) is None:
             refuse(schedule_report)
-        self.schedule_report = schedule_report
+        if self.shows_schedule(report):
+            self.schedule_report = schedule_report
+            hide_library_frames(item)
         if isinstance(exception, Exception | pytest.fail.Exception):
             raise exception
         raise AssertionError(report.failure.message) from exception  # an injected Ctrl-C would end the run
+
+    def shows_schedule(self, report: Examination) -> bool:
+        return True
 
     def settings(self, searches: Searches, **more: Any) -> Settings:
         """`more` is as the command line's options, which replace the marker's unless they are None."""
