@@ -41,5 +41,9 @@ class Unsupported(Exception):
             return f"started {self.what}"
         return f"started a process that uses {self.what}"
 
+    @property
+    def advice_sentence(self) -> str:
+        return f"{self.advice[:1].upper()}{self.advice[1:]}."
+
     def __str__(self) -> str:
         return f"{self.what} is not simulated: {self.advice}"

@@ -63,11 +63,7 @@ def interpreter_of(path: str) -> list[str] | None:
     """The words of a script's `#!` line, less any `env`. None if the file is no script."""
     if not os.access(path, os.R_OK):
         return None
-    fd = real.open(path, os.O_RDONLY)
-    try:
-        head = real.read(fd, 256)
-    finally:
-        real.close(fd)
+    head = real.read_file(path, 256)
     if not head.startswith(b"#!"):
         return None
     words = os.fsdecode(head[2:].partition(b"\n")[0]).strip().split(None, 1)

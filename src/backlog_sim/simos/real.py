@@ -9,3 +9,12 @@ import os
 close, dup, fstat, ftruncate, lseek = os.close, os.dup, os.fstat, os.ftruncate, os.lseek
 open, read, write = os.open, os.read, os.write
 NAMES = ("close", "dup", "fstat", "ftruncate", "lseek", "open", "read", "write")
+
+
+def read_file(path: str, most: int | None = None) -> bytes:
+    """In place of the built-in `open`, which is intercepted too."""
+    fd = open(path, os.O_RDONLY)
+    try:
+        return read(fd, fstat(fd).st_size if most is None else most)
+    finally:
+        close(fd)

@@ -89,8 +89,9 @@ class RunningProcess(Life, DescriptorTable):
         return what if isinstance(what, str) else what()
 
     def note(self, text: str) -> None:
-        who = self.scheduler.actor if self.is_host else self.task
-        self.scheduler.log.append(Event("note", who.name, "", text))
+        if not self.scheduler.verdict.over:  # what threads do as they are unwound is no part of the failure
+            who = self.scheduler.actor if self.is_host else self.task
+            self.scheduler.log.append(Event("note", who.name, "", text))
 
     # Running
 

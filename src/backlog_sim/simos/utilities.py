@@ -86,10 +86,9 @@ def _is_output(process: Process, fd: int) -> bool:
     source, sink = process.fds.get(fd), process.fds[1]
     if not (isinstance(source, RealFile) and isinstance(sink, RealFile) and sink.file_type == stat.S_IFREG):
         return False
-    return (
-        os.path.sameopenfile(source.fd, sink.fd)
-        and real.lseek(source.fd, 0, os.SEEK_CUR) < real.fstat(sink.fd).st_size
-    )
+    written = real.fstat(sink.fd)
+    same = os.path.samestat(real.fstat(source.fd), written)
+    return same and real.lseek(source.fd, 0, os.SEEK_CUR) < written.st_size
 
 
 def _head(process: Process) -> Syscall[int]:

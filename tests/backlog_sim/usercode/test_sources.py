@@ -110,3 +110,10 @@ def test_the_stack_of_a_refusal_has_the_users_frames_and_the_innermost(function,
     *theirs, innermost = frames_in(failure(function))
     assert theirs == [("test_sources.py", name) for name in (*callers, "start_uname")]
     assert innermost[0] == "subprocess.py"
+
+
+def test_the_timeline_ends_at_a_refusal_and_omits_the_unwinding():
+    command = [sys.executable, "-c", "import os; os.system('true; uname')"]
+    text = str(failure(lambda: subprocess.run(command, capture_output=True)))
+    assert re.search(r"starts python\S*>sh", text)
+    assert "SIGKILL" not in text

@@ -50,8 +50,7 @@ def run_shell(bash: bool, process: Process) -> Syscall[int]:
         shell.options.add("-c")
     elif rest and mode != "s":
         try:
-            with open(os.path.join(process.cwd, rest[0]), "rb", opener=_open_regular) as file:
-                text = os.fsdecode(file.read())
+            text = _read_script(os.path.join(process.cwd, rest[0]))
         except FileNotFoundError:
             message = (
                 f"{rest[0]}: No such file or directory" if bash else f"0: cannot open {rest[0]}: No such file"
@@ -70,10 +69,10 @@ def run_shell(bash: bool, process: Process) -> Syscall[int]:
     return (yield from run_to_exit(shell, partial(run, shell, script, last)))
 
 
-def _open_regular(path: str, flags: int) -> int:
+def _read_script(path: str) -> str:
     if os.path.exists(path) and not os.path.isfile(path):
         raise refusal(f"the script {path}, which is no ordinary file,")
-    return real.open(path, flags)
+    return os.fsdecode(real.read_file(path))
 
 
 def _run_stdin(shell: Shell) -> Syscall[int]:

@@ -101,6 +101,14 @@ def _close(thread: SimThread, original: Any, /, fd: int) -> None:
         original(fd)
 
 
+def _close_range(thread: SimThread, original: Any, low: int, high: int, /) -> None:
+    for fd in sorted(thread.process.fds):
+        if low <= fd < high and fd in thread.process.fds:
+            close(thread, fd)
+    if thread.process.is_host and low < FIRST_FD:
+        original(low, min(high, FIRST_FD))
+
+
 def _readv(thread: SimThread, fd: int, buffers: list[Any]) -> int:
     views = [memoryview(buffer).cast("B") for buffer in buffers]
     left = data = read(thread, fd, sum(map(len, views)))
@@ -129,7 +137,7 @@ def _open(thread: SimThread, original: Any, /, path: Any, flags: int, mode: int 
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     except Unsupported as error:
-        thread.refuse(f"opened {error.what}", f"{error.advice.capitalize()}.")
+        thread.refuse(f"opened {error.what}", error.advice_sentence)
 
 
 def _dup2(thread: SimThread, original: Any, fd: int, fd2: int, inheritable: bool = True) -> Any:
@@ -140,7 +148,7 @@ def _dup2(thread: SimThread, original: Any, fd: int, fd2: int, inheritable: bool
     return original(fd, fd2, inheritable)
 
 
-def _fstat(thread: SimThread, fd: int) -> os.stat_result:
+def _fstat(thread: SimThread, fd: int, **_: object) -> os.stat_result:
     if isinstance(file := thread.process.description(fd), RealFile):
         return real_calls.fstat(file.fd)
     mode = thread.process.file_type(fd) | stat.S_IRUSR | stat.S_IWUSR
@@ -225,8 +233,9 @@ HANDLERS = table(
     (os, "readinto", on_simulated(lambda thread, fd, buffer: _readv(thread, fd, [buffer]))),
     (os, "writev", on_simulated(lambda thread, fd, buffers: write(thread, fd, b"".join(buffers)))),
     (os, "close", _close),
+    (os, "closerange", _close_range),
     (os, "dup2", _dup2),
-    (os, "fstat", on_simulated(_fstat)),
+    (os, "fstat stat", on_simulated(_fstat)),
     *[
         (os, name, _process_call(name))
         for name in ("dup", "get_blocking", "set_blocking", "get_inheritable", "set_inheritable")

@@ -220,8 +220,9 @@ class StdlibExecution(ExecutionState[SimThread]):
 
     def _unsupported(self, error: Unsupported, process: Process) -> NoReturn:
         message = f"{process.origin}: {process.name} uses {error.what}, which is not simulated".lstrip(": ")
-        advice = f"{error.advice[:1].upper()}{error.advice[1:]}."
-        self.scheduler.fail(Failure("unsupported", message, details=(advice,), cause=error.cause))
+        self.scheduler.fail(
+            Failure("unsupported", message, details=(error.advice_sentence,), cause=error.cause)
+        )
 
     def _waits(self) -> Iterator[str]:
         threads = [

@@ -50,7 +50,7 @@ def spawn(thread: SimThread, argv: Iterable[Any], fds: dict[int, int], **options
             words, fds=fds, origin=execution.places.source(sys._getframe()) or None, **options
         )
     except Unsupported as error:
-        thread.refuse(error.cause, f"{error.advice[:1].upper()}{error.advice[1:]}.")
+        thread.refuse(error.cause, error.advice_sentence)
 
 
 @functools.lru_cache(1)

@@ -15,7 +15,7 @@ from backlog_sim.simos.calls import os_error
 from backlog_sim.simos.process import Process
 from backlog_sim.simos.system import FIRST_PID
 from backlog_sim.usercode.patching import Handler, real, table
-from backlog_sim.usercode.stdlib import files
+from backlog_sim.usercode.stdlib import descriptors, files
 from backlog_sim.usercode.stdlib.simthread import SimThread
 
 _PATH = re.compile(r"/proc/(\d{7})(?:/task/\1)?(?:/(.*))?")
@@ -110,5 +110,11 @@ HANDLERS = table(
     (io, "open", _for_processes(_read, files.HANDLERS[io, "open"])),
     (os, "listdir", _list_by_keyword),
     (os, "readlink", _for_processes(lambda process, name: _LINKS[name](process) if name in _LINKS else None)),
-    (os, "stat", _for_processes(lambda process, name, **_: os.stat(f"/proc/self/{name}"))),
+    (
+        os,
+        "stat",
+        _for_processes(
+            lambda process, name, **_: os.stat(f"/proc/self/{name}"), descriptors.HANDLERS[os, "stat"]
+        ),
+    ),
 )

@@ -176,6 +176,11 @@ def _set_timer(thread: SimThread, _: Any, which: int, seconds: float, interval: 
     return _signals(thread).set_timer(seconds, interval)
 
 
+def _alarm(thread: SimThread, original: Any, seconds: int, /) -> int:
+    left: float = _set_timer(thread, original, signal.ITIMER_REAL, seconds)[0]
+    return max(int(left + 0.5), 1) if left else 0  # 0 would say that none was set
+
+
 def _pause(thread: SimThread, _: Any) -> None:
     signals = _signals(thread)
     before = signals.delivered
@@ -193,11 +198,7 @@ HANDLERS = table(
     (_signal, "raise_signal", _raise),
     (_signal, "pthread_kill", lambda thread, _, ident, number: _raise(thread, _, number)),
     (_thread, "interrupt_main", _raise),
-    (
-        _signal,
-        "alarm",
-        lambda thread, _, seconds: round(_set_timer(thread, _, signal.ITIMER_REAL, seconds)[0]),
-    ),
+    (_signal, "alarm", _alarm),
     (_signal, "setitimer", _set_timer),
     (_signal, "getitimer", lambda thread, _, which: _signals(thread).timer()),
     (_signal, "pause", _pause),

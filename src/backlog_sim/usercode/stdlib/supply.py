@@ -7,7 +7,7 @@ from functools import partial
 from backlog_sim.simos.calls import Unsupported
 from backlog_sim.simos.lookup import interpreter_of
 from backlog_sim.simos.process import Main
-from backlog_sim.usercode.stdlib.python import modules
+from backlog_sim.simos.real import read_file
 from backlog_sim.usercode.stdlib.python.command import Command, is_python, parse
 from backlog_sim.usercode.stdlib.python.interpreter import run_python
 from backlog_sim.usercode.stdlib.python.source import looks_simulated
@@ -42,4 +42,4 @@ def supply(execution: ExecutionState[SimThread], argv: Sequence[str], path: str,
 def _source(command: Command, cwd: str) -> str | bytes:
     if command.script is None or not os.path.isfile(path := os.path.join(cwd, command.script)):
         return command.code or ""
-    return modules.read(path)
+    return read_file(path)

@@ -1,4 +1,4 @@
-"""Masks of signals. Each function runs for real too, and must give the same."""
+"""Signal masks and alarms."""
 
 import os
 import signal
@@ -68,3 +68,12 @@ def test_a_thread_that_does_not_block_a_signal_lets_it_in():
 
     assert outcomes(lambda: logged(function)) == {("handled",)}
     assert SIGUSR1 not in pthread_sigmask(SIG_UNBLOCK, [SIGUSR1])
+
+
+def test_an_alarm_that_is_nearly_due_has_a_second_left():
+    def function():
+        signal.alarm(1)
+        time.sleep(0.7)
+        return signal.alarm(0), signal.alarm(0)
+
+    assert outcomes(function) == {(1, 0)}

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NoReturn
 
+from backlog_sim.simos.real import read_file
 from backlog_sim.usercode.stdlib.python import library, modules
 from backlog_sim.usercode.stdlib.python.source import compiled
 
@@ -76,7 +77,7 @@ class Importer:
         if os.path.basename(file) == "__init__.py":
             vars(module).update(__package__=name, __path__=[os.path.dirname(file)])
         try:
-            exec(compiled(modules.read(file), file, 0), vars(module))
+            exec(compiled(read_file(file), file, 0), vars(module))
         except BaseException:
             self.loaded.pop(name, None)
             raise

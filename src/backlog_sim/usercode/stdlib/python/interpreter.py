@@ -18,8 +18,8 @@ from backlog_sim.engine.tasks import Abort
 from backlog_sim.simos.calls import Syscall
 from backlog_sim.simos.functions import run_actor
 from backlog_sim.simos.process import Process
+from backlog_sim.simos.real import read_file
 from backlog_sim.usercode.stdlib.files import RawFile
-from backlog_sim.usercode.stdlib.python import modules
 from backlog_sim.usercode.stdlib.python.command import Command
 from backlog_sim.usercode.stdlib.python.guest import Guest, Guests, GuestThread
 from backlog_sim.usercode.stdlib.python.source import compiled
@@ -170,7 +170,7 @@ class _Interpreter:
         except ModuleNotFoundError as error:
             raise SystemExit(f"{self._process.argv[0]}: No module named {error.name}") from None
         variables["__file__"] = sys.argv[0] = self._filename
-        return modules.read(self._filename)
+        return read_file(self._filename)
 
     # Ending
 

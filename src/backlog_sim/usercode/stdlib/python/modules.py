@@ -5,7 +5,6 @@ import sys
 from collections.abc import Sequence
 from importlib.machinery import EXTENSION_SUFFIXES
 
-from backlog_sim.simos import real
 from backlog_sim.usercode.stdlib.python import library
 
 _STANDARD = os.path.dirname(os.__file__)
@@ -41,12 +40,3 @@ def exists(name: str, path: Sequence[str]) -> bool:
     if any(os.path.exists(stem + end) for stem in stems for end in ("", ".py", *EXTENSION_SUFFIXES)):
         return True
     return "." not in name and library.is_installed(name)
-
-
-def read(path: str) -> bytes:
-    """In no step."""
-    fd = real.open(path, os.O_RDONLY)
-    try:
-        return real.read(fd, real.fstat(fd).st_size)
-    finally:
-        real.close(fd)

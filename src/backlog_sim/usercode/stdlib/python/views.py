@@ -41,7 +41,7 @@ class Views:
         self._own: dict[str, dict[str, object]] = {
             "os": {name: partial(self._on_path, name) for name in library.ON_PATHS.split()}
             | {"_exit": self.exit, "abort": partial(self.die, signal.SIGABRT)}
-            | {"sysconf": _sysconf, "chdir": self._chdir, "closerange": self._close_range}
+            | {"sysconf": _sysconf, "chdir": self._chdir}
             | {"register_at_fork": lambda **_: None},  # it cannot fork
             "sys": {"path": path, "modules": self.importer.loaded},
             "atexit": {"register": self._register, "unregister": self._unregister},
@@ -168,11 +168,6 @@ class Views:
 
     def _unregister(self, function: object, /) -> None:
         self.at_exit[:] = [call for call in self.at_exit if call.func != function]
-
-    def _close_range(self, low: int, high: int, /) -> None:
-        for fd in sorted(self._process.fds):
-            if low <= fd < high:
-                os.close(fd)
 
 
 def _sysconf(name: str | int, /) -> int:
