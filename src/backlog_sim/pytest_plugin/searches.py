@@ -151,7 +151,7 @@ class Searches:
         if report.failure is not None and report.failure.kind == "diverged":
             return partial(trace.save_test, found, name, replay_command=command)
         path = os.path.relpath(item.path, self.config.invocation_params.dir)
-        modes = {name: getattr(given, name, None) for name in ("asyncio_mode", "anyio_mode")}
+        modes = {key: getattr(given, key, None) for key in ("asyncio_mode", "anyio_mode")}
         header = trace.TestHeader(
             name=name,
             file=os.path.relpath(item.path, self.config.rootpath) if path.startswith("../") else path,
@@ -160,7 +160,7 @@ class Searches:
             python=platform.python_version(),
             seed=self.options.seed,
             **shaping_options(self.config)._asdict(),
-            **{name: mode for name, mode in modes.items() if mode in ("auto", "strict")},
+            **{key: mode for key, mode in modes.items() if mode in ("auto", "strict")},
         )
         return partial(trace.save_replayable, found, header, command=command)
 

@@ -33,7 +33,7 @@ from backlog_sim.pytest_plugin.records import RECORDS, SHARD, Kind, TestRecord
 from backlog_sim.pytest_plugin.searches import REFUSE_CALL, Searches
 from backlog_sim.pytest_plugin.testcases import CaseResult
 from backlog_sim.pytest_plugin.worlds import ORIGIN, TEST, WorldTest, add_schedule, checked_marker, refuse
-from backlog_sim.usercode.patching import intercept, intercepted, real, thread_id
+from backlog_sim.usercode.patching import intercept, real, thread_context
 from backlog_sim.usercode.report import Examination
 from backlog_sim.usercode.settings import Settings
 from backlog_sim.usercode.stdlib.determinism import reseed
@@ -208,7 +208,7 @@ def set_aside(item: pytest.Item, kind: Kind, cause: str, detail: str) -> NoRetur
 
 
 def _running_thread() -> SimThread | None:
-    thread = intercepted.get(thread_id(), (None, None))[1]
+    thread = thread_context()
     return thread if isinstance(thread, SimThread) else None
 
 

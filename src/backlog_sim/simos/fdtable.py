@@ -41,7 +41,7 @@ class DescriptorTable:
     def note(self, text: str) -> None:
         raise NotImplementedError
 
-    def raise_signal(self, number: int) -> None:
+    def receive(self, number: int) -> None:
         raise NotImplementedError
 
     # Opening and closing
@@ -204,7 +204,7 @@ class DescriptorTable:
             try:
                 taken = sink.write(memoryview(data)[done:] if done else data)
             except BrokenPipeError:
-                self.raise_signal(SIGPIPE)
+                self.receive(SIGPIPE)
                 if done:
                     break
                 raise
@@ -216,7 +216,7 @@ class DescriptorTable:
 
     def _block(self, on: Description, holds: Callable[[], bool], what: Callable[[], str]) -> Syscall[None]:
         """As in Linux, the call keeps the file open even if another thread closes the descriptor."""
-        if not self.is_host:  # it has one thread, and a kill must free the file at once
+        if not self.is_host:  # a kill must free the file at once
             yield Wait(holds, what)
             return
         on.references += 1

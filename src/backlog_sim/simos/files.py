@@ -1,4 +1,4 @@
-"""The temporary directory that every simulated host shares."""
+"""The directories in which simulated tables keep the output of their commands."""
 
 import errno
 

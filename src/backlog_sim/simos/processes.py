@@ -1,4 +1,7 @@
-"""Fake processes. A run of writes, a fork, an exit and the landing of a signal are each one event."""
+"""Fake processes, for scenarios and `world.backlog()`. `process` has those of unmodified code.
+
+A run of writes, a fork, an exit and the landing of a signal are each one event.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from signal import SIGTERM

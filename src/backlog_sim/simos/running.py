@@ -169,9 +169,6 @@ class RunningProcess(Life, DescriptorTable):
             raise os_error(errno.EINVAL)
         self.dispositions[number] = disposition
 
-    def raise_signal(self, number: int) -> None:
-        self.receive(number)
-
     def receive(self, number: int) -> None:
         if self.status is not None:
             return

@@ -58,7 +58,7 @@ def run_steps(ops: Sequence[Op], process: Process) -> Syscall[int]:
             if name == "signal":
                 yield TURN
                 process.dispositions.pop(value, None)
-                process.raise_signal(value)
+                process.receive(value)
                 yield from process.hang()
             elif catches:
                 yield from process.pause(Wait(is_caught, f"{value} ms to pass", value))

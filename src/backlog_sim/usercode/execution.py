@@ -48,11 +48,13 @@ class UserExecution:
         self.waited_outside = ""
         """Where an actor was blocked for a while on something real."""
         self.acting = 0
+        """How many of the user's actors have yet to finish."""
         self.closer: Actor | None = None
         """Closes the tables. It is woken when the user's actors have all finished."""
         self.origins: dict[Actor, str] = {}
         """Where each actor was started."""
         self.unjoined: dict[Actor, BaseException] = {}
+        """What actors have raised that no `join` has passed on."""
         self._sources: dict[Actor, str] = {}
         self._counts: dict[tuple[str, str], int] = {}
         self._aborts: dict[Actor, int] = {}

@@ -71,6 +71,11 @@ intercepted: dict[int, tuple[Mapping[Target, Handler], Any]] = {}
 """The handlers and the context of each thread that has asked, by its real id."""
 
 
+def thread_context() -> Any:
+    """What the calling thread gave to `intercept`, or None. With `stdlib` that is its `SimThread`."""
+    return intercepted.get(thread_id(), (None, None))[1]
+
+
 class Redirect:
     """Makes every reference to one built-in function, or to one bound method, call something else."""
 
@@ -148,8 +153,9 @@ def assigned(owner: type, name: str, value: object) -> Iterator[None]:
 
 
 _builtins: dict[Target, Any] = {}
+"""The built-in functions that `table` has looked up."""
 _redirects: dict[Target, Redirect] = {}
-"""For those, made once and applied in each search."""
+"""One for each of `_builtins`, made once and applied in each search."""
 
 
 def table(*groups: tuple[object, str, Handler]) -> dict[Target, Handler]:

@@ -1,6 +1,6 @@
 """Stops an actor that leaves the simulation: one that blocks for real, or spins.
 
-It counts a working actor's CPU time, and stops counting in a debugger or an import. It breaks in with SIGURG.
+It stops counting in a debugger or an import.
 Off the main thread it can stop a spin, but for a blocked actor it only prints the stack.
 """
 

@@ -53,7 +53,7 @@ def run_traps(shell: Shell) -> Syscall[None]:
                 yield from run_exit_trap(shell, shell.status)
             process.dispositions.pop(fatal, None)
             yield TURN
-            process.raise_signal(fatal)
+            process.receive(fatal)
             yield from process.hang()
         number = min(process.caught)
         process.caught.remove(number)

@@ -11,7 +11,7 @@ from backlog_sim.usercode.stdlib.simthread import SimThread
 from backlog_sim.usercode.stdlib.state import ExecutionState
 
 MOST_FAILURES = 2
-"""How often a step that has never been foreseen is tried."""
+"""A place whose step was opaque this many times, and never foreseen, is not tried again."""
 
 
 class ThreadStep:

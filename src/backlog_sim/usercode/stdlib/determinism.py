@@ -52,6 +52,7 @@ def _hash(self: object) -> int:
 
 
 def _numbers(_: object) -> "count[int]":
+    """For hashes. `part` keeps one value for each function, so the names of tasks have another."""
     return count(1)
 
 
@@ -71,7 +72,7 @@ def _numbered(thread: SimThread, original: Any, self: object, /, *args: Any, **k
 
 
 def _numbered_thread(thread: SimThread, original: Any, self: object, /, *args: Any, **kwargs: Any) -> None:
-    """Nothing is to be done about it when the execution ends."""
+    """Unlike the others, a thread needs nothing done to it when the execution ends."""
     object.__setattr__(self, _NUMBER, next(thread.execution.part(_numbers)))
     original(self, *args, **kwargs)
 
@@ -93,7 +94,7 @@ def _uuid1(thread: SimThread, _: Any) -> tuple[bytes, None]:
 
 
 HANDLERS = table(
-    *[(kind, "__init__", _numbered) for kind in _NUMBERED],
+    *[(kind, "__init__", _numbered) for kind in _NUMBERED if kind is not threading.Thread],
     (threading.Thread, "__init__", _numbered_thread),
     (os, "urandom getrandom", _urandom),
     (random.Random, "seed", _seed),

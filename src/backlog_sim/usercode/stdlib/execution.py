@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
+from traceback import walk_tb
 from types import FrameType
 from typing import NoReturn
 
@@ -23,7 +24,7 @@ from backlog_sim.simos.process import Process
 from backlog_sim.simos.system import System
 from backlog_sim.usercode.errors import ends_the_test, refuse_lazy
 from backlog_sim.usercode.execution import UserExecution, crash_of
-from backlog_sim.usercode.patching import intercept, intercepted, real, thread_id
+from backlog_sim.usercode.patching import intercept, real, thread_context, thread_id
 from backlog_sim.usercode.report import outcome_of
 from backlog_sim.usercode.stdlib import determinism, locks, loops, threads
 from backlog_sim.usercode.stdlib.leftovers import disarm, processes_left
@@ -145,7 +146,7 @@ class StdlibExecution(ExecutionState[SimThread]):
 
     @property
     def is_running(self) -> bool:
-        thread = intercepted.get(thread_id(), (None, None))[1]
+        thread = thread_context()
         return isinstance(thread, SimThread) and thread.execution is self
 
     @property
@@ -161,7 +162,7 @@ class StdlibExecution(ExecutionState[SimThread]):
 
     @contextmanager
     def unswitched(self) -> Iterator[None]:
-        thread = intercepted[thread_id()][1] if self.is_running else self.main
+        thread = thread_context() if self.is_running else self.main
         thread.muted += 1
         try:
             yield
@@ -202,7 +203,7 @@ class StdlibExecution(ExecutionState[SimThread]):
         if ends_the_test(error):
             verdict.escape(error)
             return
-        frames = [frame for frame in _walk(error) if self.places.is_theirs(frame[0])]
+        frames = [frame for frame in walk_tb(error.__traceback__) if self.places.is_theirs(frame[0])]
         if frames and self.verbose:
             path, line = frames[-1][0].f_code.co_filename, frames[-1][1]
             self.scheduler.log.append(
@@ -212,7 +213,7 @@ class StdlibExecution(ExecutionState[SimThread]):
         verdict.fail(crash_of(who or thread.actor.name, error, then))
 
     def _on_thread_error(self, args: threading.ExceptHookArgs) -> None:
-        thread = intercepted.get(thread_id(), (None, None))[1]
+        thread = thread_context()
         if not isinstance(thread, SimThread):
             threading.__excepthook__(args)
         elif args.exc_value is not None and not isinstance(args.exc_value, SystemExit | Abort):
@@ -327,10 +328,3 @@ class StdlibExecution(ExecutionState[SimThread]):
 def _without_numbers(name: str) -> str:
     """A number in a name may come from a counter that runs on, and schedules need names that repeat."""
     return _NOT_IN_NAMES.sub("", name) or "thread"
-
-
-def _walk(error: BaseException) -> Iterator[tuple[FrameType, int]]:
-    trace = error.__traceback__
-    while trace is not None:
-        yield trace.tb_frame, trace.tb_lineno
-        trace = trace.tb_next

@@ -13,7 +13,7 @@ from typing import Any
 
 from backlog_sim.simos.calls import os_error
 from backlog_sim.simos.process import Process
-from backlog_sim.usercode.patching import intercepted, table, thread_id
+from backlog_sim.usercode.patching import table, thread_context
 from backlog_sim.usercode.stdlib.descriptors import is_simulated
 from backlog_sim.usercode.stdlib.simthread import SimThread
 
@@ -83,7 +83,7 @@ class RawFile(io.RawIOBase):
         process = self._process
         if process.is_host:
             return False
-        running = getattr(intercepted.get(thread_id(), (None, None))[1], "process", None)
+        running = getattr(thread_context(), "process", None)
         return running is not process or process.status is not None or process.scheduler.verdict.over
 
     def _dealloc_warn(self, source: object) -> None:

@@ -10,7 +10,9 @@ from backlog_sim.usercode.sources import ACTOR_BASE, DEBUGGERS, is_installed, is
 _HANDLING = frozenset(
     [f"{__package__}.lines", f"{__package__}.locks", f"{__package__}.queues", "backlog_sim.usercode.patching"]
 )
+"""The modules that stand between a call on a lock or a queue and its handler."""
 _STARTS = ("Thread.run", "Timer.run", "Thread._bootstrap_inner", "_worker", "Scheduler._live")
+"""Where a thread begins, which is no call into a library."""
 _RUNNERS = ("_pytest", "pytest", "pluggy", "coverage", "pytest_cov", "pytest_asyncio", "freezegun")
 """They have no points between their lines, unless the option `lines` asks for them."""
 TOOLS = (*_RUNNERS, "pytest_*")
@@ -20,7 +22,10 @@ _UNTRACED = (*TRACERS, "namedtuple_*")
 
 
 class Places(dict[object, bool]):
-    """By the name of a module: whether it is the user's code, or an installed package's."""
+    """By the name of a module: whether it has scheduling points between its lines.
+
+    By default the user's code and installed packages do. Both are called "theirs" here.
+    """
 
     def __init__(self, asked: Mapping[str, bool]) -> None:
         self.asked = {**dict.fromkeys(_RUNNERS, False), **asked, "backlog_sim": False}

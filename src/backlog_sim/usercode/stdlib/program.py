@@ -19,7 +19,7 @@ from backlog_sim.engine.sleep import NextStep
 from backlog_sim.engine.tasks import Abort, Task
 from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.usercode.execution import UserExecution
-from backlog_sim.usercode.patching import Handler, Target, intercept, intercepted, patched, real, thread_id
+from backlog_sim.usercode.patching import Handler, Target, intercept, patched, real, thread_context
 from backlog_sim.usercode.settings import Settings
 from backlog_sim.usercode.stdlib import (
     clock,
@@ -196,5 +196,5 @@ def _takes_an_argument(function: Callable[..., object]) -> bool:
 
 
 def _comes_of_unwinding(error: BaseException | None) -> bool:
-    thread: Any = intercepted.get(thread_id(), (None, None))[1]
+    thread: Any = thread_context()
     return isinstance(error, Abort) or (thread is not None and thread.verdict.over)

@@ -56,6 +56,6 @@ def _flock(thread: SimThread, original: Any, fd: Any, operation: int, /) -> None
 
 def handlers(others: Mapping[Target, Handler]) -> dict[Target, Handler]:
     """They wrap those of `others` for the same functions."""
-    targets = table((os, _BY_PATH, _flock), (io, "open", _flock))
+    targets = table((os, _BY_PATH, _flock), (io, "open", _flock))  # only its keys are used
     wrapped = {target: _with_points(others.get(target), target[1] == "open") for target in targets}
     return wrapped | table((fcntl, "flock", _flock))

@@ -8,7 +8,7 @@ from backlog_sim.engine.waiting import Wait
 from backlog_sim.simos.calls import TURN, Syscall, Unsupported
 from backlog_sim.simos.process import Process
 from backlog_sim.simos.streams import get, put
-from backlog_sim.usercode.patching import intercepted, thread_id
+from backlog_sim.usercode.patching import thread_context
 from backlog_sim.usercode.stdlib.recording import MOST_BYTES, Recording, Run, record
 from backlog_sim.usercode.stdlib.simthread import SimThread
 from backlog_sim.usercode.stdlib.state import ExecutionState
@@ -76,7 +76,7 @@ def _recording(execution: ExecutionState[SimThread], run: Run) -> Recording:
 
 def _record_once(execution: ExecutionState[SimThread], run: Run) -> Recording | Unsupported:
     """A failure is kept too, so that shrinking does not run the program again."""
-    thread, actor = intercepted[thread_id()][1], execution.scheduler.actor
+    thread, actor = thread_context(), execution.scheduler.actor
     progress = actor.progress
 
     def alive() -> None:  # for the watchdog

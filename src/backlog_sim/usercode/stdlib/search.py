@@ -31,7 +31,7 @@ MOST_SECONDS = 20.0
 """The budget does not see time spent in C or in the standard library, so this stands behind it."""
 MOST_NOTES = 10
 OPENING, HEAD_START = 30, 300
-"""Every other execution is a sample, but for those between these two, which go to the systematic search."""
+"""Counts of executions. Before the first and after the second, every other execution is a sample."""
 FIRST_SAMPLES = 4
 """Up to this execution all but the first are samples: they find most shallow bugs."""
 MANY_CHOICES = 10

@@ -10,7 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from backlog_sim.simos.calls import os_error
-from backlog_sim.usercode.patching import intercepted, table, thread_id
+from backlog_sim.usercode.patching import table, thread_context
 from backlog_sim.usercode.sources import is_excused
 from backlog_sim.usercode.stdlib.descriptors import is_simulated
 from backlog_sim.usercode.stdlib.simthread import SimThread
@@ -120,7 +120,7 @@ class PairedSocket(socket.socket):
 
 
 def _running() -> SimThread:
-    thread: SimThread = intercepted[thread_id()][1]
+    thread: SimThread = thread_context()
     return thread
 
 

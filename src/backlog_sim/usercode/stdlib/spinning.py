@@ -19,7 +19,7 @@ from backlog_sim.usercode.stdlib.places import Places
 from backlog_sim.usercode.stdlib.variables import variables_of
 
 FREE_ROUNDS, MOST_ROUNDS = 20, 10_000
-"""How often a loop that seems to spin is run before time moves, and before it counts as stuck."""
+"""How many times a loop that seems to spin is run before time moves, and before it counts as stuck."""
 MOST_OBJECTS = 200
 MOST_PARTS = 60
 """Of one object."""

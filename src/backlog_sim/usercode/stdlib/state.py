@@ -52,7 +52,7 @@ class SearchState:
     limits: dict[str, None] = field(default_factory=dict)
     """Why some schedules were left out."""
     recordings: dict[object, Any] = field(default_factory=dict)
-    """See `recording`."""
+    """By `recording.Run`: its `Recording`, or why it could not be made."""
     sites: dict[int, Sites] = field(default_factory=dict)
     """By the id of each code object, which they keep alive."""
     opaque_steps: dict[tuple[int, int], int] = field(default_factory=dict)
@@ -64,6 +64,7 @@ class SearchState:
     It is None until one has run for very long.
     """
     locked_before: set[object] = field(default_factory=set)
+    """Locks that were found held with no thread at work on them, so that none is looked for again."""
     left_alone: set[object] = field(default_factory=set)
     """The locks of tracers, which stay wholly real."""
 

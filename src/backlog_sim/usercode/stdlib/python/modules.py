@@ -11,7 +11,7 @@ _STANDARD = os.path.dirname(os.__file__)
 
 
 class OwnName(str):
-    """Of such a module. It is not found under that name in `sys.modules`, where the test's own is."""
+    """The name of a copied module. Its odd hash keeps a look-up in `sys.modules` from finding the test's."""
 
     def __hash__(self) -> int:
         return 0

@@ -19,7 +19,7 @@ from backlog_sim.engine.tasks import Abort
 from backlog_sim.engine.waiting import Wait
 from backlog_sim.simos.calls import Unsupported, never, os_error
 from backlog_sim.simos.process import Process
-from backlog_sim.usercode.patching import intercepted, thread_id
+from backlog_sim.usercode.patching import thread_context
 from backlog_sim.usercode.stdlib.python import library, source
 from backlog_sim.usercode.stdlib.python.command import ADVICE
 from backlog_sim.usercode.stdlib.python.guest import SWAPPED, GuestThread, open_directory
@@ -62,7 +62,7 @@ class Views:
         }
 
     def _thread(self) -> Any:
-        thread = intercepted.get(thread_id(), (None, None))[1]
+        thread = thread_context()
         if type(thread) is not GuestThread or thread.process is not self._process:
             raise Abort  # a finalizer, which must not run in another process
         return thread
