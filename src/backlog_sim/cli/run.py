@@ -24,6 +24,7 @@ from backlog_sim.report.conformance import case_name
 from backlog_sim.report.json import ReportEntry
 from backlog_sim.report.look import count
 from backlog_sim.report.shards import shard_fields
+from backlog_sim.report.summary import untested
 from backlog_sim.run.runner import Result, unreached
 from backlog_sim.scenario.bundled import bundled_folder
 from backlog_sim.scenario.document import read_source
@@ -257,14 +258,7 @@ def _notes(results: Sequence[Result], options: Options) -> list[str]:
         notes.append(f"{note} For the verdict, give every shard's --json report to `backlog-sim merge`.")
     elif options.defect is not None and options.replay is None and "failed" not in verdicts:
         notes.append(f"The defect {options.defect} was not caught.")
-    elif options.replay is None and options.backend == "sim" and options.defect is None:
-        for result in results:
-            sampled = result.verdict == "passed" and not result.exhaustive and result.implementation is None
-            if sampled and (missed := unreached(result.scenario, result.marks)) and missed.place:
-                where = f"{result.scenario.file}:{missed.place[0]}"
-                part = "the sample" if result.bound is None else "the bounded search"
-                note = f"{where}: {part} never came to this, so it is untested."
-                notes += [note] * (note not in notes)
+    notes += dict.fromkeys([note for result in results for note in untested(result, options)])
     if _none_judged(results):
         notes.append("Every case was skipped, so nothing was checked.")
     return notes

@@ -13,13 +13,13 @@ import pytest
 from backlog_sim.pytest_plugin.records import RECORDS, SHARD, SearchRecord, Shard, name_with, shards_of
 from backlog_sim.pytest_plugin.searches import Searches
 from backlog_sim.report.command import replay_token
+from backlog_sim.report.summary import untested
 from backlog_sim.report.terminal import failure_text, title_of
 from backlog_sim.run.runner import Result, unreached
 from backlog_sim.scenario.errors import ScenarioError
 from backlog_sim.scenario.load import find_files, load_file, load_text
 from backlog_sim.scenario.notes import notes_on
 from backlog_sim.scenario.types import Scenario
-from backlog_sim.session import Options
 
 
 class ScenarioFile(pytest.File):
@@ -87,7 +87,7 @@ class ScenarioItem(pytest.Item):
             schedule=token or "",
             scenario=True,
         )
-        if notes := [*self._notes, *_untested(result, options)]:
+        if notes := [*self._notes, *untested(result, options)]:
             record["file_notes"] = notes
         if options.replay is not None:
             record["replayed"] = True
@@ -139,16 +139,6 @@ def stale_entries(session: pytest.Session, path: Path, collected: list[Scenario]
         item = StaleEntry.from_parent(session, name=name, nodeid=f"{path.name}::{name}")
         item.result = result
         yield item
-
-
-def _untested(result: Result, options: Options) -> Iterator[str]:
-    """An outcome or a fault that is never reached fails only an exhaustive search."""
-    special = options.shard or options.defect or options.adapter or options.replay is not None
-    if special or options.backend != "sim" or result.verdict != "passed" or result.exhaustive:
-        return
-    if (missed := unreached(result.scenario, result.marks)) and missed.place:
-        part = "the sample" if result.bound is None else "the bounded search"
-        yield f"{result.scenario.file}:{missed.place[0]}: {part} never came to this, so it is untested."
 
 
 def _report(result: Result, command: str = "") -> str:

@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple, get_args
 from backlog_sim.report.conformance import status_lines
 from backlog_sim.report.look import PLAIN, TextStyle, bound_text, count
 from backlog_sim.report.terminal import headline, skip_text, title_of
-from backlog_sim.run.runner import Result
+from backlog_sim.run.runner import Result, unreached
 from backlog_sim.scenario.bundled import short_name
 from backlog_sim.scenario.errors import printable
+from backlog_sim.session import Options
 from backlog_sim.spec.rules import RULES, Rule
 
 _COLORS = {"passed": "green", "failed": "red", "skipped": "yellow"}
@@ -57,6 +58,16 @@ def summary_lines(
     )
     color = "red" if failed else "green" if passed else "yellow"
     return [*lines, f"{look.paint(counts, fg=color, bold=True)}; {effort}"]
+
+
+def untested(result: Result, options: Options) -> Iterator[str]:
+    """A note on an outcome or a fault that was never reached, which fails only an exhaustive search."""
+    partial = options.shard or options.replay is not None or options.backend != "sim"
+    if partial or options.defect or result.implementation or result.verdict != "passed" or result.exhaustive:
+        return
+    if (missed := unreached(result.scenario, result.marks)) and missed.place:
+        part = "the sample" if result.bound is None else "the bounded search"
+        yield f"{result.scenario.file}:{missed.place[0]}: {part} never came to this, so it is untested."
 
 
 def _label(result: Result) -> str:
