@@ -20,8 +20,6 @@ Known differences from Linux, dash and bash:
 - A pipe that is passed with `pass_fds` keeps its high number, so a child that scans low descriptors misses
   it.
 - Closing the test's own stdin, stdout or stderr is refused.
-- A child starts with no signal blocked, whatever the mask of the thread that started it.
-- `io.FileIO` of a pipe raises EBADF. `open` and `os.fdopen` work.
 - A socket pair holds 208 KiB however small the writes are.
 - Under `/proc`, processes use no CPU and no memory.
 """

@@ -7,7 +7,7 @@ from signal import SIGCHLD, SIGCONT
 from typing import NamedTuple, TypeAlias
 
 from backlog_sim.engine.waiting import Wait
-from backlog_sim.simos.calls import TURN, Syscall, os_error
+from backlog_sim.simos.calls import TURN, Syscall, Unsupported, os_error
 from backlog_sim.simos.descriptors import Pidfd
 from backlog_sim.simos.fdtable import STREAMS
 from backlog_sim.simos.pipes import End
@@ -49,6 +49,8 @@ class Process(RunningProcess):
         self.origin: str = parent.origin if parent else ""
         """Where the user's code started it, or its ancestor."""
         self.cwd = parent.cwd if parent else ""
+        self.inherited_mask: frozenset[int] = parent.inherited_mask if parent else frozenset()
+        """The signals that were blocked in the thread that started it, or its ancestor."""
         if parent is not None:
             self.ppid, self.pgid, self.sid = parent.pid, parent.pgid, parent.sid
             self.dispositions = {n: how for n, how in parent.dispositions.items() if how == "ignore"}
@@ -164,6 +166,9 @@ class Process(RunningProcess):
     def _send(self, targets: list["Process"], number: int) -> None:
         if not 0 <= number <= LAST_SIGNAL:
             raise os_error(errno.EINVAL)
+        if any(number in target.inherited_mask for target in targets):  # only some programs unblock it
+            advice = "unblock the signal before the process is started, since it inherits the mask"
+            raise Unsupported(f"{signal_name(number)} while it is blocked", advice)
         if number:
             self.note(f"sends {signal_name(number)} to {', '.join([target.name for target in targets])}")
             # The host comes last, as its handler may raise.

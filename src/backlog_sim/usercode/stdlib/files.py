@@ -179,4 +179,10 @@ def _open_simulated(
     return wrapper
 
 
-HANDLERS = table((io, "open", _open))
+def _init_raw(thread: SimThread, original: Any, raw: io.FileIO, /, *args: Any, **kwargs: Any) -> None:
+    if is_simulated(thread, args[0] if args else kwargs.get("file")):  # its C code would find no such pipe
+        thread.refuse("made an `io.FileIO` of a pipe", "Use `open` with `buffering=0`.")
+    original(raw, *args, **kwargs)
+
+
+HANDLERS = table((io, "open", _open), (io.FileIO, "__init__", _init_raw))

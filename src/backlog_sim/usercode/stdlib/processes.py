@@ -46,11 +46,13 @@ def spawn(thread: SimThread, argv: Iterable[Any], fds: dict[int, int], **options
     if options.get("env") is None and (parent.is_host or parent.sealed):
         options["env"] = _environment(tuple(os.environb._data.items()))  # type: ignore[attr-defined]
     try:
-        return parent.spawn(
+        child = parent.spawn(
             words, fds=fds, origin=execution.places.source(sys._getframe()) or None, **options
         )
     except Unsupported as error:
         thread.refuse(error.cause, error.advice_sentence)
+    child.inherited_mask |= thread.blocked
+    return child
 
 
 @functools.lru_cache(1)
@@ -196,7 +198,10 @@ def _kill(thread: SimThread, original: Any, pid: int, number: int, /) -> None:
 
 def _signalling(thread: SimThread, number: int, send: Callable[[], None]) -> None:
     thread.point()
-    send()
+    try:
+        send()
+    except Unsupported as error:
+        thread.refuse(f"sent a process {error.what}", error.advice_sentence)
     thread.moved_on() if number else thread.polled()
     thread.run_handlers()  # one that it sent itself is handled before the call returns
 

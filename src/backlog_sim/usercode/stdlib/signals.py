@@ -137,7 +137,7 @@ def _set_handler(thread: SimThread, _: Any, number: int, handler: Any, /) -> Any
 
 
 def _set_mask(thread: SimThread, original: Any, how: int, mask: Iterable[int], /) -> Any:
-    """A signal is taken to be for the whole process, and a child process does not inherit the mask."""
+    """A signal is taken to be for the whole process."""
     if thread.actor.done:  # the pool asks whether the real thread is as it was
         return original(how, mask)
     before, numbers = thread.blocked, frozenset(map(index, mask))

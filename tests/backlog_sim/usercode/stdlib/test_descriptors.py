@@ -1,5 +1,6 @@
 """Simulated descriptors and real ones are never taken for each other."""
 
+import io
 import os
 import stat
 import subprocess
@@ -7,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.backlog_sim.usercode.stdlib.helpers import outcomes
+from tests.backlog_sim.usercode.stdlib.helpers import failure, outcomes
 
 
 def close_a_range():
@@ -37,3 +38,14 @@ def test_a_python_child_starts_programs_that_use_real_files(tmp_path, command):
         return done.stdout, done.stderr
 
     assert outcomes(function, max_executions=10) == {function()}
+
+
+def test_a_raw_file_object_on_a_pipe_is_refused_and_one_on_a_file_is_real(tmp_path):
+    refusal = failure(lambda: io.FileIO(os.pipe()[0]))
+    assert "Use `open` with `buffering=0`" in str(refusal)
+
+    def write():
+        with io.FileIO(file=tmp_path / "file", mode="w") as file:
+            return file.write(b"ab")
+
+    assert outcomes(write) == {2}

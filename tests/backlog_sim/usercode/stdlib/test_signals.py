@@ -2,13 +2,14 @@
 
 import os
 import signal
+import subprocess
 import threading
 import time
 from signal import SIG_BLOCK, SIG_SETMASK, SIG_UNBLOCK, SIGALRM, SIGUSR1, pthread_sigmask
 
 import pytest
 
-from tests.backlog_sim.usercode.stdlib.helpers import outcomes, together
+from tests.backlog_sim.usercode.stdlib.helpers import failure, outcomes, together
 
 
 def blocked_until_restored(log):
@@ -77,3 +78,23 @@ def test_an_alarm_that_is_nearly_due_has_a_second_left():
         return signal.alarm(0), signal.alarm(0)
 
     assert outcomes(function) == {(1, 0)}
+
+
+def signalled_after_starting_with_sigterm_blocked(number, line):
+    before = pthread_sigmask(SIG_BLOCK, [signal.SIGTERM])
+    child = subprocess.Popen(["sh", "-c", line])
+    pthread_sigmask(SIG_SETMASK, before)
+    if number:
+        child.send_signal(number)
+    return child.wait()
+
+
+@pytest.mark.parametrize(("number", "line"), [(signal.SIGTERM, "sleep 9"), (0, "sleep 9 & kill $!; wait")])
+def test_a_signal_that_a_child_has_blocked_by_inheritance_is_refused(number, line):
+    """A real child would not die of it."""
+    refusal = failure(lambda: signalled_after_starting_with_sigterm_blocked(number, line))
+    assert "SIGTERM while it is blocked" in str(refusal)
+
+
+def test_such_a_child_takes_other_signals():
+    assert outcomes(lambda: signalled_after_starting_with_sigterm_blocked(9, "exec sleep 9")) == {-9}
