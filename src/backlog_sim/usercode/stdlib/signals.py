@@ -24,6 +24,8 @@ from backlog_sim.usercode.stdlib.simthread import SimThread
 from backlog_sim.usercode.stdlib.state import ExecutionState
 
 _getsignal = real(_signal.getsignal)
+_UNEVEN = "is blocked in only some threads"
+_BLOCK_IN_ALL = "Block it before any thread starts, so that all of them inherit the mask."
 
 
 def real_handlers() -> dict[int, Any]:
@@ -53,11 +55,25 @@ class Signals:
 
     def deliver(self, number: int) -> None:
         """The main thread runs the handler at its next scheduling point, or breaks off its wait for it."""
-        execution, handler = self._execution, self.handler(number)
-        threads = [each for each in execution.threads.values() if each.child is None and not each.actor.done]
-        if all(number in each.blocked for each in threads):
+        if self.is_blocked(number):
             self.pending.add(number)
             return
+        if number in self.main.blocked and self.main.frame is not None and callable(self.handler(number)):
+            # Another thread takes it, so the wait goes on, and the handler runs at some later time.
+            message = f"{signal_name(number)} {_UNEVEN}, and the main thread waits"
+            failure = Failure(
+                "unsupported", message, details=(_BLOCK_IN_ALL,), cause=f"got a signal that {_UNEVEN}"
+            )
+            self._execution.scheduler.fail(failure)
+        self.take(number)
+
+    def is_blocked(self, number: int) -> bool:
+        """In every thread."""
+        threads = self._execution.threads.values()
+        return all(number in each.blocked for each in threads if each.child is None and not each.actor.done)
+
+    def take(self, number: int) -> None:
+        execution, handler = self._execution, self.handler(number)
         if not callable(handler):
             if handler != signal.SIG_IGN and number not in HARMLESS:
                 message = (
@@ -132,12 +148,13 @@ def _set_handler(thread: SimThread, _: Any, number: int, handler: Any, /) -> Any
     before = signals.handler(number)
     if own:
         signals.handlers[number] = handler
+        if handler == signal.SIG_IGN:
+            signals.pending.discard(number)
     process.set_disposition(number, "catch" if callable(handler) else "ignore" if handler else "default")
     return before
 
 
 def _set_mask(thread: SimThread, original: Any, how: int, mask: Iterable[int], /) -> Any:
-    """A signal is taken to be for the whole process."""
     if thread.actor.done:  # the pool asks whether the real thread is as it was
         return original(how, mask)
     before, numbers = thread.blocked, frozenset(map(index, mask))
@@ -166,8 +183,21 @@ def _set_wakeup_fd(thread: SimThread, _: Any, fd: int, /, **options: object) -> 
     return before
 
 
-def _raise(thread: SimThread, _: Any, number: int = signal.SIGINT, /) -> None:
+def _kill_thread(thread: SimThread, _: Any, ident: int, number: int, /) -> None:
+    """It is sent to the whole process, which is the same unless masks differ."""
+    blocks = any(each.ident == ident and number in each.blocked for each in thread.execution.threads.values())
+    if blocks and not _signals(thread).is_blocked(number):
+        thread.refuse(f"sent one thread a signal that {_UNEVEN}", _BLOCK_IN_ALL)
     os.kill(thread.process.pid, number)
+
+
+def _interrupt_main(thread: SimThread, _: Any, number: int = signal.SIGINT, /) -> None:
+    """It sends no real signal, so no mask holds it back."""
+    if number not in (signals := _signals(thread)).main.blocked:
+        os.kill(thread.process.pid, number)
+    elif callable(signals.handler(number)):
+        signals.take(number)
+        thread.run_handlers()
 
 
 def _set_timer(thread: SimThread, _: Any, which: int, seconds: float, interval: float = 0.0, /) -> Any:
@@ -195,9 +225,9 @@ HANDLERS = table(
     (_signal, "sigpending", lambda thread, _: _signals(thread).pending & thread.blocked),
     (_signal, "set_wakeup_fd", _set_wakeup_fd),
     (_signal, "siginterrupt", lambda thread, _, number, flag: None),
-    (_signal, "raise_signal", _raise),
-    (_signal, "pthread_kill", lambda thread, _, ident, number: _raise(thread, _, number)),
-    (_thread, "interrupt_main", _raise),
+    (_signal, "raise_signal", lambda thread, _, number: _kill_thread(thread, _, thread.ident, number)),
+    (_signal, "pthread_kill", _kill_thread),
+    (_thread, "interrupt_main", _interrupt_main),
     (_signal, "alarm", _alarm),
     (_signal, "setitimer", _set_timer),
     (_signal, "getitimer", lambda thread, _, which: _signals(thread).timer()),

@@ -1,5 +1,6 @@
 """Signal masks and alarms."""
 
+import _thread
 import os
 import signal
 import subprocess
@@ -98,3 +99,42 @@ def test_a_signal_that_a_child_has_blocked_by_inheritance_is_refused(number, lin
 
 def test_such_a_child_takes_other_signals():
     assert outcomes(lambda: signalled_after_starting_with_sigterm_blocked(9, "exec sleep 9")) == {-9}
+
+
+def discarded_by_ignoring(log):
+    pthread_sigmask(SIG_BLOCK, [SIGUSR1])
+    signal.raise_signal(SIGUSR1)
+    signal.signal(SIGUSR1, signal.signal(SIGUSR1, signal.SIG_IGN))
+    pthread_sigmask(SIG_UNBLOCK, [SIGUSR1])
+
+
+def test_ignoring_a_signal_discards_a_pending_one():
+    assert outcomes(lambda: logged(discarded_by_ignoring)) == {logged(discarded_by_ignoring)} == {()}
+
+
+def test_a_simulated_interrupt_of_the_main_thread_ignores_the_mask():
+    def function(log):
+        pthread_sigmask(SIG_BLOCK, [SIGUSR1])
+        _thread.interrupt_main(SIGUSR1)
+        time.sleep(0.01)
+        log.append("unblocks")
+        pthread_sigmask(SIG_UNBLOCK, [SIGUSR1])
+
+    assert outcomes(lambda: logged(function)) == {logged(function)} == {("handled", "unblocks")}
+
+
+@pytest.mark.parametrize(
+    "send",
+    [
+        lambda: signal.raise_signal(SIGALRM),
+        lambda: signal.pthread_kill(threading.get_ident(), SIGALRM),
+        lambda: (signal.alarm(1), time.sleep(2)),
+    ],
+)
+def test_a_signal_is_refused_where_it_matters_which_thread_takes_it(send):
+    def function(log):
+        threading.Thread(target=time.sleep, args=[9]).start()
+        pthread_sigmask(SIG_BLOCK, [SIGALRM])
+        send()
+
+    assert "blocked in only some threads" in str(failure(lambda: logged(function, SIGALRM)))
