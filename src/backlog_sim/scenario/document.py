@@ -25,6 +25,7 @@ from backlog_sim.scenario.types import Place
 _TOO_LARGE = f"the file is larger than the limit of {limits.FILE_BYTES >> 20} MiB"
 _FALSE_DASH = re.compile(r"^ *[\u2010-\u2015\u2022\u2212] ", re.MULTILINE)
 _FALSE_SPACE = re.compile(r"(?:^ *-?|:)\xa0", re.MULTILINE)
+_WHOLE_ANCHOR = re.compile(r"[&*][\w-]+(?![^\s,\]}])")
 _JSON_SCALARS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _HINTS = {
     "'\\t'": "indent with spaces, not tabs",
@@ -143,9 +144,17 @@ def parse_roughly(mistakes: Mistakes) -> Node:
 
     text = _within_size(mistakes).replace("\t", " ")
     try:
-        return _Tree(mistakes, YAML(typ="safe", pure=True), yaml.parse(text, yaml.CBaseLoader)).document()
+        events = (_with_whole_anchor(event, text) for event in yaml.parse(text, yaml.CBaseLoader))
+        return _Tree(mistakes, YAML(typ="safe", pure=True), events).document()
     except (yaml.YAMLError, ValueError) as error:
         raise mistakes.fatal(START, str(error)) from None
+
+
+def _with_whole_anchor(event: Any, text: str) -> Any:
+    """libyaml ends an anchor's name at a colon or the like, and takes the rest for the value."""
+    if getattr(event, "anchor", None) and not _WHOLE_ANCHOR.match(text, event.start_mark.index):
+        raise ValueError("an anchor that YAML 1.1 reads in another way")
+    return event
 
 
 def _within_size(mistakes: Mistakes) -> str:

@@ -78,6 +78,11 @@ def test_a_large_file_that_only_yaml_1_2_allows_is_read():
     )
 
 
+def test_a_large_file_is_not_refused_for_an_anchor_that_yaml_1_1_cuts_short():
+    text = "actors: {a: [run: p]}\nprograms:\n  p:\n  - out:\n      text: &u:y x\n      times: 20000000\n"
+    assert len(load_text(text + "# comment\n" * 3000, "x.yaml")[0].programs["p"][0].value) == 20_000_000
+
+
 def test_depth_32_is_the_last_that_is_read():
     assert "limit" not in str(refusal("[" * 32 + "]" * 32))
     assert "limit" in str(refusal("[" * 33 + "]" * 33))
