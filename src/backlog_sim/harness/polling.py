@@ -15,14 +15,14 @@ from backlog_sim.spec.events import Request
 
 STRETCH = 128
 """The waits between two looks ahead."""
-STEPS_PER_POLL = 2
-"""At least: the look at the process, and the look at the table."""
 _IDLE = ("turn", "time", "wait", "poll", "lock", "read", "note")
 
 
 def too_many_polls(cause: str, place: tuple[int, int] | None) -> Failure:
     message = f"{cause}, which would pass the limit of {MAX_STEPS:,} steps in one execution"
-    advice = "An idle poll takes two steps. For a long wait, use fewer `polls` and a longer interval."
+    advice = (
+        "Each idle poll takes up to four steps. For a long wait, use fewer `polls` and a longer interval."
+    )
     return Failure("livelock", message, place=place, details=(advice,))
 
 

@@ -28,6 +28,18 @@ def test_windows_that_together_pass_the_limit_are_refused_with_no_execution(acto
 @pytest.mark.parametrize(
     "rest",
     [
+        "window: {polls: 250000}\nactors: {a: [run: server, run: server]}",
+        "window: {polls: 126000}\nsink: true\nactors: {a: [run: server, run: server]}",
+        "window: {polls: 250000}\nactors: {a: [run: server, {calls: wait, expect: 250000}, run: server]}",
+    ],
+)
+def test_it_counts_the_other_steps_and_the_reads_and_expects_nothing(rest):
+    assert "the limit of 1,000,000 steps" in excess_of_polls(scenario_of(PROGRAMS + rest)).message
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
         "actors: {a: [run: slow, run: slow]}",
         "actors: {a: [run: server], b: [run: slow], c: [{sleep: 99}, {release: a}]}",
         "actors: {a: [run: server, run: server]}\nfaults: [{at: poll}]",
@@ -43,14 +55,13 @@ def test_long_windows_that_something_cuts_short_are_searched(rest):
         "actors: {a: [run: server, run: slow, {wait: server, window: {polls: 14, interval_ms: 10}}]}",
         "actors: {a: [run: server, exec: server], b: [{sleep: 171}, {halt: /}]}\nsink: true",
         "actors: {a: [run: server, run: server], b: [{sleep: 171}, close]}\nasyncio: true",
+        "actors: {a: [run: server, wait: server], b: [{sleep: 141}, {wait: server, owner: a}]}\nsink: true",
     ],
 )
-def test_it_counts_no_more_polls_than_are_made_and_each_takes_two_steps(rest, monkeypatch):
+def test_it_counts_no_more_steps_than_are_taken(rest, monkeypatch):
     text = PROGRAMS + "window: {polls: 7, interval_ms: 20}\n" + rest
-    log = executor_of(text).run(Scheduler.plain_choice).log
-    polls = sum(event.kind == "wait" and event.data.interval_ms >= 10 for event in log)
-    assert sum(event.kind == "turn" for event in log) >= forecast.STEPS_PER_POLL * polls
-    monkeypatch.setattr(forecast, "_MOST_POLLS", polls)
+    steps = executor_of(text).execute(Scheduler.plain_choice)[1].steps
+    monkeypatch.setattr(forecast, "MAX_STEPS", steps)
     assert excess_of_polls(scenario_of(text)) is None
-    monkeypatch.setattr(forecast, "_MOST_POLLS", polls - 3)
+    monkeypatch.setattr(forecast, "MAX_STEPS", steps // 3)
     assert excess_of_polls(scenario_of(text)) is not None
