@@ -291,6 +291,7 @@ class FakeSeams:
         """Events do not tell hosts apart, so the invariants would put this collision down to S2."""
         host, first = self.machine.scratch_users.setdefault(name, (self._host, job))
         if host != self._host:
+            self.scheduler.state.touch(("scratch", name), WRITES)  # as the event would have, had it come
             message = f"{first} and {job}, in two processes, were both given the scratch name {name!r}"
             self.scheduler.fail(Failure("invariant", message, "S3", self.scheduler.actor.place))
 

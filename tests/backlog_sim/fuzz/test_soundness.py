@@ -177,3 +177,16 @@ def test_the_moves_of_the_model_on_one_member_do_not_commute(monkeypatch):
     assert not compare(scenario_of(text), backend, 150).missed
     monkeypatch.setattr(conformance, "_touch_members", lambda *_: None)
     assert compare(scenario_of(text), backend, 150).missed
+
+
+def test_a_collision_of_scratch_names_between_hosts_is_reached_in_each_order():
+    text = """
+        window: {polls: 0}
+        backlogs: {one: {host: a, pid: 7}, two: {host: b, pid: 7}}
+        programs: {build: [hang], server: [hang]}
+        actors:
+          alice: [{run: build, backlog: one}]
+          bob: [{run: server, backlog: two}]
+    """
+    found = compare(scenario_of(text), DEFECTS["scratch-trusts-the-pid"].backend(), 150)
+    assert (found.violations, found.missed) == (2, frozenset())
