@@ -17,6 +17,10 @@ ready:
 test *args: ready
     {{bin}}/pytest -n 4 {{args}}
 
+# Run the larger forms of some tests, which CI leaves out
+test-long *args: ready
+    {{bin}}/pytest -n 2 -m long {{args}}
+
 # Run the tests with every dependency at its lowest declared version. Needs uv
 test-lowest *args:
     uv venv -q --clear --seed --python 3.11 .venv-lowest

@@ -1,7 +1,7 @@
 """Runs a scenario that is written in a test."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from textwrap import dedent
 
 from backlog import Backlog
@@ -9,7 +9,14 @@ from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.compiled import CompiledScenario
 from backlog_sim.run.runner import plan_for, run_scenario
 from backlog_sim.run.subject import Backend, LocalTable
-from backlog_sim.scenario.load import load_text
+from backlog_sim.scenario.bundled import bundled_folder
+from backlog_sim.scenario.load import find_files, load_file, load_text
+
+
+@cache
+def bundled():
+    """Every bundled case. Reading them takes seconds."""
+    return tuple([scenario for file in find_files([bundled_folder()]) for scenario in load_file(file)])
 
 
 def scenario_of(text):

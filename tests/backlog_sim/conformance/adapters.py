@@ -3,13 +3,10 @@
 import shlex
 import sys
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from backlog_sim.run.runner import plan_for
 from backlog_sim.run.subject import Backend
-from backlog_sim.scenario.bundled import bundled_folder
-from backlog_sim.scenario.load import find_files, load_file
 from tests.backlog_sim.commanding import PROGRAM
 
 HERE = Path(__file__).parent
@@ -32,11 +29,6 @@ def core(*habits):
 
 def script(name, *words):
     return shlex.join([sys.executable, "-S", str(HERE / name), *map(str, words)])
-
-
-@cache
-def bundled():
-    return [scenario for file in find_files([bundled_folder()]) for scenario in load_file(file)]
 
 
 def label(scenario):

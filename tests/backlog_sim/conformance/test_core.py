@@ -7,8 +7,8 @@ import pytest
 
 from backlog_sim.conformance import seams
 from backlog_sim.conformance.adapter import Adapter
-from tests.backlog_sim.conformance.adapters import bundled, core, label, unshrunk
-from tests.backlog_sim.playing import scenario_of
+from tests.backlog_sim.conformance.adapters import core, label, unshrunk
+from tests.backlog_sim.playing import bundled, scenario_of
 
 HABITS = [("looks-first",), ("looks-twice", "enters-first"), ("counts-aside",)]
 STRICT_ALL_THE_SAME = {

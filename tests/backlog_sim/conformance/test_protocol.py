@@ -12,7 +12,8 @@ from backlog_sim.conformance.protocol.calls import KEYS
 from backlog_sim.conformance.protocol.messages import SEAMS
 from backlog_sim.conformance.schema import protocol_schema
 from tests.backlog_sim.commanding import cli
-from tests.backlog_sim.conformance.adapters import bundled, label, own, script
+from tests.backlog_sim.conformance.adapters import label, own, script
+from tests.backlog_sim.playing import bundled
 
 DOCS = Path(__file__).parents[3] / "docs"
 

@@ -17,13 +17,12 @@ from tests.backlog_sim.commanding import DEFECT, RACE, report, typed, write
 from tests.backlog_sim.conformance.adapters import (
     HERE,
     NEED_MORE_THAN_THE_PROTOCOL,
-    bundled,
     core,
     label,
     own,
     unshrunk,
 )
-from tests.backlog_sim.playing import scenario_of
+from tests.backlog_sim.playing import bundled, scenario_of
 
 ONE = "profile: core\nwindow: {polls: 3, interval_ms: 20}\nprograms: {job: [{sleep: 30}], server: [hang]}\n"
 TWO_RUNS = ONE.replace("polls: 3", "polls: 1") + "actors: {alice: [{run: server}], bob: [{run: server}]}\n"

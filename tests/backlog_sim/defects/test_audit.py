@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pytest
 from click.testing import CliRunner
 
 from backlog_sim.cli import main
@@ -28,6 +29,7 @@ def cli(*words):
     return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
 
 
+@pytest.mark.long
 def test_the_bundled_scenarios_catch_every_defect():
     result = cli("audit", SCENARIOS)
     assert result.exit_code == 0, result.output

@@ -1,7 +1,6 @@
 """Each seeded defect is caught, under its own rule, and each check catches some defect by itself."""
 
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -12,17 +11,13 @@ from backlog_sim.engine.reduction import ReducedSearch
 from backlog_sim.fuzz.drawing import lenient
 from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.runner import plan_for, run_scenario
-from backlog_sim.scenario.load import find_files, load_file
+from backlog_sim.scenario.load import load_file
 from backlog_sim.spec.check import kills, live, results, runs, scratch, window
 from backlog_sim.spec.rules import RULES
+from tests.backlog_sim.playing import bundled
 
 ROOT = Path(__file__).parents[3]
 INVARIANTS = (window, scratch, kills, results, live, runs)
-
-
-@cache
-def bundled():
-    return [scenario for file in find_files([ROOT / "scenarios"]) for scenario in load_file(file)]
 
 
 def claiming(rule):

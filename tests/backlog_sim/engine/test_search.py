@@ -235,6 +235,7 @@ def test_idle_polls_do_not_multiply_the_search():
     assert result.executions < 5_000
 
 
+@pytest.mark.long
 def test_the_crowd_is_exhausted_within_its_bound():
     result = run_scenario(load_file(BENCHMARKS / "crowd.yaml")[0])
     assert (result.verdict, result.exhaustive) == ("passed", True)

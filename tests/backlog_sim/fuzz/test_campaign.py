@@ -35,10 +35,11 @@ def test_generated_scenarios_are_valid_and_make_every_call_on_a_table():
     assert made >= {name for name, verb in VERBS.items() if verb.table}
 
 
+@pytest.mark.parametrize("examples", [8, pytest.param(25, marks=pytest.mark.long)])
 @pytest.mark.parametrize("theme", THEMES)
-def test_backlog_survives_each_theme(theme):
-    found = run_campaign(Backend(), examples=25, max_executions=30, themes=[theme])
-    assert (found.failure, found.document, found.scenarios) == (None, None, 25)
+def test_backlog_survives_each_theme(theme, examples):
+    found = run_campaign(Backend(), examples=examples, max_executions=30, themes=[theme])
+    assert (found.failure, found.document, found.scenarios) == (None, None, examples)
 
 
 def test_a_cancelled_runs_result_may_go_to_a_harvest_that_comes_first():

@@ -9,8 +9,8 @@ from backlog.calls import Calls
 from backlog.table import Table
 from backlog_sim.run.runner import run_scenario
 from backlog_sim.scenario.errors import ScenarioError
-from backlog_sim.scenario.load import find_files, load_file
-from tests.backlog_sim.playing import scenario_of
+from backlog_sim.scenario.load import load_file
+from tests.backlog_sim.playing import bundled, scenario_of
 from tests.backlog_sim.scenario.helpers import ROOT
 
 
@@ -22,8 +22,7 @@ def failures(name):
 def test_every_scenario_has_the_same_outcomes_in_both_forms():
     scenarios = [
         scenario
-        for path in find_files([ROOT / "scenarios"])
-        for scenario in load_file(path)
+        for scenario in bundled()
         if not scenario.asyncio and "at: any" not in scenario.source  # those strike in different places
     ]
     assert len(scenarios) > 100

@@ -7,9 +7,8 @@ import pytest
 
 from backlog_sim.defects import DEFECTS
 from backlog_sim.run.runner import plan_for, run_scenario
-from backlog_sim.scenario.load import load_file, load_text
-from tests.backlog_sim.playing import passes, play
-from tests.backlog_sim.scenario.helpers import BUNDLED
+from backlog_sim.scenario.load import load_text
+from tests.backlog_sim.playing import bundled, passes, play
 
 RACE = """
     window: {polls: 2, interval_ms: 20}
@@ -26,10 +25,9 @@ def is_free(scenario):
 
 
 @cache
-def bundled():
+def most_promising_first():
     """First those that can offer a schedule, for which a failure must hang on an order that is left free."""
-    scenarios = [scenario for path in BUNDLED for scenario in load_file(path)]
-    return sorted(scenarios, key=lambda each: (not is_free(each), len(each.actors) == 1, len(each.source)))
+    return sorted(bundled(), key=lambda each: (not is_free(each), len(each.actors) == 1, len(each.source)))
 
 
 def check_pasted(result, backend):
@@ -43,7 +41,7 @@ def check_pasted(result, backend):
 @pytest.mark.parametrize("defect", DEFECTS.values(), ids=list(DEFECTS))
 def test_the_offered_schedule_fails_with_the_defect_and_passes_without_it(defect):
     backend, caught = defect.backend(), False
-    for scenario in [scenario for scenario in bundled() if defect.rule in scenario.rules]:
+    for scenario in [scenario for scenario in most_promising_first() if defect.rule in scenario.rules]:
         if caught and not is_free(scenario):
             break
         result = run_scenario(scenario, backend, replace(plan_for(scenario, backend), shrink_budget=10))

@@ -148,6 +148,7 @@ def check_return(state, current):
         assert not [m for m in state.members if m.job in current.targets], "R5"
 
 
+@pytest.mark.long
 def test_two_owners_nested_scopes_and_three_commands_are_safe():
     scripts = {
         "alice": [("a1", run("alice", "lab/a", polls=0)), ("a2", run("alice", "lab"))],
@@ -168,7 +169,7 @@ def test_a_delegated_run_among_two_owners_commands_is_safe():
     assert {"enrol", "halt", "leave"} <= set(made)
 
 
-@pytest.mark.parametrize("profile", ["core", "strict"])
+@pytest.mark.parametrize("profile", [pytest.param("core", marks=pytest.mark.long), "strict"])
 def test_one_command_is_safe_from_two_racing_callers_and_every_refusal(profile):
     anything = [
         call("halt", scope="lab"),

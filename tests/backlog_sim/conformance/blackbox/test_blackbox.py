@@ -23,8 +23,7 @@ from backlog_sim.report.conformance import broken_rules
 from backlog_sim.scenario.load import load_file
 from backlog_sim.spec.rules import RULES
 from tests.backlog_sim.commanding import PROGRAM
-from tests.backlog_sim.conformance.adapters import bundled
-from tests.backlog_sim.playing import scenario_of
+from tests.backlog_sim.playing import bundled, scenario_of
 
 ROOT = Path(__file__).parents[4]
 OWN = shlex.join([sys.executable, "-c", "from backlog_sim.cli import main; main()", "adapter"])
@@ -54,7 +53,11 @@ def conform(tmp_path, command, *names):
 
 @pytest.mark.parametrize(
     ("command", "names", "least"),
-    [(OWN, [], 145), (f"{OWN} --spawner files", ["scratch"], 15), (BARE, [], 65)],
+    [
+        (OWN, [], 145),
+        (f"{OWN} --spawner files", ["scratch"], 15),
+        pytest.param(BARE, [], 65, marks=pytest.mark.long),
+    ],
     ids=["backlog", "backlog on files", "bare"],
 )
 def test_a_sound_table_fails_no_bundled_case_and_no_process_is_left(command, names, least, tmp_path):

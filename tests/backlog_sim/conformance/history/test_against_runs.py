@@ -16,10 +16,8 @@ from backlog_sim.engine.sample import RandomSearch
 from backlog_sim.harness.search import CheckedExecutor
 from backlog_sim.run.compiled import CompiledScenario, ScenarioExecution
 from backlog_sim.run.subject import Backend
-from backlog_sim.scenario.load import find_files, load_file
 from tests.backlog_sim.conformance.history.writing import END, back, call, opening, seen
-
-FILES = [f for f in find_files([Path(__file__).parents[4] / "scenarios"]) if f.parent.name != "asyncio"]
+from tests.backlog_sim.playing import bundled
 
 
 def history_of(scenario, log, returned, watched):
@@ -69,7 +67,7 @@ def test_random_schedules_of_every_scenario_are_explained_watched_or_not(monkeyp
         return result
 
     monkeypatch.setattr(ScenarioExecution, "call", recording)
-    for scenario in [scenario for file in FILES for scenario in load_file(file)]:
+    for scenario in [each for each in bundled() if Path(each.file).parent.name != "asyncio"]:
         if "O5" in scenario.rules or (scenario.spawner == "pipes" and "S6" in scenario.rules):
             continue  # a history has no line for a read that fails for a while, nor for what pipes show
         if any(fault.at == "any" for fault, _ in scenario.faults):
