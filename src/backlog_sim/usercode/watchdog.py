@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from backlog_sim.engine.executor import Execution
 from backlog_sim.engine.failure import Failure
@@ -47,6 +47,14 @@ class Stuck(BaseException):
         return Findings(executions, False, Counterexample(self.execution, deviations, 0, False))
 
 
+class _Place(NamedTuple):
+    """While this stays the same, one step is still being taken."""
+
+    execution: UserExecution
+    running_id: int
+    progress: int
+
+
 class Watchdog:
     """It charges a working thread by CPU time and a waiting one by ticks, so a busy machine costs neither.
 
@@ -61,7 +69,7 @@ class Watchdog:
         self._watched = thread_id()
         self._signals = hasattr(signal, "SIGURG") and threading.current_thread() is threading.main_thread()
         self._stop, self._gone = _new_lock(), _new_lock()
-        self._overdue: tuple[UserExecution, int] | None = None
+        self._overdue: _Place | None = None
         self._working = False
         self._previous: Any = None
 
@@ -92,12 +100,14 @@ class Watchdog:
         finally:
             _release(self._gone)
 
-    def _place(self) -> tuple[UserExecution, int] | None:
-        execution = self.execution
-        return None if execution is None or execution.ended else (execution, execution.progress)
+    def _place(self) -> _Place | None:
+        if (execution := self.execution) is None or execution.ended:
+            return None
+        return _Place(execution, execution.running_id, execution.progress)
 
-    def _cpu_seconds(self) -> float:
-        if sys.platform == "linux" and self._running() == self._watched:
+    def _cpu_seconds(self, place: _Place | None) -> float:
+        """The place picks the clock, so only readings at one place may be compared."""
+        if sys.platform == "linux" and place and place.running_id == self._watched:
             return float(_clock_gettime(time.pthread_getcpuclockid(self._watched)))
         return float(_process_time())
 
@@ -106,7 +116,7 @@ class Watchdog:
         place, charged, cpu, source, unmoved = None, 0.0, 0.0, "", 0
         while not _acquire(self._stop, True, TICK_SECONDS):
             before, place = place, self._place()
-            used = -cpu + (cpu := self._cpu_seconds())
+            used = -cpu + (cpu := self._cpu_seconds(place))
             if place is None or place != before or is_excused(self._frame(), ()):
                 charged, source = 0.0, ""
                 continue
@@ -115,10 +125,10 @@ class Watchdog:
             source, still = source_of(self._frame()), source
             unmoved = unmoved + 1 if source == still else 0
             if unmoved >= WAITED_TICKS:
-                place[0].waited_outside = source
+                place.execution.waited_outside = source
             if charged >= self._limit:
                 charged, self._overdue, self._working = 0.0, place, working
-                self._break_in(place[0], working)
+                self._break_in(place.execution, working)
 
     def _frame(self) -> FrameType | None:
         frames: dict[int, FrameType] = _current_frames()
@@ -146,8 +156,8 @@ class Watchdog:
         if overdue is None:
             if callable(self._previous):
                 self._previous(number, frame)
-        elif overdue == self._place() and overdue[0].is_running:
-            execution = overdue[0]
+        elif overdue == self._place() and overdue.execution.is_running:
+            execution = overdue.execution
             if execution.scheduler.verdict.escaped is not None:  # it was told to unwind, and is stuck again
                 execution.abandon()
             self._condemn(execution, frame)
