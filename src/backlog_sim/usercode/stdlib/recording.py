@@ -49,6 +49,7 @@ class Recording(NamedTuple):
 def record(run: Run, alive: Callable[[], None]) -> Recording:
     """`alive` is called every few milliseconds."""
     resume = intercept({}, None)
+    started = monotonic()  # on a busy machine, the child may be well under way before `Popen` returns
     try:
         with assigned(subprocess, "_active", []):  # type: ignore[arg-type]  # those have simulated pids
             child = Popen(
@@ -64,7 +65,7 @@ def record(run: Run, alive: Callable[[], None]) -> Recording:
             )
         with child:
             try:
-                chunks, end_ms = _watch(child, run, alive)
+                chunks, end_ms = _watch(child, run, started, alive)
             finally:
                 _kill_session(child.pid)
         return Recording(
@@ -76,10 +77,12 @@ def record(run: Run, alive: Callable[[], None]) -> Recording:
         resume()
 
 
-def _watch(child: Any, run: Run, alive: Callable[[], None]) -> tuple[dict[tuple[int, int], bytearray], int]:
+def _watch(
+    child: Any, run: Run, started: float, alive: Callable[[], None]
+) -> tuple[dict[tuple[int, int], bytearray], int]:
     chunks: dict[tuple[int, int], bytearray] = {}
     outputs = {file.fileno(): fd for fd, file in ((1, child.stdout), (2, child.stderr)) if file is not None}
-    poller, left, size, started = select.poll(), run.stdin, 0, monotonic()
+    poller, left, size = select.poll(), run.stdin, 0
     for own in outputs:
         poller.register(own, select.POLLIN)
     os.set_blocking(child.stdin.fileno(), False)

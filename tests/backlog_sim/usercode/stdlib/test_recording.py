@@ -1,5 +1,6 @@
 """Programs that are run for real once, and replayed."""
 
+import os
 import subprocess
 import sys
 import time
@@ -30,6 +31,19 @@ def test_it_runs_once_and_is_replayed(tmp_path):
     assert (report.executions, report.outcomes) == (10, {(1, b"1\n", b"two\n", True)})
     assert (tmp_path / "runs").read_text() == "x"
     assert "was recorded" in report.notes[0]
+
+
+def test_a_host_that_is_held_up_after_the_spawn_does_not_shorten_the_recording(monkeypatch, tmp_path):
+    def held_up(*args, **options):
+        child = subprocess.Popen(*args, **options)
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        return child
+
+    monkeypatch.setattr(recording, "Popen", held_up)
+    run = recording.Run(sys.executable, tuple(python("time.sleep(0.1)")), str(tmp_path), (), b"", True, False)
+    recorded = recording.record(run, bool)
+    assert recorded.returncode == 0
+    assert recorded.end_ms >= 100
 
 
 def test_each_input_has_its_own_recording():
