@@ -54,6 +54,10 @@ class _Place(NamedTuple):
     running_id: int
     progress: int
 
+    def frame(self) -> FrameType | None:
+        frames: dict[int, FrameType] = _current_frames()
+        return frames.get(self.running_id)
+
 
 class Watchdog:
     """It charges a working thread by CPU time and a waiting one by ticks, so a busy machine costs neither.
@@ -117,34 +121,26 @@ class Watchdog:
         while not _acquire(self._stop, True, TICK_SECONDS):
             before, place = place, self._place()
             used = -cpu + (cpu := self._cpu_seconds(place))
-            if place is None or place != before or is_excused(self._frame(), ()):
+            if place is None or place != before or is_excused(place.frame(), ()):
                 charged, source = 0.0, ""
                 continue
             working = used > TICK_SECONDS * IDLE_SHARE
             charged += used if working else TICK_SECONDS
-            source, still = source_of(self._frame()), source
+            source, still = source_of(place.frame()), source
             unmoved = unmoved + 1 if source == still else 0
             if unmoved >= WAITED_TICKS:
                 place.execution.waited_outside = source
             if charged >= self._limit:
                 charged, self._overdue, self._working = 0.0, place, working
-                self._break_in(place.execution, working)
+                self._break_in(place, working)
 
-    def _frame(self) -> FrameType | None:
-        frames: dict[int, FrameType] = _current_frames()
-        return frames.get(self._running())
-
-    def _running(self) -> int:
-        execution = self.execution
-        return self._watched if execution is None else execution.running_id
-
-    def _break_in(self, execution: UserExecution, working: bool) -> None:
-        running = execution.running_id
+    def _break_in(self, place: _Place, working: bool) -> None:
+        running = place.running_id
         if self._signals and running == self._watched:
             signal.pthread_kill(self._watched, signal.SIGURG)
             return
         # This lands only once the thread runs Python code again, so the stack is shown now.
-        failure = self._condemn(execution, self._frame())
+        failure = self._condemn(place.execution, place.frame())
         if running == self._watched:
             print(failure.message, *failure.details, sep="\n", file=sys.stderr)
         elif not working:
